@@ -3,14 +3,12 @@
 import subprocess
 import sys
 
-from typer.main import get_command
-
 import epiarbor
 from epiarbor.cli import app
 
 
 def command_reference():
-    for name in get_command(app).commands:
+    for name in app.commands:
         usage = subprocess.check_output([sys.executable, "-m", "epiarbor", name, "-h"], text=True)
         yield f"## {name}\n\n```text\n{usage}```\n"
 

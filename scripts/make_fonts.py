@@ -19,7 +19,10 @@ LETTERS = "20-7E,A0-FF,391-3C9,2010-2026,2190-2193,2212,2248,2260,2264-2265"
 
 for file, style in (("DejaVuSans.ttf", "Regular"), ("DejaVuSans-Bold.ttf", "Bold")):
     font = TTFont(SOURCE / file, recalcTimestamp=False)
-    options = subset.Options(hinting=False, layout_features=[], notdef_outline=True)
+    # Without the glyphs' names, each PDF would work them out again.
+    options = subset.Options(
+        hinting=False, layout_features=[], notdef_outline=True, glyph_names=True
+    )
     options.drop_tables += ["GDEF", "GPOS", "GSUB", "MATH", "FFTM", "kern"]
     cutter = subset.Subsetter(options)
     cutter.populate(unicodes=subset.parse_unicodes(LETTERS))

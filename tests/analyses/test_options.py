@@ -10,7 +10,6 @@ from typing import Literal
 import numpy as np
 import polars as pl
 import pytest
-import typer
 
 import epiarbor as ea
 from epiarbor.analyses import kinds
@@ -51,8 +50,7 @@ def from_command_line(words, monkeypatch):
         raise Reached(options)
 
     monkeypatch.setattr(cli, "run", stop)
-    app = typer.Typer()
-    app.command()(cli.as_command(ToyOptions))
+    app = cli.as_command("toy", ToyOptions)
     with pytest.raises(Reached) as reached:
         app(["-o", "out", *words], standalone_mode=False)
     return reached.value.args[0]

@@ -1,8 +1,7 @@
 """Figures for a journal and for a notebook."""
 
-import subprocess
+import pickle
 import sys
-import time
 from itertools import combinations
 from pathlib import Path
 
@@ -18,6 +17,8 @@ from epiarbor.analyses.tree.report.labels import library_labels
 from epiarbor.phylo.drawing import equal_angle_layout
 from epiarbor.results import painters
 from epiarbor.results.figures import style
+from epiarbor.results.page import page_html
+from epiarbor.results.panel import Page, Panel
 from epiarbor.simulate.trees import random_tree
 from tree_cases import newick
 
@@ -85,36 +86,42 @@ def test_a_small_tree_prints_as_text_and_its_names_stay_text_in_svg():
     assert ">&lt;d&gt;<" in tree._repr_svg_()
 
 
-@pytest.mark.parametrize("is_painter_dead", [False, True])
-def test_painters_save_the_same_bytes(monkeypatch, is_painter_dead):
-    draws = list(ea.load(FIXTURES / "tree")._page().figures.values())[:2]
-    expected = painters.saved_figures(draws)
-    saved_here, save, send = [], style.saved_files, painters._send
-    sent, started = [], []
+@pytest.mark.parametrize("case", ["well", "dead", "too large"])
+def test_painters_write_the_same_report(monkeypatch, tmp_path, case):
+    def written(name):
+        folder = result.write(tmp_path / name)
+        return {path.name: path.read_bytes() for path in folder.rglob("*.*")}
+
+    result = ea.load(FIXTURES / "switches")
+    expected, saved_here, save = written("here"), [], style.saved_files
     monkeypatch.setattr(painters, "thread_count", lambda: 2)
+    monkeypatch.setattr(painters, "_team", None)
     monkeypatch.setattr(style, "saved_files", lambda it: saved_here.append(it) or save(it))
-    start = subprocess.Popen
-    monkeypatch.setattr(
-        subprocess, "Popen", lambda *a, **k: started.append(start(*a, **k)) or started[0]
-    )
+    with painters.painters_at_hand("epiarbor.analyses.switches"):
+        process = painters._team._process
+        if case == "dead":
+            process.kill()
+        elif case == "too large":
+            monkeypatch.setattr(painters, "_MOST_BYTES", 1000)
+        assert written("there") == expected
+        painters._team.dismiss()
+    assert len(saved_here) == (0 if case == "well" else len(result.figure_names))
+    assert process.returncode is not None
 
-    def hand_over(figure, pipe):
-        sent.append(figure)
-        if is_painter_dead:
-            started[0].kill()
-        send(figure, pipe)
 
-    def after_the_first_is_taken():
-        deadline = time.monotonic() + 60
-        while not sent and time.monotonic() < deadline:
-            time.sleep(0.01)
-        return draws[1]()
+@pytest.mark.parametrize("kind", KINDS)
+def test_what_painters_are_sent_gives_the_same_page(kind):
+    result = ea.load(FIXTURES / kind)
+    sent = pickle.loads(painters._pickled(result._for_page()))
+    assert page_html(sent._whole_page()) == page_html(result._whole_page())
 
-    monkeypatch.setattr(painters, "_send", hand_over)
-    with painters.painters_at_hand():
-        assert painters.saved_figures([draws[0], after_the_first_is_taken]) == expected
-    assert (sent[0] in saved_here) == is_painter_dead
-    assert started[0].returncode is not None
+
+def test_a_page_sets_backticks_as_code_and_hides_empty_columns():
+    table = pl.DataFrame({"sample": ["`<b>`"], "unused": [None]})
+    html = page_html(Page("", {}, ["Use `a<b`."], [Panel("t", "T", "", table=table)], ""))
+    assert "<code>a&lt;b</code>" in html
+    assert "`&lt;b&gt;`" in html
+    assert "unused" not in html
 
 
 def test_trees_results_and_figures_draw_themselves_in_a_notebook(tmp_path, monkeypatch):

@@ -3,7 +3,7 @@
 import gc
 import sys
 
-import typer
+import click
 
 from epiarbor import _core
 from epiarbor.analyses.commands import commands
@@ -13,26 +13,18 @@ from epiarbor.cli.common import failure
 from epiarbor.runtime.errors import InputError, showing_flags
 
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
+_INTERRUPTED = 130
 
-app = typer.Typer(
+app = click.Group(
     help="Cell-type trees from peak files, and replication-timing states from tracks.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
+    commands=[
+        *(as_command(name, declaration) for name, declaration in commands().items()),
+        batch.batch,
+        demo.demo,
+    ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for name, declaration in commands().items():
-    app.command(name)(as_command(declaration))
-app.command()(batch.batch)
-app.command()(demo.demo)
-
-
-@app.callback(invoke_without_command=True)
-def _top(version: bool = typer.Option(False, "--version", help="Print the version.")) -> None:
-    if version:
-        print(f"epiarbor {_core.VERSION}")
-        raise typer.Exit
+click.version_option(_core.VERSION, message="epiarbor %(version)s", help="Print the version.")(app)
 
 
 def main() -> None:
@@ -41,8 +33,18 @@ def main() -> None:
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     with showing_flags():
         try:
-            app(prog_name="epiarbor")
+            app(prog_name="epiarbor", standalone_mode=False)
+        except click.ClickException as error:
+            error.show()
+            sys.exit(error.exit_code)
+        except click.Abort as abort:
+            if not isinstance(abort.__cause__, KeyboardInterrupt):
+                raise
+            sys.exit(_INTERRUPTED)
         except (InputError, OSError, MemoryError) as error:
             status, message = failure(error)
             print(f"error: {message}", file=sys.stderr)
             sys.exit(status)
+        finally:
+            # Python would otherwise search every object for garbage as it exits.
+            gc.freeze()

@@ -1,104 +1,100 @@
 """Makes a command of each analysis, from the declaration of its options."""
 
-import inspect
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
-import typer
+import click
 
 from epiarbor.analyses.commands import run
 from epiarbor.analyses.options import Option, Options
 from epiarbor.cli import common
+from epiarbor.results.painters import painters_at_hand
+from epiarbor.runtime.parallel import on_cluster
+from epiarbor.runtime.threads import thread_limit
 
 if TYPE_CHECKING:
     from epiarbor.results.result import Result
 
-_OptionalOutput = Annotated[
-    Path | None,
-    typer.Option("--output", "-o", metavar="DIR", help="Write a folder, and print no table."),
-]
-# What typer gives for an option, by the number of words after its flag.
-_TYPE_OF_WORDS = {0: bool, 1: str | None, 2: tuple[str, str] | None}
 
-
-def as_command(declaration: type[Options]) -> Callable[..., None]:
-    """A function for typer, which runs the analysis and writes its result."""
-
-    def command(
-        *,
-        output: common.Output,
-        no_report: common.NoReport = False,
-        overwrite: common.Overwrite = False,
-        quiet: common.Quiet = False,
-        json: common.Json = False,
-        scheduler: common.Scheduler = None,
-        **values: Any,
-    ) -> None:
-        typed = _words_given(values)
-        # Checking the other options may import polars, which must see the thread count first.
-        threads = Options.parse(typed).threads
-        folder: Path | None = output
-        with ExitStack() as stack:
-            is_scratch = json and folder is None
-            if is_scratch:
-                from tempfile import TemporaryDirectory
-
-                folder = Path(stack.enter_context(TemporaryDirectory()), "result")
-            with common.running(folder, overwrite, threads, quiet or is_scratch):
-                options = declaration.parse(typed)
-                has_report = folder is not None and not (no_report or is_scratch)
-                if has_report:
-                    from epiarbor.results.painters import painters_at_hand
-
-                    stack.enter_context(painters_at_hand())
-                if scheduler is not None:
-                    from epiarbor.runtime.parallel import on_cluster
-
-                    stack.enter_context(on_cluster(scheduler))
-                result = run(options)
-                if folder is not None:
-                    result.write(folder, overwrite, report=has_report)
-            if folder is None:
-                _print_tables(result, declaration.printed)
-            elif json:
-                common.print_summary(folder)
-        if not quiet:
-            for note in result.summary.get("notes", ()):
-                print(f"note: {note}", file=sys.stderr)
-
-    shared = dict(inspect.signature(command).parameters)
-    del shared["values"]
-    if not declaration.spreads:
-        del shared["scheduler"]
-    output = shared.pop("output")
+def as_command(name: str, declaration: type[Options]) -> click.Command:
+    """The command that runs the analysis and writes its result."""
     if declaration.printed:
-        output = output.replace(annotation=_OptionalOutput, default=None)
-    parameters = [output, *map(_parameter, declaration.declared.values()), *shared.values()]
-    # Typer reads a command's options from its signature and its annotations.
-    vars(command)["__signature__"] = inspect.Signature(parameters)
-    command.__annotations__ = {each.name: each.annotation for each in parameters}
-    command.__doc__ = declaration.__doc__
-    return command
-
-
-def _parameter(option: Option) -> inspect.Parameter:
-    """An option for typer, which only gathers its words. The declaration parses them."""
-    kind = option.kind
-    if option.is_argument:
-        described = typer.Argument(metavar=kind.metavar, help=option.help)
-        gathered: Any = list[Path] | None if kind.repeats else Path | None
+        output = common.output_option("Write a folder, and print no table.")
     else:
-        described = typer.Option(option.flag, metavar=kind.metavar or None, help=_help(option))
-        gathered = list[str] | None if kind.repeats else _TYPE_OF_WORDS[kind.words]
-    absent = False if gathered is bool else None
-    return inspect.Parameter(
-        option.keyword,
-        inspect.Parameter.KEYWORD_ONLY,
-        default=inspect.Parameter.empty if option.is_required else absent,
-        annotation=Annotated[gathered, described],
+        output = common.output_option(required=True)
+    declared = declaration.declared.values()
+    shared = [common.NO_REPORT, common.OVERWRITE, common.QUIET, common.JSON]
+    if declaration.spreads:
+        shared.append(common.SCHEDULER)
+    return common.Command(
+        name,
+        {each.kind.metavar: each.help for each in declared if each.is_argument},
+        callback=partial(_run_and_write, declaration),
+        params=[output, *map(_parameter, declared), *shared],
+        help=declaration.__doc__,
+    )
+
+
+def _run_and_write(
+    declaration: type[Options],
+    /,
+    *,
+    output: Path | None,
+    no_report: bool,
+    overwrite: bool,
+    quiet: bool,
+    json: bool,
+    scheduler: str | None = None,
+    **values: Any,
+) -> None:
+    typed = _words_given(values)
+    # Checking the other options may import polars, which must see the thread count first.
+    threads = Options.parse(typed).threads
+    has_report = output is not None and not no_report
+    with ExitStack() as stack:
+        stack.enter_context(thread_limit(threads))
+        if has_report:
+            stack.enter_context(painters_at_hand(declaration.__module__.rpartition(".")[0]))
+        is_scratch = json and output is None
+        if is_scratch:
+            from tempfile import TemporaryDirectory
+
+            output = Path(stack.enter_context(TemporaryDirectory()), "result")
+        with common.running(output, overwrite, threads, quiet or is_scratch):
+            options = declaration.parse(typed)
+            with on_cluster(scheduler):
+                result = run(options)
+            if output is not None:
+                result.write(output, overwrite, report=has_report)
+        if output is None:
+            _print_tables(result, declaration.printed)
+        elif json:
+            common.print_summary(output)
+    if not quiet:
+        for note in result.summary.get("notes", ()):
+            print(f"note: {note}", file=sys.stderr)
+
+
+def _parameter(option: Option) -> click.Parameter:
+    """An option for click, which only gathers its words. The declaration parses them."""
+    kind, required = option.kind, option.is_required
+    if option.is_argument:
+        words = -1 if kind.repeats else 1
+        return click.Argument([option.keyword], required, metavar=kind.metavar, nargs=words)
+    names = [option.flag, option.keyword]
+    if kind.words == 0:
+        return click.Option(names, is_flag=True, help=_help(option))
+    return click.Option(
+        names,
+        nargs=kind.words,
+        multiple=kind.repeats,
+        required=required,
+        metavar=kind.metavar,
+        help=_help(option),
     )
 
 
@@ -117,10 +113,10 @@ def _words_given(values: Mapping[str, Any]) -> dict[str, Sequence[str]]:
     for keyword, value in values.items():
         if value is True:
             typed[keyword] = []
-        elif isinstance(value, str | Path):
-            typed[keyword] = [str(value)]
+        elif isinstance(value, str):
+            typed[keyword] = [value]
         elif value:
-            typed[keyword] = [str(word) for word in value]
+            typed[keyword] = value
     return typed
 
 

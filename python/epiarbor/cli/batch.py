@@ -4,36 +4,53 @@ from __future__ import annotations
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-from typer import Argument, Exit, Option
+import click
+from click import Option
 
+from epiarbor.analyses.options import Options
 from epiarbor.cli import common
 
 if TYPE_CHECKING:
     from epiarbor.batch.result import Ended
 
 
-def batch(
-    plan: Annotated[Path, Argument(metavar="PLAN.toml", help="The runs, each under [[run]].")],
-    output: Annotated[
-        Path, Option("--output", "-o", metavar="DIR", help="Each run's result goes to DIR/NAME.")
+@click.command(
+    cls=common.Command,
+    inputs={"PLAN.toml": "The runs, each under [[run]]."},
+    params=[
+        click.Argument(["plan"], type=common.PATH, metavar="PLAN.toml"),
+        common.output_option("Each run's result goes to DIR/NAME.", required=True),
+        common.SCHEDULER,
+        Option(
+            ["--jobs"],
+            type=int,
+            metavar="N",
+            help="Runs at once here; by default, one a thread, up to 4.",
+        ),
+        Option(["--check"], is_flag=True, help="Check the plan, and run nothing."),
+        common.seed_option("For the runs that set none."),
+        common.threads_option("Threads in all; on a cluster, for each run (default 1)."),
+        common.NO_REPORT,
+        Option(["--overwrite"], is_flag=True, help="Skip no run."),
+        common.QUIET,
+        common.JSON,
     ],
-    scheduler: common.Scheduler = None,
-    jobs: Annotated[
-        int | None,
-        Option(min=1, metavar="N", help="Runs at once here. [default: one a thread, up to 4]"),
-    ] = None,
-    check: Annotated[bool, Option("--check", help="Check the plan, and run nothing.")] = False,
-    seed: Annotated[int, Option(min=0, metavar="N", help="For the runs that set none.")] = 0,
-    threads: Annotated[
-        int | None,
-        Option(min=1, metavar="N", help="Threads in all; on a cluster, for each run (default 1)."),
-    ] = None,
-    no_report: common.NoReport = False,
-    overwrite: Annotated[bool, Option("--overwrite", help="Skip no run.")] = False,
-    quiet: common.Quiet = False,
-    json: common.Json = False,
+)
+def batch(
+    *,
+    plan: Path,
+    output: Path,
+    scheduler: str | None,
+    jobs: int | None,
+    check: bool,
+    seed: int,
+    threads: int | None,
+    no_report: bool,
+    overwrite: bool,
+    quiet: bool,
+    json: bool,
 ) -> None:
     """Run the analyses of a plan, here or on a cluster.
 
@@ -56,6 +73,7 @@ def batch(
             for note in read_summary(output / name).get("notes", ()):
                 say(f"note: run {name!r}: {note}")
 
+    Options(seed=seed, threads=threads)  # Refuses a bad value.
     with common.running(None, overwrite, threads, quiet):
         from epiarbor.batch.run import check_batch, run_batch
         from epiarbor.formats.folder import read_summary
@@ -79,4 +97,4 @@ def batch(
     if json:
         common.print_summary(output)
     if result.failed:
-        raise Exit(1)
+        sys.exit(1)

@@ -6,29 +6,56 @@ sees the thread count.
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import Any
 
-from typer import Option
+import click
+from click import Option
 
 from epiarbor.runtime import progress
 from epiarbor.runtime.errors import InputError
 from epiarbor.runtime.threads import asked_threads, thread_count, thread_limit
 
-Output = Annotated[Path, Option("--output", "-o", metavar="DIR", help="The result folder.")]
-Seed = Annotated[int, Option(min=0, max=2**63 - 1, metavar="N", help="Seeds all random choices.")]
-Threads = Annotated[
-    int | None, Option(min=1, metavar="N", help="Threads to use. [default: all permitted cores]")
-]
-NoReport = Annotated[bool, Option("--no-report", help="Skip the figures and report.html.")]
-Overwrite = Annotated[bool, Option("--overwrite", help="Replace an earlier result in DIR.")]
-Quiet = Annotated[bool, Option("--quiet", "-q", help="Print nothing but errors.")]
-Json = Annotated[bool, Option("--json", help="Print summary.json, for scripts.")]
-Scheduler = Annotated[
-    str | None, Option(metavar="ADDRESS", help="Use a Dask cluster, as in tcp://HOST:8786.")
-]
+PATH = click.Path(path_type=Path, readable=False)
+"""Paths are checked by those who open them, whose messages say more."""
+
+NO_REPORT = Option(["--no-report"], is_flag=True, help="Skip the figures and report.html.")
+OVERWRITE = Option(["--overwrite"], is_flag=True, help="Replace an earlier result in DIR.")
+QUIET = Option(["--quiet", "-q"], is_flag=True, help="Print nothing but errors.")
+JSON = Option(["--json"], is_flag=True, help="Print summary.json, for scripts.")
+SCHEDULER = Option(
+    ["--scheduler"], metavar="ADDRESS", help="Use a Dask cluster, as in tcp://HOST:8786."
+)
+
+
+def output_option(help: str = "The result folder.", **settings: Any) -> Option:
+    """`-o DIR`."""
+    return Option(["--output", "-o"], type=PATH, metavar="DIR", help=help, **settings)
+
+
+def seed_option(help: str) -> Option:
+    """`--seed N`, for a command that is no analysis."""
+    return Option(["--seed"], type=int, default=0, show_default=True, metavar="N", help=help)
+
+
+def threads_option(help: str) -> Option:
+    """`--threads N`, for a command that is no analysis."""
+    return Option(["--threads"], type=int, metavar="N", help=help)
+
+
+class Command(click.Command):
+    """A command whose help describes its inputs as well as its options."""
+
+    def __init__(self, name: str, inputs: Mapping[str, str], **settings: Any) -> None:
+        super().__init__(name, **settings)
+        self._inputs = inputs
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Arguments"):
+            formatter.write_dl(list(self._inputs.items()))
+        super().format_options(ctx, formatter)
 
 
 def _limit_libraries() -> None:

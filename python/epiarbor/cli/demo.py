@@ -3,25 +3,41 @@
 from contextlib import nullcontext
 from pathlib import Path
 
+import click
+
+from epiarbor.analyses.options import Options
 from epiarbor.cli import common
+from epiarbor.results.painters import painters_at_hand
 
 
+@click.command(
+    params=[
+        common.output_option(default="demo", show_default=True),
+        common.seed_option("Seeds all random choices."),
+        common.threads_option("Threads to use; by default, all permitted cores."),
+        common.NO_REPORT,
+        common.OVERWRITE,
+        common.QUIET,
+        common.JSON,
+    ]
+)
 def demo(
-    output: common.Output = Path("demo"),
-    seed: common.Seed = 0,
-    threads: common.Threads = None,
-    no_report: common.NoReport = False,
-    overwrite: common.Overwrite = False,
-    quiet: common.Quiet = False,
-    json: common.Json = False,
+    *,
+    output: Path,
+    seed: int,
+    threads: int | None,
+    no_report: bool,
+    overwrite: bool,
+    quiet: bool,
+    json: bool,
 ) -> None:
     """Run each analysis on simulated data with a known truth."""
-    with common.running(output, overwrite, threads, quiet):
-        from epiarbor.results.painters import painters_at_hand
+    Options(seed=seed, threads=threads)  # Refuses a bad value.
+    painters = nullcontext() if no_report else painters_at_hand("epiarbor.analyses")
+    with common.running(output, overwrite, threads, quiet), painters:
         from epiarbor.simulate.demo import run_demo
 
-        with nullcontext() if no_report else painters_at_hand():
-            findings = run_demo(output, seed, overwrite, report=not no_report)
+        findings = run_demo(output, seed, overwrite, report=not no_report)
     if json:
         common.print_summary(output)
     elif not quiet:

@@ -12,6 +12,8 @@ import threading
 import time
 from contextlib import suppress
 
+import click
+
 from epiarbor.cli import app
 from epiarbor.cli.common import failure
 from epiarbor.runtime.errors import InputError, showing_flags
@@ -41,9 +43,7 @@ def serve() -> None:
     threading.Thread(target=_listen, args=[requests], daemon=True).start()
     while True:
         try:
-            # Typer returns a status in place of Ctrl-C.
-            if app(json.loads(requests.get()), standalone_mode=False):
-                return
+            app(json.loads(requests.get()), standalone_mode=False)
             answer = None
         except (InputError, OSError, MemoryError) as error:
             _, answer = failure(error)
@@ -51,5 +51,5 @@ def serve() -> None:
 
 
 if __name__ == "__main__":
-    with suppress(KeyboardInterrupt, BrokenPipeError), showing_flags():
+    with suppress(KeyboardInterrupt, click.Abort, BrokenPipeError), showing_flags():
         serve()

@@ -67,6 +67,7 @@ def inputs_table(entries: Iterable[ledger.Entry]) -> pl.DataFrame:
 def inputs_panel(table: pl.DataFrame) -> Panel:
     """The table with a row an input and a column a step."""
     wide = table.pivot("step", index=["input", "format", "ranked_by"], values="rows")
-    filled = [column.name for column in wide if column.null_count() < wide.height]
+    # The files inside a result folder are only opened.
+    described = wide.filter(pl.any_horizontal(pl.exclude("input").is_not_null()))
     caption = "How each input was read, and the rows that were left after each step."
-    return Panel("inputs", "Inputs", caption, table=wide.select(filled))
+    return Panel("inputs", "Inputs", caption, table=described if described.height else wide)

@@ -1,5 +1,6 @@
 """Writes a report: its figures, and one HTML page that needs no network."""
 
+import re
 from base64 import b64encode
 from collections.abc import Collection, Mapping
 from functools import cache
@@ -7,9 +8,11 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
+import polars as pl
+from markupsafe import Markup, escape
 
 from epiarbor import _core
-from epiarbor.results.painters import saved_figures
+from epiarbor.results.painters import Saved
 from epiarbor.results.panel import Page
 
 _SHOWN_ROWS = 300
@@ -25,12 +28,21 @@ def _cell(value: Any) -> str:
     return f"{value:,}" if isinstance(value, int) else str(value)
 
 
-def write_report(page: Page, folder: Path) -> None:
+def _with_code(text: str) -> Markup:
+    """Escaped text, in which what stands between backticks is set as code."""
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(text))))
+
+
+def _filled(table: pl.DataFrame) -> pl.DataFrame:
+    """The table without its empty columns."""
+    return table[[column.name for column in table if column.null_count() < table.height]]
+
+
+def write_report(page: Page, figures: Mapping[str, Saved], folder: Path) -> None:
     """Writes `report.html` and `figures/` into a draft folder."""
     (folder / "figures").mkdir(exist_ok=True)
     images = {}
-    draws = page.figures
-    for name, files in zip(draws, saved_figures(list(draws.values())), strict=True):
+    for name, files in figures.items():
         for suffix, content in files.items():
             (folder / "figures" / f"{name}.{suffix}").write_bytes(content)
         images[name] = b64encode(files["svg"]).decode()
@@ -68,5 +80,5 @@ def _template(name: str) -> jinja2.Template:
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("epiarbor.results", ""), autoescape=True, trim_blocks=True
     )
-    templates.filters["cell"] = _cell
+    templates.filters |= {"cell": _cell, "with_code": _with_code, "filled": _filled}
     return templates.get_template(name)

@@ -18,6 +18,7 @@ from epiarbor.results.figures import PAGE_WIDTH_MM
 from epiarbor.results.files import Files, write_file
 from epiarbor.results.folders import writing
 from epiarbor.results.multiqc import write_multiqc
+from epiarbor.results.painters import painting
 from epiarbor.results.panel import Page
 from epiarbor.runtime import progress
 from epiarbor.runtime.errors import InputError
@@ -71,17 +72,23 @@ class Result(ABC):
         progress.step("Writing the result")
         types = {name: column_types(table) for name, table in self.tables.items()}
         with writing(folder, self.summary | {"column_types": types}, overwrite) as draft:
-            for name, content in self._files():
-                write_file(draft / name, content)
-            (draft / "tables").mkdir(exist_ok=True)
-            for name, table in self.tables.items():
-                write_tsv(table, draft / "tables" / f"{name}.tsv")
-            write_multiqc(self.summary, draft)
             if report:
-                from epiarbor.results.page import write_report
+                with painting(self) as painted:
+                    from epiarbor.results.page import write_report
 
-                write_report(self._whole_page(), draft)
+                    self._write_data(draft)
+                    write_report(*painted(), draft)
+            else:
+                self._write_data(draft)
         return Path(folder)
+
+    def _write_data(self, draft: Path) -> None:
+        for name, content in self._files():
+            write_file(draft / name, content)
+        (draft / "tables").mkdir(exist_ok=True)
+        for name, table in self.tables.items():
+            write_tsv(table, draft / "tables" / f"{name}.tsv")
+        write_multiqc(self.summary, draft)
 
     @property
     def figure_names(self) -> list[str]:
@@ -132,6 +139,10 @@ class Result(ABC):
     def _restyled_page(self, label: str | None, color: str | None) -> Page:
         """The page with libraries named and coloured by these sheet columns."""
         raise InputError("label and color apply only to the figures of a tree result.")
+
+    def _for_page(self) -> Self:
+        """The result as painters are sent it: without what is large and not in the report."""
+        return self
 
     def _whole_page(self) -> Page:
         page = self._page()

@@ -6,16 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection, PolyCollection
+from matplotlib.collections import PathCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
+from matplotlib.path import Path
 
 from epiarbor.analyses.switches.result import EARLIER_RGB, LATER_RGB, STATE_NAMES
 from epiarbor.data.tracks import MAX_GAP_BINS, Tracks
 from epiarbor.results.figures.colours import FAINT, INK
 from epiarbor.results.figures.style import page_width
-from epiarbor.results.figures.trees import label_inches, short
+from epiarbor.results.figures.trees import draw_segments, label_inches, short
 from epiarbor.runtime.arrays import Floats
 
 EARLIER, LATER = ("#{:02x}{:02x}{:02x}".format(*rgb) for rgb in (EARLIER_RGB, LATER_RGB))
@@ -103,11 +104,13 @@ def _draw_window(axes: Axes, part: Tracks, lines: Sequence[Lines], regions: pl.D
     axes.set(xlim=(low / 1e6, high / 1e6), xlabel=f"{short(chrom)} (Mb)")
 
 
-def _bars(regions: pl.DataFrame, bottoms: Floats, tops: Floats) -> PolyCollection:
+def _bars(regions: pl.DataFrame, bottoms: Floats, tops: Floats) -> PathCollection:
     left, right = regions["start"].to_numpy() / 1e6, regions["end"].to_numpy() / 1e6
     corners = np.array([(left, bottoms), (left, tops), (right, tops), (right, bottoms)])
-    colours = np.where(regions["difference"].to_numpy() > 0, EARLIER, LATER).tolist()
-    return PolyCollection(list(corners.transpose(2, 0, 1)), facecolors=colours, linewidths=0)
+    boxes, is_earlier = corners.transpose(2, 0, 1), regions["difference"].to_numpy() > 0
+    # A path for each colour saves many times as fast as one for each region.
+    paths = [Path.make_compound_path_from_polys(boxes[each]) for each in (is_earlier, ~is_earlier)]
+    return PathCollection(paths, facecolors=[EARLIER, LATER], linewidths=0)
 
 
 def genome_map(bins: pl.DataFrame, regions: pl.DataFrame, unit: str) -> Figure:
@@ -129,12 +132,13 @@ def genome_map(bins: pl.DataFrame, regions: pl.DataFrame, unit: str) -> Figure:
         pl.min("start"), pl.max("end")
     )
     stretches = tested["row", "start", "end"].rows()
-    lines = [((start / 1e6, at), (end / 1e6, at)) for at, start, end in stretches]
-    axes.add_collection(LineCollection(lines, colors=FAINT, linewidths=0.4))
+    lines = np.array([((start / 1e6, at), (end / 1e6, at)) for at, start, end in stretches])
+    draw_segments(axes, lines, [FAINT] * len(lines), [0.4] * len(lines))
     regions = regions.with_columns(row).drop_nulls("row")
     rows, differences = regions["row"].to_numpy(), regions["difference"].to_numpy()
     largest = np.abs(differences).max(initial=0)
-    axes.add_collection(_bars(regions, rows, rows - 0.55 * differences / (largest or 1)))
+    bars = _bars(regions, rows, rows - 0.55 * differences / (largest or 1))
+    axes.add_collection(bars, autolim=False)
     axes.set_yticks(range(len(names)), labels)
     axes.tick_params(axis="y", length=0)
     axes.spines["left"].set_visible(False)

@@ -3,13 +3,14 @@
 import io
 import threading
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
 import matplotlib.style
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
 from matplotlib.text import Text
@@ -39,7 +40,8 @@ _SETTINGS: dict[Any, Any] = {
     "pdf.fonttype": 42,
 }
 # matplotlib's settings are global, so threads take turns.
-_turn = threading.RLock()
+_turn = threading.Lock()
+_is_styled: ContextVar[bool] = ContextVar("is_styled", default=False)
 _width_mm: ContextVar[float] = ContextVar("width_mm", default=PAGE_WIDTH_MM)
 
 for _font in sorted((Path(__file__).parent / "fonts").glob("*.ttf")):
@@ -54,10 +56,17 @@ def page_width() -> float:
 @contextmanager
 def drawing() -> Iterator[None]:
     """Applies the style for the block, and leaves matplotlib's settings as they were."""
+    if _is_styled.get():
+        yield
+        return
     with _turn, matplotlib.style.context(["default", _SETTINGS]), warnings.catch_warnings():
         # The page's text is drawn by the browser, which has the glyphs.
         warnings.filterwarnings("ignore", "Glyph .* missing from")
-        yield
+        token = _is_styled.set(True)
+        try:
+            yield
+        finally:
+            _is_styled.reset(token)
 
 
 def drawn(draw: Callable[[], Figure], width_mm: float = PAGE_WIDTH_MM) -> Figure:
@@ -85,11 +94,19 @@ def render(figure: Figure, suffix: str) -> bytes:
     buffer = io.BytesIO()
     with drawing():
         figure.savefig(buffer, format=suffix, metadata=undated.get(suffix), dpi=200)
-    # The first save settled the layout, which is the slow part.
-    figure.set_layout_engine("none")
     return buffer.getvalue()
 
 
 def saved_files(figure: Figure) -> dict[str, bytes]:
     """What `figures/` holds of a figure, by suffix."""
-    return {suffix: render(figure, suffix) for suffix in ("svg", "pdf")}
+    # Each drawing of an axis measures all its ticks to place its label, even an empty one.
+    axes = [axis for each in figure.axes for axis in (each.xaxis, each.yaxis)]
+    _pin_labels(axis for axis in axes if not axis.get_label_text())
+    svg = render(figure, "svg")
+    _pin_labels(axes)
+    return {"svg": svg, "pdf": render(figure, "pdf")}
+
+
+def _pin_labels(axes: Iterable[Axis]) -> None:
+    for axis in axes:
+        axis.set_label_coords(*axis.label.get_position(), axis.label.get_transform())

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Literal
 
 import numpy as np
@@ -40,11 +41,15 @@ def label_size(leaves: int) -> float:
 
 def label_inches(names: tuple[str, ...], size: float) -> float:
     """About how wide the longest of these labels is."""
-    font = FontProperties(size=size)
     longest = sorted(map(short, names), key=len)[-_MEASURED_LABELS:]
-    widths = [text_to_path.get_text_width_height_descent(name, font, False)[0] for name in longest]
     # Others may have wider letters, and a browser may use a wider font.
-    return 1.06 * max(widths) / 72 + 0.2
+    return 1.06 * size * max(map(_ems, longest)) / 72 + 0.2
+
+
+@lru_cache(maxsize=1000)
+def _ems(label: str) -> float:
+    """A label's width, in units of its font size."""
+    return text_to_path.get_text_width_height_descent(label, FontProperties(size=1), False)[0]
 
 
 def fitting_size(names: tuple[str, ...], inches: float) -> float:
@@ -95,7 +100,7 @@ def rectangular_tree(
     is_labelled = leaves <= MOST_LABELS
     body = leaves * size * 1.7 / 72 + 0.2 if is_labelled else 9
     legend = _legend_entries(groups, branches)
-    top, bottom = _legend_inches(legend), 0.42
+    top, bottom = legend_inches(legend), 0.42
     height = top + body + bottom
     figure = Figure((width, height))
     margin = min(label_inches(tree.names, size), 0.75 * width) if is_labelled else 0.2
@@ -131,7 +136,7 @@ def rectangular_tree(
     axes.spines["left"].set_visible(False)
     axes.locator_params("x", nbins=max(2, int(width - margin)))
     axes.xaxis.set_visible(bool(tree.lengths.sum() > 0))
-    _add_legend(figure, legend)
+    add_legend(figure, legend)
     return figure
 
 
@@ -146,7 +151,7 @@ def unrooted_tree(
     size = fitting_size(tree.names, 0.27 * side)
     is_labelled = len(tree.names) <= _MOST_RADIAL_LABELS
     margin = min(label_inches(tree.names, size), 0.4 * side) if is_labelled else 0.2
-    top = _legend_inches(legend)
+    top = legend_inches(legend)
     figure = Figure((side, side + top))
     axes = figure.add_axes((0, 0, 1, side / (side + top)), frame_on=False, xticks=[], yticks=[])
     colours, widths = _branch_styles(tree, groups, branches)
@@ -174,7 +179,7 @@ def unrooted_tree(
     axes.plot([-0.95 * limit, bar - 0.95 * limit], [-0.96 * limit] * 2, color=INK)
     axes.text(-0.95 * limit, -0.94 * limit, f"{bar:,g} {unit}", size=_LEGEND_POINTS)
     axes.set(xlim=(-limit, limit), ylim=(-limit, limit))
-    _add_legend(figure, legend)
+    add_legend(figure, legend)
     return figure
 
 
@@ -219,12 +224,14 @@ def _legend_columns(entries: list[Line2D]) -> int:
     return max(1, int(page_width() / widest))
 
 
-def _legend_inches(entries: list[Line2D]) -> float:
+def legend_inches(entries: list[Line2D]) -> float:
+    """The height to leave at the top of a figure for `add_legend`."""
     rows = math.ceil(len(entries) / _legend_columns(entries)) if entries else 0
     return 0.12 + 0.14 * rows
 
 
-def _add_legend(figure: Figure, entries: list[Line2D]) -> None:
+def add_legend(figure: Figure, entries: list[Line2D]) -> None:
+    """Puts the entries in rows across the top of the figure."""
     if entries:
         figure.legend(
             handles=entries,

@@ -9,15 +9,19 @@ from epiarbor.results.figures.colours import FAINT, group_styles
 from epiarbor.results.figures.style import SMALLEST_POINTS, page_width
 from epiarbor.results.figures.trees import (
     Groups,
+    add_legend,
     draw_segments,
     fitting_size,
     group_legend,
     label_inches,
+    legend_inches,
     short,
 )
 
 _MOST_NAMES = 100
 _KEY_INCHES = 0.9
+_LEFT_INCHES = 0.7
+_BOTTOM_INCHES = 0.42
 # A larger heat map shows the means of blocks, as a page has no pixels for more.
 _MOST_CELLS = 1000
 
@@ -84,8 +88,13 @@ def distance_heat_map(distances: Distances, groups: Groups, unit: str) -> Figure
 
 def coordinates_plot(coordinates: pl.DataFrame, groups: Groups, named: list[str]) -> Figure:
     """The libraries on their first two principal coordinates."""
-    figure = Figure((page_width(), max(3, 0.62 * page_width())), layout="constrained")
-    axes = figure.subplots()
+    legend = group_legend(groups)
+    width, top = page_width(), legend_inches(legend) + 0.1
+    body = max(2.5, 0.55 * width)
+    height = top + body + _BOTTOM_INCHES
+    figure = Figure((width, height))
+    left = _LEFT_INCHES / width
+    axes = figure.add_axes((left, _BOTTOM_INCHES / height, 1 - left - 0.2 / width, body / height))
     for group, (colour, marker) in group_styles(groups.values()).items():
         own = coordinates.filter(
             pl.Series([groups.get(name) == group for name in coordinates["sample"]])
@@ -115,10 +124,9 @@ def coordinates_plot(coordinates: pl.DataFrame, groups: Groups, named: list[str]
     axes.set_xlabel(f"Principal coordinate 1 ({coordinates['pc1_share'][0]:.0%} of variance)")
     axes.set_ylabel(f"Principal coordinate 2 ({coordinates['pc2_share'][0]:.0%} of variance)")
     axes.set_aspect("equal", adjustable="datalim")
-    if entries := group_legend(groups):
-        figure.legend(
-            handles=entries, loc="outside right upper", fontsize=6.5, ncols=1 + len(entries) // 25
-        )
+    # Longer numbers would not fit in the margin.
+    axes.ticklabel_format(scilimits=(-2, 4))
+    add_legend(figure, legend)
     return figure
 
 
