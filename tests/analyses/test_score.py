@@ -111,3 +111,15 @@ def test_mistakes_are_explained(simulated):
         ea.score(STATES, ["SIM1"], genes=simulated.genes, background=snps(simulated.genes))
     with pytest.raises(ea.InputError, match="no column 'kind'"):
         ea.score(STATES, snps(simulated.genes), by="kind")
+
+
+def test_spellings_of_one_trait_are_one_set():
+    states = pl.DataFrame({"chrom": "1", "start": [0, 500], "end": [500, 900], "state": [1, 2]})
+    traits = [
+        "Sj\u00f6gren disease",
+        "Sjo\u0308gren\u00a0disease",
+        "sj\u00f6gren disease",
+        "Height",
+    ]
+    snps = pl.DataFrame({"chrom": "1", "pos": [10, 20, 600, 700], "trait": traits})
+    assert sorted(ea.score(states, snps).scores["members"]) == [1, 3]

@@ -152,3 +152,20 @@ def test_noise_is_that_of_replicates_and_is_guessed_well_without_them(six):
 def test_masked_cells_are_missing():
     values = np.ma.masked_equal([[1, -999], [2, 3]], -999)
     np.testing.assert_array_equal(Tracks.from_numpy(values).values, [[1, np.nan], [2, 3]])
+
+
+def test_tracks_that_are_all_reversed_are_told_by_their_chromosomes(nine, mouse):
+    for tracks in (nine, mouse):
+        reversed_tracks = replace(tracks, values=-tracks.values)
+        flips = " ".join(f"--flip {name}" for name in tracks.names)
+        with pytest.raises(InputError, match=f"late on the gene-dense.*{flips}\\."):
+            prepare_tracks(reversed_tracks)
+        prepare_tracks(reversed_tracks, flip=tracks.names)
+        with pytest.raises(InputError, match="Do not flip"):
+            prepare_tracks(tracks, flip=tracks.names)
+
+
+def test_a_reversed_majority_is_the_one_to_flip(six):
+    with pytest.raises(InputError) as refusal:
+        prepare_tracks(replace(six, values=six.values * [-1, -1, -1, -1, 1, 1]))
+    assert "with --flip A549 --flip A549encode --flip H1650 --flip H1650rep." in str(refusal.value)

@@ -97,3 +97,15 @@ def test_different_motifs_of_one_name_are_both_kept(tmp_path):
 def test_broken_files_are_refused_with_their_line(tmp_path, text, message):
     with pytest.raises(ea.InputError, match=message):
         read_motifs(saved(tmp_path, "m", text))
+
+
+@pytest.mark.parametrize(
+    ("heading", "name"),
+    [
+        (">AGATA\t1-AGATA,BestGuess:GATA1/MA0035.4/Jaspar(0.974)\t7.5\t-12\t0", "GATA1 1-AGATA"),
+        ("MOTIF MA0035.4 MA0035.4.GATA1\nletter-probability matrix:", "GATA1 MA0035.4"),
+    ],
+)
+def test_the_factor_is_found_in_a_longer_name(heading, name, tmp_path):
+    (tmp_path / "motifs").write_text(f"{heading}\n{FIRST}")
+    assert [motif.name for motif in read_motifs(tmp_path / "motifs")] == [name]

@@ -41,7 +41,9 @@ class CountOptions(Options):
     min_cells: int | None = option(
         Integer(least=1), "Leave out groups of fewer cells.", default=None, shown="10"
     )
-    layer: str | None = option(Text(), "The AnnData's layer of counts.", default=None, shown="X")
+    layer: str | None = option(
+        Text(), "The AnnData's layer of counts.", default=None, shown="the layer counts, else X"
+    )
     regions: TableLike | None = option(
         File("BED"),
         "Count fragments, or average signal, in these regions.",

@@ -129,9 +129,13 @@ def _names(record: _Record) -> tuple[str, str]:
     fields = fields if len(fields) > 2 else words
     if len(fields) > 2 and _is_number(fields[2]):
         # HOMER has a consensus, then a name such as Gata1(Zf)/K562-GATA1-ChIP-Seq/Homer.
+        found, is_de_novo, guess = fields[1].partition(",BestGuess:")
+        if is_de_novo:
+            return found, guess.partition("/")[0]
         factor, _, origin = fields[1].partition("/")
         return origin.removesuffix("/Homer") or factor, factor
-    return words[0], words[min(1, len(words) - 1)]
+    # Some of JASPAR's MEME files repeat the identifier, as in MA0035.4.GATA1.
+    return words[0], words[min(1, len(words) - 1)].removeprefix(f"{words[0]}.")
 
 
 def _frequencies(text: Text, record: _Record, layout: str) -> Floats:

@@ -170,3 +170,49 @@ def test_an_index_outside_the_matrix_is_refused(tmp_path):
 def test_a_missing_file_is_not_taken_for_fragments(tmp_path):
     with pytest.raises(ea.InputError, match=r"cells\.h5ad: there is no such file"):
         summed(tmp_path / "cells.h5ad")
+
+
+def numbered(names, separator, first):
+    return "".join(f'"{row}"{separator}"{name}"\n' for row, name in enumerate(names, first))
+
+
+LISTS = {
+    "write.table": ("tsv", lambda names: '"x"\n' + numbered(names, " ", 1)),
+    "write.csv": ("csv", lambda names: '"","x"\n' + numbered(names, ",", 1)),
+    "pandas": ("csv", lambda names: pd.Series(names).to_csv()),
+    "quoted": ("txt", lambda names: "".join(f'"{name}"\r\n' for name in names)),
+    "headed": ("tsv", lambda names: "\n".join(["Name", *names])),
+    "twice": ("tsv", lambda names: "".join(f"{name}\t{name}\n" for name in names)),
+}
+
+
+@pytest.mark.parametrize("writer", LISTS)
+def test_the_lists_beside_a_matrix_may_be_saved_by_r_or_pandas(writer, tmp_path):
+    suffix, write = LISTS[writer]
+    scipy.io.mmwrite(tmp_path / "matrix.mtx", MATRIX.T)
+    (tmp_path / f"barcodes.{suffix}").write_text(write(list(OBS.index)))
+    (tmp_path / f"genes.{suffix}").write_text(write(PEAKS))
+    assert np.array_equal(summed(tmp_path, cells=OBS), SUMS)
+
+
+def test_the_layer_of_counts_is_preferred_to_a_normalised_x(tmp_path):
+    cells = annotated(MATRIX * 0.37, OBS, PEAKS, layers={"counts": MATRIX})
+    for source in (cells, write_h5ad(cells, tmp_path / "cells.h5ad")):
+        assert np.array_equal(summed(source), SUMS)
+        stated = ea.read_counts(source, group_by="kind", layer="X")
+        assert "not whole numbers" in stated.notes[0]
+
+
+def test_clusters_that_pandas_turned_into_floats_and_text_keep_their_numbers():
+    clusters = [str(value) for value in OBS["donor"].mask(np.arange(len(OBS)) < 20)]
+    counts = ea.read_counts(annotated(MATRIX, OBS.assign(kind=clusters), PEAKS), group_by="kind")
+    assert counts.by_cell_type().names == ("1", "2")
+    assert counts.notes[0].startswith("20 cells have no group")
+
+
+def test_a_mudata_file_is_refused_with_its_cure(tmp_path):
+    with h5py.File(tmp_path / "m.h5mu", "w") as file:
+        for group in ("obs", "var", "mod/atac", "mod/rna"):
+            file.create_group(group)
+    with pytest.raises(ea.InputError, match="MuData file, with atac, rna"):
+        summed(tmp_path / "m.h5mu")

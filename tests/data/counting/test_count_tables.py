@@ -48,7 +48,21 @@ def r_matrix(frame):
     return " ".join(f'"{name}"' for name in NAMES) + "\n" + body
 
 
+def homer(frame):
+    tags = " Tag Count in given bp (9.0 Total, normalization factor = 1, effective total = 9)"
+    columns = {"CpG%": pl.lit(0.01), "GC%": pl.lit(0.4)}
+    columns |= {f"tags/{name}/{tags}": name for name in NAMES}
+    return tsv(frame.select("chrom", "start", "end", **columns))
+
+
+def htseq(frame):
+    rows = tsv(frame.select(LOCUS.alias("x"), *NAMES)).removeprefix("x")
+    return rows + "__no_feature\t9000\t8000\t7000\t9000\n__ambiguous\t0\t0\t0\t0\n"
+
+
 WRITERS = {
+    "HOMER": homer,
+    "htseq-count": htseq,
     "bed": tsv,
     "featureCounts": feature_counts,
     "DiffBind": diffbind_report,
@@ -205,3 +219,9 @@ def test_a_table_that_featurecounts_wrote_is_read(program, tmp_path):
     assert ea.read_counts(tmp_path / "counts.tsv").to_polars().to_dicts() == [
         {"chrom": "chr1", "start": 100, "end": 200, "a": 2, "b": 5}
     ]
+
+
+def test_the_score_of_the_bed_that_multicov_counted_in_is_no_sample(tmp_path):
+    bed = TRUTH.select("chrom", "start", "end", name=LOCUS, score=WIDTH, strand=pl.lit("."))
+    (tmp_path / "t.bed").write_text(tsv(bed.hstack(TRUTH[NAMES]), include_header=False))
+    assert np.array_equal(ea.read_counts(tmp_path / "t.bed").to_numpy(), TRUTH[NAMES].to_numpy().T)

@@ -73,7 +73,7 @@ def test_tiles_equal_a_naive_count(tmp_path):
     assert {row[:3]: row[3] for row in found.rows() if row[3]} == expected
 
 
-@pytest.mark.parametrize("style", ["column", "prefix"])
+@pytest.mark.parametrize("style", ["column", "prefix", "ArchR", "Seurat"])
 def test_libraries_may_share_barcodes(style, tmp_path):
     files = [tmp_path / f"{name}_fragments.tsv" for name in ("a", "b")]
     for seed, file in enumerate(files):
@@ -85,6 +85,12 @@ def test_libraries_may_share_barcodes(style, tmp_path):
         counted(files, cells.drop("file"))
     if style == "prefix":
         cells = cells.select(barcode=pl.format("{}#{}", "file", "barcode"), kind="kind")
+    elif style == "ArchR":
+        cells = cells.with_columns(barcode=pl.format("{}#{}", "file", "barcode"))
+    elif style == "Seurat":
+        cells = cells.with_columns(
+            barcode=pl.format("{}_{}", "barcode", pl.col("file").rank("dense"))
+        )
     regions = intervals(np.random.default_rng(0), 40, 200)
     apart = [
         counted(*each, regions=regions).to_numpy()

@@ -36,12 +36,21 @@ class Grouping:
         """Each cell's `barcode`, `cell_type` and `replicate`."""
         columns = {
             "barcode": described.barcodes,
-            "cell_type": described.annotation(self.group_by, "--group-by"),
+            "cell_type": _as_labels(described.annotation(self.group_by, "--group-by")),
             "replicate": pl.repeat("", len(described.barcodes), eager=True),
         }
         if self.replicate_by is not None:
-            columns["replicate"] = described.annotation(self.replicate_by, "--replicate-by")
+            donors = described.annotation(self.replicate_by, "--replicate-by")
+            columns["replicate"] = _as_labels(donors)
         return pl.DataFrame(columns, dict.fromkeys(columns, pl.String))
+
+
+def _as_labels(values: pl.Series) -> pl.Series:
+    """Undoes what pandas does to a column with gaps: 3 becomes 3.0, and a gap as text `nan`."""
+    labels = values.replace(["nan", "NA", "<NA>"], None)
+    if labels.str.contains(r"^\d+\.0$").all():
+        return labels.str.strip_suffix(".0")
+    return labels
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,6 +100,11 @@ class Assignment:
         if sums.max() >= _EXACT_UP_TO:
             notes.append(f"Sums of {_EXACT_UP_TO:,} reads or more in one region are not exact.")
         values = Values(sums, "counts" if all(map(is_whole, sums)) else "normalised")
+        if values.kind != "counts":
+            notes.append(
+                "The cells' values are not whole numbers. Raw counts are better than TF-IDF or "
+                "logarithms: if a layer has them, name it with --layer."
+            )
         return Counts(samples, values, features.regions, features.ids, name, notes=tuple(notes))
 
 

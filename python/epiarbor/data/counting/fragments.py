@@ -20,6 +20,7 @@ from epiarbor.runtime.naming import listed
 from epiarbor.tables.text import PathLike
 
 _FILE_HEADINGS = ("file", "fragments", "path", "sample", "library", "orig.ident", "batch")
+_is_cell_ranger_barcode = re.compile(r"[ACGT]+-\d+").fullmatch
 
 
 def count_fragments(
@@ -72,14 +73,20 @@ def _placed_in_files(table: CellTable, paths: list[str]) -> pl.DataFrame:
         if len(set(each)) == len(paths):
             numbers |= {name: number for number, name in enumerate(each)}
     barcodes, files = table.barcodes, _files_by_column(table, numbers)
-    if files is None and all(library in numbers for library in libraries):
+    in_file = first_barcode(head_of(paths[0])) or ""
+    if all(library in numbers for library in libraries):
         prefixes = "|".join(map(re.escape, sorted(libraries, key=len, reverse=True)))
         parts = barcodes.str.extract_groups(rf"^(?<library>{prefixes})[#:_](?<barcode>.+)$").struct
         is_prefixed = parts["library"].is_not_null().any()
         # Some fragments files have the prefix too, and then their barcodes are unique already.
-        if is_prefixed and not _has_prefix(paths[0], libraries[0]):
-            files = parts["library"].replace_strict(numbers, default=None, return_dtype=pl.Int64)
+        if is_prefixed and not in_file.startswith(libraries[0]):
             barcodes = parts["barcode"].fill_null(barcodes)
+            if files is None:
+                named = parts["library"]
+                files = named.replace_strict(numbers, default=None, return_dtype=pl.Int64)
+    if files is not None and _is_cell_ranger_barcode(in_file):
+        # Seurat's merge numbers the libraries at the end: AAACGAA-1_2.
+        barcodes = barcodes.str.replace(r"(-\d+)_\d+$", "${1}")
     is_given = files.is_not_null() if files is not None else True
     cells = barcodes.to_frame("barcode").with_columns(
         file=pl.lit(files, pl.Int64), is_given=is_given
@@ -88,10 +95,6 @@ def _placed_in_files(table: CellTable, paths: list[str]) -> pl.DataFrame:
     keys = cells.select(pl.struct("barcode", "file")).to_series()
     table.check_distinct(keys, cure, among=cells["is_given"])
     return cells
-
-
-def _has_prefix(path: str, library: str) -> bool:
-    return (first_barcode(head_of(path)) or "").startswith(library)
 
 
 def _files_by_column(table: CellTable, numbers: dict[str, int]) -> pl.Series | None:

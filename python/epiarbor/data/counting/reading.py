@@ -125,7 +125,8 @@ def read_counts(
         group_by: The column of cell types, in `cells` or else in the AnnData's `obs`.
         replicate_by: The column of donors or samples, which become biological replicates.
         min_cells: Groups of fewer cells are left out and listed in `notes`. The default is 10.
-        layer: The AnnData's layer of counts, if they are not in `X`.
+        layer: The AnnData's layer of raw counts, or `X`. The default is the layer `counts` if
+            there is one, and else `X`.
         regions: The regions in which to count fragments or average signal. Without them,
             fragments are counted in tiles of 500 bases.
         values: What the numbers are, where they would be mistaken: see `Counts.kind`.

@@ -1,11 +1,13 @@
 """Makes `Counts` of a table of regions by samples."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 
 from epiarbor.data.counts import Counts
 from epiarbor.data.matrix_values import ValueKind, Values, is_whole, kind_of
+from epiarbor.formats.counts.features import features_named
 from epiarbor.formats.counts.groups import read_groups
 from epiarbor.formats.counts.tables import CountTable, read_count_table
 from epiarbor.formats.sheets import sample_table, without
@@ -23,6 +25,8 @@ def counts_in(
     """The counts of a table, with the cell types that `groups` gives its samples."""
     found = read_count_table(table)
     found = found.select(without(found.names, drop))
+    rows = found.array.shape[1]
+    found = _without_totals(found)
     samples, notes = sample_table(found.names), []
     if groups is not None:
         samples, unlisted = read_groups(groups, found.names, found.headings, drop)
@@ -41,12 +45,25 @@ def counts_in(
         )
     values = Values(found.array.compress(keep, axis=1), "counts")
     values = Values(values.array, stated or _kind(table, found, values))
-    ledger.read_as(table.name, f"table with {found.reading}", len(keep), values.kind)
+    ledger.read_as(table.name, f"table with {found.reading}", rows, values.kind)
+    if len(keep) < rows:
+        ledger.kept(table.name, "without htseq-count's totals", len(keep))
     if not keep.all():
         ledger.kept(table.name, "with a number for each sample", int(keep.sum()))
         notes.append(f"{(~keep).sum():,} regions lack a number in some sample and were left out.")
     features = found.features.where(keep)
     return Counts(samples, values, features.regions, features.ids, table.name, notes=tuple(notes))
+
+
+def _without_totals(found: CountTable) -> CountTable:
+    """htseq-count ends its table with the reads that it did not count, such as `__no_feature`."""
+    if found.features.ids is None:
+        return found
+    is_region = ~found.features.ids.str.starts_with("__").to_numpy()
+    if is_region.all():
+        return found
+    ids = found.features.ids.filter(is_region)
+    return replace(found, array=found.array[:, is_region], features=features_named(ids))
 
 
 def _kind(table: Table, found: CountTable, values: Values) -> ValueKind:

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from epiarbor.data.normalization import OPPOSED_CORRELATION, correlations, opposed_tracks, ranked
+from epiarbor.data.timing.orientation import gene_dense_lead
 from epiarbor.data.tracks import Tracks
 from epiarbor.runtime.arrays import Bools, Floats, Ints
 from epiarbor.runtime.errors import InputError
@@ -38,12 +39,16 @@ class _Fault:
 
 
 def check_tracks(
-    tracks: Tracks, flip: Collection[str] = (), keep: Collection[str] = ()
+    tracks: Tracks,
+    flip: Collection[str] = (),
+    keep: Collection[str] = (),
+    species: str | None = None,
 ) -> tuple[pl.DataFrame, list[str]]:
     """Refuses all failed tracks at once, but for those in `keep`.
 
     Returns each track's `autocorrelation`, `agreement` with the other tracks and
     `replicate_agreement`, and notes. All are rank correlations, so scales do not matter.
+    With a `species`, tracks are also held against the density of genes on its chromosomes.
     """
     rows = tracks.sampled_rows(_SAMPLED_BINS)
     # Bins without reads in any track would make all tracks look alike.
@@ -63,7 +68,8 @@ def check_tracks(
 
     signs = np.where(np.isin(tracks.names, list(flip)), -1, 1)
     likeness *= np.outer(signs, signs)
-    faults = list(_faults(tracks, autocorrelation, likeness, is_telling))
+    is_upside_down = signs * gene_dense_lead(tracks, rows, species) < -_HALF
+    faults = list(_faults(tracks, autocorrelation, likeness, is_upside_down, is_telling))
     is_sound = ~np.isin(tracks.names, [fault.sample for fault in faults])
     if is_telling:
         faults += _mislabelled(tracks, np.where(is_sound, means * signs, np.nan))
@@ -71,7 +77,7 @@ def check_tracks(
         may_be_fractions = bool(is_positive.all()) and any(
             each.cure == "--flip" for each in refused
         )
-        raise InputError(_message(refused, may_be_fractions))
+        raise InputError(_message(refused, flip, may_be_fractions))
 
     notes = [f"Kept as asked, although {fault.sample} {fault.cause}." for fault in faults]
     if (autocorrelation < _HALF).all() and tracks.bin_size <= _WINDOW_BP:
@@ -144,7 +150,11 @@ def _refuse_fractions(likeness: Floats, is_candidate: Bools) -> None:
 
 
 def _faults(
-    tracks: Tracks, autocorrelation: Floats, likeness: Floats, is_telling: bool
+    tracks: Tracks,
+    autocorrelation: Floats,
+    likeness: Floats,
+    is_upside_down: Bools,
+    is_telling: bool,
 ) -> Iterator[_Fault]:
     """Each track's first fault. A track that has failed is no yardstick for the others."""
     names, likeness = tracks.names, likeness.copy()
@@ -159,12 +169,18 @@ def _faults(
         yield fault(index, "is constant")
     smoothest = np.fmax.reduce(autocorrelation)
     is_timing_like = smoothest > _HALF
-    for index in np.flatnonzero((autocorrelation < _HALF * smoothest) & ~is_constant).tolist():
-        if is_timing_like:
-            measure = f"{autocorrelation[index]:.2f}, against {smoothest:.2f} at best"
-            yield fault(index, f"is mostly noise (autocorrelation {measure})")
+    is_noise = (autocorrelation < _HALF * smoothest) & ~is_constant & is_timing_like
+    for index in np.flatnonzero(is_noise).tolist():
+        measure = f"{autocorrelation[index]:.2f}, against {smoothest:.2f} at best"
+        yield fault(index, f"is mostly noise (autocorrelation {measure})")
 
-    signs = np.where(opposed_tracks(names, np.nan_to_num(likeness)), -1, 1)
+    is_opposed = np.asarray(opposed_tracks(names, np.nan_to_num(likeness)))
+    # The smaller camp is taken for the reversed one, unless the genome says otherwise.
+    is_larger_camp = ~(is_opposed | is_constant | is_noise)
+    is_told_by_genes = 2 * is_upside_down[is_larger_camp].sum() > is_larger_camp.sum()
+    if is_told_by_genes:
+        is_opposed = is_larger_camp
+    signs = np.where(is_opposed, -1, 1)
     likeness *= np.outer(signs, signs)
     agreement = _median_of_rows(likeness)
     best = np.fmax.reduce(agreement)
@@ -174,7 +190,10 @@ def _faults(
         measure = f"{signs[index] * agreement[index]:.2f}"
         yield fault(index, f"is unlike the other tracks (correlation {measure})")
     for index in np.flatnonzero((signs < 0) & ~is_unlike).tolist():
-        cause = f"runs against the other tracks (correlation {-agreement[index]:.2f})"
+        if is_told_by_genes:
+            cause = "is late on the gene-dense chromosomes, which replicate early"
+        else:
+            cause = f"runs against the other tracks (correlation {-agreement[index]:.2f})"
         yield _Fault(names[index], cause, "--flip")
 
 
@@ -200,17 +219,24 @@ def _mislabelled(tracks: Tracks, values: Floats) -> Iterator[_Fault]:
             )
 
 
-def _message(faults: Sequence[_Fault], may_be_fractions: bool) -> str:
-    def options(flag: str, cure: str) -> str:
-        return " ".join(f"{flag} {fault.sample}" for fault in faults if fault.cure == cure)
-
-    sentences = ["; ".join(f"{fault.sample} {fault.cause}" for fault in faults) + "."]
-    if dropping := options("--drop", "--drop"):
+def _message(faults: Sequence[_Fault], flipped: Collection[str], may_be_fractions: bool) -> str:
+    samples_of: dict[str, list[str]] = {}
+    for fault in faults:
+        samples_of.setdefault(fault.cause, []).append(fault.sample)
+    causes = (
+        f"{samples[0]} {cause}" if len(samples) == 1 else f"each of {listed(samples)} {cause}"
+        for cause, samples in samples_of.items()
+    )
+    sentences = ["; ".join(causes) + "."]
+    if dropping := " ".join(f"--drop {it.sample}" for it in faults if it.cure == "--drop"):
         sentences.append(f"Leave out what failed, with {dropping}.")
     if may_be_fractions:
         sentences.append(f"Are these S-phase fractions? {_FRACTIONS_CURE} If they are profiles:")
-    if flipping := options("--flip", "--flip"):
+    reversed_tracks = [fault.sample for fault in faults if fault.cure == "--flip"]
+    if flipping := " ".join(f"--flip {name}" for name in reversed_tracks if name not in flipped):
         sentences.append(f"Reverse what is late over early, with {flipping}.")
+    if needless := [name for name in reversed_tracks if name in flipped]:
+        sentences.append(f"Do not flip {listed(needless)}.")
     if mislabelled := [fault.sample for fault in faults if fault.cure == "relabel"]:
         sentences.append(
             f"Are labels swapped among {listed(mislabelled)}? Correct them, or --drop the tracks."

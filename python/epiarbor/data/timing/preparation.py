@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from epiarbor.data.bin_selection import Excluded, select_bins
+from epiarbor.data.bin_selection import Excluded, select_bins, species_of
 from epiarbor.data.normalization import EARLY, Normalization, is_log_ratio, normalize
 from epiarbor.data.timing.checks import binary_tracks, check_tracks
 from epiarbor.data.timing.gaps import without_filled_gaps
@@ -52,7 +52,9 @@ def prepare_tracks(
     tracks = _with_zeros_noted(select_bins(tracks, chromosomes, genome, exclude))
     if isinstance(normalization, Normalization) and tracks.normalization is None:
         flip = set(flip).symmetric_difference(normalization.flipped)
-    measures, notes = check_tracks(tracks, flip, keep)
+    # Under a stored normalisation, the fit has settled which way up the tracks are.
+    species = species_of(tracks, genome) if normalization is True else None
+    measures, notes = check_tracks(tracks, flip, keep, species)
     quality = _as_given(tracks).join(measures, "sample", maintain_order="left")
     if tracks.normalization is not None and not flip:
         return replace(tracks, quality=quality, notes=(*tracks.notes, *notes))

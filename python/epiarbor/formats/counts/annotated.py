@@ -5,7 +5,7 @@ from typing import Any, Protocol, runtime_checkable
 import numpy as np
 import polars as pl
 
-from epiarbor.formats.counts.cells import CellMatrix, no_column, no_layer
+from epiarbor.formats.counts.cells import CellMatrix, chosen_layer, no_column, no_layer
 from epiarbor.formats.counts.compressed import compressed_sums, dense_sums
 from epiarbor.formats.counts.features import TYPE_COLUMNS, described_features
 from epiarbor.runtime.arrays import Floats32, Ints32
@@ -37,6 +37,9 @@ class CellsInMemory(CellMatrix):
             raise InputError("give SnapATAC2's data as the name of its file, or `.to_memory()`.")
         self._obs = cells.obs
         layers = [name for name in cells.layers if name is not None]
+        layer = chosen_layer(layer, layers)
+        if layer is not None:
+            self.reading = f"the layer {layer} of an AnnData"
         self._matrix = cells.X if layer is None else cells.layers.get(layer)
         if self._matrix is None:
             raise no_layer(self.name, layer, layers)

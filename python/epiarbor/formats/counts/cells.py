@@ -18,7 +18,7 @@ from epiarbor.tables.reader import Table, TableLike, open_table
 
 MAX_SUM_BYTES = 16 << 30
 _BARCODE_HEADINGS = (
-    *("barcode", "barcodes", "cellbarcode", "cell", "cellid", "cellname", "cellnames"),
+    *("barcode", "barcodes", "cellbarcode", "cb", "cell", "cellid", "cellname", "cellnames"),
     *("obsnames", "index", ""),
 )
 
@@ -69,6 +69,17 @@ def no_column(name: str, column: str, option: str, present: Sequence[str]) -> In
     """The error for a column of cell annotations that is not there."""
     known = f"It has {listed(filter(None, present))}." if any(present) else "It has none."
     return InputError(f"{option}: {name} has no column {column!r}. {known}")
+
+
+def chosen_layer(asked: str | None, present: Sequence[str]) -> str | None:
+    """The layer to sum, or None for `X`.
+
+    scanpy, muon and scvi-tools have users keep the raw counts in the layer `counts`, and then
+    normalise `X` in place.
+    """
+    if asked is None:
+        return "counts" if "counts" in present else None
+    return None if asked == "X" and asked not in present else asked
 
 
 def no_layer(name: str, layer: str | None, present: Sequence[str]) -> InputError:

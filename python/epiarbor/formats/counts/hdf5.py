@@ -11,11 +11,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
-from epiarbor.formats.counts.cells import CellMatrix, no_column, no_layer
+from epiarbor.formats.counts.cells import CellMatrix, chosen_layer, no_column, no_layer
 from epiarbor.formats.counts.compressed import compressed_sums, dense_sums
 from epiarbor.formats.counts.features import TYPE_COLUMNS, described_features
 from epiarbor.runtime.arrays import Floats32, Ints32
 from epiarbor.runtime.errors import InputError
+from epiarbor.runtime.naming import listed
 from epiarbor.runtime.parallel import located
 from epiarbor.tables.text import PathLike, Source
 
@@ -30,6 +31,11 @@ def open_hdf5(path: PathLike, layer: str | None) -> CellMatrix:
     name = os.fspath(path)
     with _opened(name) as file:
         Source.of_file(name)
+        if "mod" in file:
+            raise InputError(
+                f"{name}: is a MuData file, with {listed(file['mod'])}. Write the part that has "
+                "the peaks to an .h5ad file, as with mdata['atac'].write('atac.h5ad')."
+            )
         if "obs" in file and "var" in file:
             return _H5ad(name, file, layer)
         if "matrix/barcodes" not in file:
@@ -45,6 +51,9 @@ class _H5ad(CellMatrix):
     def __init__(self, name: str, file: h5py.File, layer: str | None) -> None:
         self.name = name
         layers = list(file.get("layers", ()))
+        layer = chosen_layer(layer, layers)
+        if layer is not None:
+            self.reading = f"the layer {layer} of an .h5ad file"
         self._key = "X" if layer is None else f"layers/{layer}"
         if self._key not in file or file[self._key].attrs.get("encoding-type") == "null":
             raise no_layer(name, layer, layers)

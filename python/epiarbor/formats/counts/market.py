@@ -17,6 +17,7 @@ from epiarbor.formats.layouts import is_interval_row
 from epiarbor.runtime.arrays import Bools, Floats32, Ints32
 from epiarbor.runtime.errors import InputError
 from epiarbor.runtime.parallel import located
+from epiarbor.tables.layout import plain_name
 from epiarbor.tables.text import PathLike, Text, read_text
 
 _HEAD = re.compile(
@@ -24,6 +25,14 @@ _HEAD = re.compile(
     rb"\s*(?P<rows>\d+)\s+(?P<columns>\d+)\s+(?P<entries>\d+)"
 )
 _COMPRESSED = r"(\.(gz|bz2|xz|zst))?"
+_BARCODE_LISTS = ("barcodes", "cells")
+# DropletUtils writes any features to genes.tsv.
+_FEATURE_LISTS = ("peaks", "features", "regions", "genes")
+# What people head such a list with, and R and pandas an unnamed vector.
+_is_list_heading = re.compile(
+    r"|x|v1|0|index|(cell)?barcodes?|cb|(cell|peak|region|feature|gene|obs|var)?s?(id|name)?s?"
+).fullmatch
+_has_spaced_fields = re.compile(r'"?\d+"? \S+|\S+ \d+ \d+( .*)?').fullmatch
 _is_matrix_name = re.compile(rf"(?i).*\.mtx{_COMPRESSED}").fullmatch
 
 
@@ -33,9 +42,9 @@ class MarketFolder(CellMatrix):
     def __init__(self, path: PathLike) -> None:
         self.name = os.fspath(path)
         self._matrix = _matrix_file(Path(path))
-        barcodes = read_text(_beside(self._matrix, ("barcodes", "cells"), "barcodes.tsv"))
-        regions = read_text(_beside(self._matrix, ("peaks", "features", "regions"), "peaks.bed"))
-        self.barcodes = barcodes.lines()["text"].str.extract(r'^"?([^\t"]*)')
+        barcodes = read_text(_beside(self._matrix, _BARCODE_LISTS, "barcodes.tsv"))
+        regions = read_text(_beside(self._matrix, _FEATURE_LISTS, "peaks.bed"))
+        self.barcodes = _list_rows(barcodes).list.first()
         self.features, self.is_peak = _features(regions)
         self.reading = "a Matrix Market folder"
 
@@ -100,17 +109,36 @@ def _beside(matrix: Path, kinds: tuple[str, ...], usual: str) -> Path:
     names = sorted(os.listdir(located(str(matrix.parent))))
     for start in (re.escape(prefix) + "[._]?", ""):
         for kind in kinds:
-            pattern = re.compile(rf"(?i){start}{kind}\.(tsv|txt|bed){_COMPRESSED}")
+            pattern = re.compile(rf"(?i){start}{kind}\.(tsv|txt|bed|csv){_COMPRESSED}")
             if found := list(filter(pattern.fullmatch, names)):
                 return matrix.parent / found[0]
     raise InputError(f"{matrix}: needs a file such as {prefix}{usual} beside it.")
 
 
+def _list_rows(text: Text) -> pl.Series:
+    """The fields of each row of a list, without the heading and row numbers of R or pandas."""
+    lines = text.lines()["text"]
+    if lines.is_empty():
+        raise InputError(f"{text.source.name}: lists nothing.")
+    # A name may hold commas or spaces, so the file's name or its last row must call for those.
+    if ".csv" in Path(text.source.name).suffixes:
+        separator = ","
+    else:
+        separator = " " if _has_spaced_fields(lines[-1]) else "\t"
+    rows = lines.str.strip_chars(" ").str.replace_all('"', "", literal=True).str.split(separator)
+    counts_from_zero = rows.head(2).list.first().to_list() == ["0", "1"]
+    if len(rows) > 1 and _is_list_heading(plain_name(rows[0][0])) and not counts_from_zero:
+        rows = rows[1:]
+    numbers = rows.list.first().cast(pl.Int64, strict=False)
+    is_numbered = numbers.null_count() == 0 and (numbers.diff().drop_nulls() == 1).all()
+    if is_numbered and len(rows[-1]) > 1 and not is_interval_row(rows[-1].to_list()[:3]):
+        return rows.list.slice(1)
+    return rows
+
+
 def _features(text: Text) -> tuple[Features, Bools]:
     """The peaks of a list of features, and which of its rows they are."""
-    fields = text.lines()["text"].str.split("\t")
-    if fields.is_empty():
-        raise InputError(f"{text.source.name}: lists no regions.")
+    fields = _list_rows(text)
     if is_interval_row(fields[-1].to_list()[:3]):
         regions = open_intervals(text).read().with_columns(pl.col("chrom").cast(pl.String))
         return Features(regions), np.ones(regions.height, bool)

@@ -38,11 +38,13 @@ _is_annotation = re.compile(
     r"|focusratio.*|distance.*|entrez(id)?|nearest.*|gene(chr|start|end|length|strand)"
     r"|thick(start|end)|itemrgb|blockcount"
 ).fullmatch
+_HOMER_ANNOTATIONS = ("CpG%", "GC%")
 _is_chromosome = re.compile(r"(?i)chr[^\W_]+").fullmatch
 _TRUTHS = {"true": "1", "false": "0"}
 _ALIGNMENT_SUFFIX = re.compile(
     r"(?i)(\.m[LR]b\.clN|[._](sorted|sort|dedup|rmdup|nodup|markdup|filtered))*"
     r"\.(bam|cram|sam|bw|bigwig|bed|(narrow|broad)peak)(\.gz)?$"
+    r"|/? Tag Count in .*$"  # HOMER's annotatePeaks
 )
 
 
@@ -174,6 +176,9 @@ def sample_columns(table: Table) -> list[int]:
     if table.header is None:
         is_multiinter = _is_multiinter(table)
         first = 5 if is_multiinter else len(taken) or 1
+        if taken and table.width > 6 and all(row[5] in ("+", "-", ".") for row in _rows(table)):
+            # `bedtools multicov` appends its counts to a BED, whose score is no sample.
+            first = 6
         return [column for column in range(first, table.width) if _has_values(table, column)]
     names = [plain_name(name) for name in table.header]
     # DiffBind's report has the mean of each group after the overall one.
@@ -185,6 +190,7 @@ def sample_columns(table: Table) -> list[int]:
         if column not in taken
         and (name not in described or (not name and table.header[column]))
         and not _is_annotation(name)
+        and table.header[column] not in _HOMER_ANNOTATIONS
         and _has_values(table, column)
     ]
 
@@ -301,7 +307,10 @@ def _features(table: Table, samples: list[int]) -> tuple[Features, str]:
         return Features(), "regions without names"
     names = table.read({"the region's name": Column(others[0], required=True)}).to_series()
     features = features_named(names)
-    if features.regions is None and (strays := strays_among_loci(names)).any():
+    strays = np.zeros(len(names), bool) if features.ids is None else strays_among_loci(names)
+    # The totals of htseq-count are dropped later, and accounted for.
+    strays = strays & ~names.str.starts_with("__").to_numpy()
+    if strays.any():
         row = int(strays.argmax())
         raise table.error(row, f"{names[row]!r} is no region, as the other rows are. Remove it.")
     return features, "named regions" if features.regions is None else "coordinates in row names"

@@ -17,6 +17,7 @@ from epiarbor.formats.genes.gene_ids import (
 )
 from epiarbor.formats.intervals import INTERVALS, MAX_COORDINATE, IntervalTable
 from epiarbor.formats.regions import bedpe
+from epiarbor.formats.sheets import tidied_labels
 from epiarbor.genome.chromosomes import codes_in
 from epiarbor.runtime import ledger
 from epiarbor.runtime.errors import InputError
@@ -94,7 +95,7 @@ def read_members(
     kind = "list of genes" if "identifier" in rows else "list of loci"
     ledger.read_as(name, kind, rows.height + len(unread))
     if "trait" in rows:
-        rows = rows.drop_nulls("trait")
+        rows = rows.with_columns(tidied_labels(rows["trait"])).drop_nulls("trait")
     if rows.is_empty():
         raise InputError(f"{name}: lists no gene, SNP or region.")
     if "trait" in rows and rows["trait"].n_unique() == 1:

@@ -132,7 +132,11 @@ def parse_newick(text: str, place: str) -> Node:
         elif word == ";" and len(path) == 1:
             stage = "finished"
         else:
-            raise error(token.start(), f"{word[:40]!r} is out of place. Is a name unquoted?")
+            raise error(
+                token.start(),
+                f"{word[:40]!r} is out of place. Is a name unquoted? One with a space needs "
+                "straight quotes, as in 'B cell'.",
+            )
     if len(path) > 1 or stage in ("children", "number"):
         raise error(len(text), "the tree is incomplete.")
     if stage != "finished" and not path[0].children:
