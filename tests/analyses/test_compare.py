@@ -1,6 +1,8 @@
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -84,3 +86,18 @@ def test_segmentations_of_two_assemblies_are_refused():
 
     with pytest.raises(ea.InputError, match="assembl"):
         ea.compare_states(halves("hg19"), halves("hg38"))
+
+
+def test_a_split_that_failed_its_tests_conflicts_with_nothing():
+    stored = ea.load(FIXTURES / "tree")
+    sure = replace(stored.tree, supports=np.full(len(stored.tree.parents), 100.0))
+    rival = newick("((cell3,cell2),cell5,(cell1,cell4));")
+    for is_reliable, conflicts in ((True, 2), (False, 0)):
+        branches = stored.tables["tree"].with_columns(reliable=is_reliable)
+        result = replace(stored, tree=sure, tables={**stored.tables, "tree": branches})
+        compared = ea.compare_trees(result, rival)
+        assert compared.summary["conflicting_splits"] == conflicts
+        own = compared.tables["splits"].filter(found_in="first")
+        assert own["first_support", "first_trusted", "second_trusted"].rows() == [
+            (100, is_reliable, None)
+        ]

@@ -73,3 +73,10 @@ def test_libraries_of_another_mark_are_refused(roadmap):
     tree = ea.infer_tree(roadmap("H3K4me3"), chromosomes="21", bootstrap=0)
     with pytest.raises(ea.InputError, match="a tree of H3K4me3, so libraries of H3K27me3"):
         ea.place(tree, roadmap("H3K27me3"))
+
+
+def test_the_placed_tree_keeps_the_saved_trees_lengths(simulated):
+    names = [name for name in simulated.peaks.names if name.endswith("_1")]
+    saved = ea.infer_tree(simulated.peaks.select(names), root=names[2], bootstrap=0)
+    placed = ea.place(saved, simulated.peaks.select(["type02_2"])).tree
+    assert np.nansum(placed.lengths) == pytest.approx(np.nansum(saved.tree.lengths))

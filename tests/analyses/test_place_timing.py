@@ -123,3 +123,11 @@ def test_the_stored_folder_opens_whole():
     result = ea.load(FIXTURES / "place-states")
     assert result.figure_names == ["nearest", "state_shifts", "outside"]
     assert result.tracks.values.shape == (500, 3)
+
+
+def test_only_a_sample_of_another_cell_type_is_called_far(data):
+    folder = data / "timing/human_50kb_hg19"
+    states = quick_states(folder / "samples.tsv", drop="H1650rep")
+    new = [folder / "H1650rep.loess300000.bedGraph.gz", folder / "Koren_repTiming_hg19_50kb.wig.gz"]
+    far = [note for note in ea.place(states, new).summary["notes"] if "times as far" in note]
+    assert [note[:5] for note in far] == ["Koren"]

@@ -151,9 +151,14 @@ def unfolded(terms: pl.DataFrame) -> pl.DataFrame:
 
 
 def gene_sets(table: pl.DataFrame) -> Figure:
-    """The best few terms of each state, in all states."""
-    each = max(1, _MOST_TERMS // table["state"].n_unique())
+    """The best significant terms of each state, in all states. Without any, the best of all.
+
+    Among thousands of terms, every state has some that look enriched by chance.
+    """
     best = unfolded(table).filter(pl.col("genes") > 0)
+    if (best["q_value"] < SIGNIFICANT).any():
+        best = best.filter(pl.col("q_value") < SIGNIFICANT)
+    each = max(1, _MOST_TERMS // max(1, best["state"].n_unique()))
     best = best.filter(pl.int_range(pl.len()).over("state") < each)
     best = best.filter(pl.col("p_value").rank("ordinal") <= _MOST_TERMS)
     terms = best.select("term").unique(maintain_order=True).with_row_index("row")

@@ -53,7 +53,8 @@ _FIGURES = (
     (
         "gene_sets",
         "Gene sets",
-        "The most enriched terms of each state, shown in all states. A dot marks q < 0.05.",
+        "The best terms that are enriched in some state at q < 0.05, which a dot marks. If there "
+        "is no dot, no term is, and those shown may well be chance.",
         figures.gene_sets,
     ),
 )
@@ -66,7 +67,6 @@ _TOP_COLUMNS = (
     "fold",
     "p_value",
     "q_value",
-    "p_hypergeometric",
 )
 
 
@@ -118,10 +118,9 @@ def _panels(tables: Mapping[str, pl.DataFrame]) -> Iterator[Panel]:
             yield Panel(name, title, caption, partial(draw, tables[name]))
     if "top_gene_sets" in tables:
         caption = (
-            "The best 20 terms of each state, most significant first. A term is left out if a "
-            "better one holds over half of its genes. Trust p_value and q_value, "
-            "which allow for related genes being neighbours. The hypergeometric value does not, "
-            "and is given to compare with other tools."
+            "The best 20 terms of each state, most significant first; those with a high q_value "
+            "are likely chance. The test allows for related genes being neighbours. A term is left "
+            "out if a better one holds over half of its genes."
         )
         top = tables["top_gene_sets"].sort("q_value", maintain_order=True).select(_TOP_COLUMNS)
         yield Panel("top_gene_sets", "Top terms of each state", caption, table=top)

@@ -24,6 +24,7 @@ from epiarbor.phylo.comparison import (
     with_ancestors,
 )
 from epiarbor.phylo.lineage import Lineage
+from epiarbor.phylo.support import RELIABLE_SUPPORT
 from epiarbor.phylo.tree import Tree
 from epiarbor.results.accounting import accounted
 from epiarbor.results.files import Files, read_tree
@@ -80,6 +81,22 @@ class _Given:
     """The cell types of its leaves, where those are libraries."""
     file: str | None = None
     """The tree's file, where the title is a folder."""
+    branches: pl.DataFrame | None = None
+    """The `samples` of each branch and whether it is `reliable`, where the tree was tested."""
+
+    @property
+    def trusted(self) -> Tree:
+        """The tree without support for the splits that failed a test."""
+        if self.branches is None:
+            return self.tree
+        failed = set(self.branches.filter(~pl.col("reliable"))["samples"])
+        everything = (1 << len(self.tree.names)) - 1
+        supports = self.tree.supports.copy()
+        for node, mask in self.tree.split_masks().items():
+            sides = (", ".join(self.tree.names_in(side)) for side in (mask, mask ^ everything))
+            if not failed.isdisjoint(sides):
+                supports[node] = 0
+        return replace(self.tree, supports=supports)
 
     @property
     def names(self) -> list[str]:
@@ -93,7 +110,9 @@ def compare_trees(first: TreeLike, second: TreeLike) -> TreeComparison:
     """Compares two trees, unrooted, on the samples or else the cell types that they share.
 
     A named inner node that the other tree has too is a sampled ancestor: it goes with its
-    descendants. Names may differ in case, and in spaces against underscores.
+    descendants. Names may differ in case, and in spaces against underscores. Two splits conflict
+    if they cannot be in one tree and both are trusted: reliable in a result of `infer_tree`, and
+    else with a support of 95 or more, or none.
 
     Args:
         first: A result of `infer_tree` or `infer_ancestors` or its folder, a `Tree`, a `Lineage`,
@@ -103,7 +122,8 @@ def compare_trees(first: TreeLike, second: TreeLike) -> TreeComparison:
     Returns:
         The comparison. Its `summary` has `robinson_foulds`, `shared_splits`, `conflicting_splits`
         and the names that were `left_out`. `tables["splits"]` has `found_in`, `first_support`,
-        `second_support`, `conflicts`, `size`, `leaves` and `compatible`.
+        `second_support`, `conflicts`, `size`, `leaves`, `compatible`, `first_trusted` and
+        `second_trusted`.
 
     Raises:
         InputError: If the trees share fewer than four names.
@@ -117,7 +137,7 @@ def compare_trees(first: TreeLike, second: TreeLike) -> TreeComparison:
     given = _opened(first, "first"), _opened(second, "second")
     one, two = (with_ancestors(own.tree, other.names) for own, other in (given, given[::-1]))
     common = on_common_leaves((one, two), (_samples(given[0], one), _samples(given[1], two)))
-    splits = split_table(common.first, common.second)
+    splits = _judged(split_table(common.first, common.second), given)
     shared = splits.filter(found_in="both").height
     distance = splits.height - shared
     left_out = [
@@ -142,6 +162,25 @@ def compare_trees(first: TreeLike, second: TreeLike) -> TreeComparison:
     return TreeComparison(common.first, common.second, {"splits": splits}, summary)
 
 
+def _judged(splits: pl.DataFrame, given: tuple[_Given, _Given]) -> pl.DataFrame:
+    """The splits, with conflicts only between those that their own trees stand by.
+
+    With so many regions, nearly every split has full support, and that alone says little.
+    """
+    judged = splits
+    if any(each.branches is not None for each in given):
+        one, two = (with_ancestors(own.trusted, other.names) for own, other in (given, given[::-1]))
+        common = on_common_leaves((one, two), (_samples(given[0], one), _samples(given[1], two)))
+        judged = split_table(common.first, common.second)
+    trusted = {
+        f"{tree}_trusted": pl.when(pl.col("found_in").is_in([tree, "both"])).then(
+            (judged[f"{tree}_support"] >= RELIABLE_SUPPORT).fill_null(True)
+        )
+        for tree in ("first", "second")
+    }
+    return splits.with_columns(conflicts=judged["conflicts"], **trusted)
+
+
 def _samples(given: _Given, tree: Tree) -> pl.DataFrame:
     return sample_table(tree.names) if given.samples is None else given.samples
 
@@ -162,7 +201,9 @@ def _notes(
 
 def _opened(given: TreeLike, title: str) -> _Given:
     if isinstance(given, TreeResult):
-        return _Given(given.library_tree, title, given.tables["samples"])
+        return _Given(
+            given.library_tree, title, given.tables["samples"], branches=given.tables["tree"]
+        )
     if isinstance(given, AncestorsResult):
         return _Given(_as_sampled(given.tree, given.tables["nodes"]), title)
     if isinstance(given, Tree):
@@ -179,7 +220,7 @@ def _opened(given: TreeLike, title: str) -> _Given:
         ledger.read_as(file, "Newick", len(names_of(tree)))
         if folder.summary["kind"] == "ancestors":
             return _Given(_as_sampled(tree, folder.table("nodes")), title, file=file)
-        return _Given(tree, title, folder.table("samples"), file)
+        return _Given(tree, title, folder.table("samples"), file, folder.table("tree"))
 
 
 def _in_percent(tree: Tree) -> Tree:

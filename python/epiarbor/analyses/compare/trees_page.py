@@ -1,6 +1,6 @@
 """The page that compares two trees, and its tanglegram."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import numpy as np
 import polars as pl
@@ -24,6 +24,10 @@ from epiarbor.results.panel import Page, Panel
 from epiarbor.runtime.arrays import Floats
 
 _MARGIN_INCHES, _LEAST_BODY_INCHES = 0.05, 2.0
+_SHOWN = (
+    *("leaves", "found_in", "compatible", "conflicts"),
+    *("first_support", "first_trusted", "second_support", "second_trusted"),
+)
 
 
 def comparison_page(first: Tree, second: Tree, splits: pl.DataFrame, summary: Summary) -> Page:
@@ -34,16 +38,21 @@ def comparison_page(first: Tree, second: Tree, splits: pl.DataFrame, summary: Su
         "Robinson-Foulds distance": "{robinson_foulds:,} of {most_possible:,}".format_map(summary),
         "Shared splits": f"{summary['shared_splits']:,}",
     }
-    if "conflicting_splits" in summary:
-        facts["Conflicting splits"] = f"{summary['conflicting_splits']:,}"
     if "incompatible_splits" in summary:
         facts["Incompatible splits"] = f"{summary['incompatible_splits']:,}"
+    if "conflicting_splits" in summary:
+        facts["Conflicts between trusted splits"] = f"{summary['conflicting_splits']:,}"
+    trusted = f"has a support of {RELIABLE_SUPPORT} or more or, as in a lineage, none"
+    if "first_trusted" in splits:
+        trusted = f"is reliable or, in a tree that was not tested, {trusted}"
+    conflicting = set(splits.filter("conflicts")["leaves"]) if "conflicts" in splits else set()
     panels = [
         Panel(
             "tanglegram",
             "Tanglegram",
-            "Thick branches are splits that both trees have. Branch lengths are not shown.",
-            lambda: tanglegram(first, second, titles),
+            "Both trees have the black splits, and the orange ones conflict. The trees are "
+            "unrooted, and branch lengths are not shown.",
+            lambda: tanglegram(first, second, titles, conflicting),
             data="tables/splits.tsv",
         ),
         Panel(
@@ -51,10 +60,10 @@ def comparison_page(first: Tree, second: Tree, splits: pl.DataFrame, summary: Su
             "Splits",
             f"Each split is named by its smaller side. The first tree is {titles[0]} and the "
             f"second {titles[1]}. A split is compatible if the other tree could have it too, by "
-            "resolving a fork. It conflicts if it cannot be in one tree with a split of the other, "
-            f"and each has a support of {RELIABLE_SUPPORT} or more or, as in a lineage, none. "
-            "Other differences may be chance.",
-            table=splits,
+            f"resolving a fork. It is trusted if it {trusted}. It conflicts if it is trusted, and "
+            "cannot be in one tree with a trusted split of the other. Other differences may be "
+            "chance.",
+            table=splits.select(name for name in _SHOWN if name in splits),
         ),
     ]
     methods = (
@@ -66,8 +75,13 @@ def comparison_page(first: Tree, second: Tree, splits: pl.DataFrame, summary: Su
     return Page("Comparison of two trees", facts, summary.get("notes", []), panels, methods)
 
 
-def tanglegram(first: Tree, second: Tree, titles: tuple[str, str]) -> Figure:
-    """Two trees of the same leaves face to face, turned so that few lines cross."""
+def tanglegram(
+    first: Tree, second: Tree, titles: tuple[str, str], conflicting: Collection[str] = ()
+) -> Figure:
+    """Two trees of the same leaves face to face, turned so that few lines cross.
+
+    `conflicting` has the splits to mark, each as the joined names of one side.
+    """
     leaves, size = len(first.names), label_size(len(first.names))
     is_labelled = leaves <= MOST_LABELS
     body = leaves * size * 1.75 / 72 + 0.3 if is_labelled else 14
@@ -95,12 +109,8 @@ def tanglegram(first: Tree, second: Tree, titles: tuple[str, str]) -> Figure:
         steps = rows_and_depths(
             Tree.from_arrays(tree.names, tree.parents, np.zeros(len(tree.parents)))
         )[1]
-        masks = tree.split_masks()
-        is_shared = [masks.get(node) in shared for node in range(tree.root)]
-        colours, widths = (
-            [INK if each else FAINT for each in is_shared],
-            [2.6 if each else 0.8 for each in is_shared],
-        )
+        colours = _branch_colours(tree, shared, conflicting)
+        widths = [0.8 if colour == FAINT else 2.6 for colour in colours]
         draw_branches(
             axes, tree, own_rows, edge + sign * tree_inches * steps / steps.max(), colours, widths
         )
@@ -122,6 +132,18 @@ def tanglegram(first: Tree, second: Tree, titles: tuple[str, str]) -> Figure:
     draw_segments(axes, np.array(links), [PALETTE[0]] * leaves, [0.8] * leaves)
     axes.set(xlim=(0, width), ylim=(leaves - 0.3, -0.7))
     return figure
+
+
+def _branch_colours(tree: Tree, shared: Collection[int], conflicting: Collection[str]) -> list[str]:
+    colours = [FAINT] * tree.root
+    everything = (1 << len(tree.names)) - 1
+    for node, mask in tree.split_masks().items():
+        sides = (", ".join(tree.names_in(side)) for side in (mask, mask ^ everything))
+        if mask in shared:
+            colours[node] = INK
+        elif conflicting and any(side in conflicting for side in sides):
+            colours[node] = PALETTE[1]
+    return colours
 
 
 def _rows_following(tree: Tree, wanted: Mapping[str, float]) -> Floats:

@@ -22,17 +22,20 @@ def placements_page(
         "On a tree of": f"{summary['reference_libraries']:,} libraries",
         "Resembling nothing there": str(len(summary["resembles_nothing"])),
     }
+    # Version 0.1 drew the model's own lengths.
+    unit = summary.get("length_unit", "expected changes per region")
     panel = Panel(
         "placements",
         "Placements",
         "Each new library hangs from the middle of its best branch, which the table names by the "
         "cell types on its smaller side. Its own branch is not drawn, so libraries at one point "
-        "need not be alike. The nearest library is found apart from the tree, and may lie "
+        "need not be alike. The nearest cell type is found apart from the tree, and may lie "
         "elsewhere. Similarity is the overlap with it at equal depth; below least_similarity, a "
         "library is unlike all on the tree.",
-        partial(_placed_tree, placements, reference, tree),
-        # The widest column goes last, so that it pushes no figure out of view.
-        placements.select(pl.exclude("leaf", "branch"), "branch"),
+        partial(_placed_tree, placements, reference, tree, unit),
+        placements.select(
+            "sample", "branch", "support", "nearest_cell_type", "^(least_)?similarity$", "regions"
+        ),
     )
     methods = (
         f"New libraries were placed on the tree with epiarbor {summary['version']}. A model of "
@@ -44,14 +47,19 @@ def placements_page(
     return Page("New libraries on a saved tree", facts, summary["notes"], [panel], methods)
 
 
-def _placed_tree(placements: pl.DataFrame, reference: pl.DataFrame, tree: Tree) -> Figure:
+def _placed_tree(
+    placements: pl.DataFrame, reference: pl.DataFrame, tree: Tree, unit: str
+) -> Figure:
     marks, styles = {}, group_styles(reference["group"])
     for sample, cell_type, group in reference.rows():
         label = short(sample if sample == cell_type else f"{cell_type} ({sample})")
         meaning = short(group or "On the saved tree")
         marks[tree.names.index(sample)] = Mark(label, meaning, *styles[group])
     for name, support, is_stranger in placements["leaf", "support", "resembles_nothing"].rows():
-        meaning, marker = ("New, resembles nothing", "X") if is_stranger else ("New (support)", "D")
-        label, color = f"{short(name)} ({support:.0f})", INK
-        marks[tree.names.index(name)] = Mark(label, meaning, color, marker, size=6, bold=True)
-    return marked_tree(tree, rows_and_depths(tree)[0], marks, "Expected changes per region")[0]
+        if is_stranger:
+            # Its support only compares branches that all fit it badly.
+            label, meaning, marker = short(name), "New, resembles nothing", "X"
+        else:
+            label, meaning, marker = f"{short(name)} ({support:.0f})", "New (support)", "D"
+        marks[tree.names.index(name)] = Mark(label, meaning, INK, marker, size=6, bold=True)
+    return marked_tree(tree, rows_and_depths(tree)[0], marks, unit)[0]

@@ -13,7 +13,7 @@ from epiarbor.formats.trees.newick import Node
 from epiarbor.phylo.likelihood.cell_types import CellTypes
 from epiarbor.phylo.likelihood.patterns import LANES
 from epiarbor.phylo.likelihood.reconstruction import Percents, check_size, pattern_history
-from epiarbor.phylo.methods.likelihood import changes_a_region, with_libraries_as_leaves
+from epiarbor.phylo.methods.likelihood import with_libraries_as_leaves
 from epiarbor.phylo.tree import Tree
 from epiarbor.runtime import progress
 from epiarbor.runtime.arrays import Bools, Floats, Ints, UInts32
@@ -48,9 +48,8 @@ class Reference:
         model = replace(found.model, tree=halved)
         presence = pattern_history(model, types.patterns).presence[points]
         seen = _tally(types, presence, types.patterns.observed.weights)
-        return cls(
-            types, replace(found.model.tree, lengths=changes_a_region(found)), presence, seen
-        )
+        lengths = _saved_lengths(found.model.tree, tree, types)
+        return cls(types, replace(found.model.tree, lengths=lengths), presence, seen)
 
     def place(self, queries: PeakMatrix, seed: int) -> pl.DataFrame:
         """A row for each library of a matrix that has the reference's regions."""
@@ -107,6 +106,21 @@ class Reference:
             new = [Node(name, 0.0) for name in sorted(placed) if placed[name] == node]
             _split_branch(self.tree, nodes, node).children += new
         return with_libraries_as_leaves(nodes, self.types.libraries)
+
+
+def _saved_lengths(fitted: Tree, saved: Tree, types: CellTypes) -> Floats:
+    """The saved tree's length of each branch, so that the result looks like the tree it is on.
+
+    The model's own lengths are poorly determined where a cell type has no replicate.
+    """
+    type_of = {names[0]: cell_type for cell_type, names in types.libraries.items()}
+    pruned = saved.unrooted().pruned(type_of)
+    pruned = replace(pruned, names=tuple(type_of[name] for name in pruned.names))
+    everything = (1 << len(pruned.names)) - 1
+    length_of: dict[int, float] = {}
+    for mask, length in zip(pruned.clade_masks(), pruned.lengths.tolist(), strict=True):
+        length_of[mask] = length_of[mask ^ everything] = length
+    return np.nan_to_num([length_of.get(mask, 0.0) for mask in fitted.clade_masks()])
 
 
 def _split_branch(tree: Tree, nodes: list[Node], node: int) -> Node:

@@ -14,6 +14,7 @@ from epiarbor.analyses.place.queries import open_queries
 from epiarbor.analyses.place.timing.result import TimingPlacementResult
 from epiarbor.analyses.place.timing.run import place_tracks
 from epiarbor.analyses.states.saved import is_states, open_states
+from epiarbor.analyses.tree.report.methods import length_unit
 from epiarbor.analyses.tree.result import TreeResult
 from epiarbor.analyses.tree.saved import open_tree
 from epiarbor.formats.folder import Folder, Summary
@@ -95,6 +96,7 @@ def place(options: PlaceOptions) -> PlacementResult | TimingPlacementResult:
     summary = new_summary("place", recorded, options.seed, sources) | {
         "libraries": table.height,
         "reference_libraries": len(matrix.names),
+        "length_unit": length_unit(saved.summary),
         "resembles_nothing": strangers,
         "notes": notes
         + [

@@ -64,7 +64,7 @@ def _motif_panel(tables: Mapping[str, pl.DataFrame]) -> Panel:
         "content and width. A motif points to a family: any factor of its group, or one that the "
         "file lacks, may be the one that binds.",
         partial(motif_tree, tables["nodes"], best, tables["motif_logos"]),
-        best.with_columns(pl.col("factors").list.head(8).list.join(", ")),
+        best.with_columns(pl.col("factors").list.head(6).list.join(", ")),
     )
 
 

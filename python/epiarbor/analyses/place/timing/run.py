@@ -20,6 +20,8 @@ from epiarbor.runtime.errors import InputError
 
 # Any two cell types share the constitutive half of the genome, and correlate above this.
 _LEAST_CORRELATION = 0.5
+# A sample is no replicate of a cell type past this many times the distance of replicates.
+_FAR = 2
 
 
 def place_tracks(states: StatesResult, options: PlaceOptions) -> TimingPlacementResult:
@@ -46,14 +48,15 @@ def place_tracks(states: StatesResult, options: PlaceOptions) -> TimingPlacement
     noise = replicate_noise(states.replicates)
     recorded = options.recorded() | {"bin_size": tracks.bin_size}
     placements = tables["placements"]
+    replicate_distance = float(np.sqrt(2) * noise.sd) if noise.from_replicates else None
     summary = new_summary("place-states", recorded, options.seed, tracks.sources) | {
         "samples": placements.height,
         "cell_types": len(reference.names),
-        "replicate_distance": float(np.sqrt(2) * noise.sd) if noise.from_replicates else None,
+        "replicate_distance": replicate_distance,
         "unit": states.unit,
         "normalized": tracks.normalization is not None,
         "resembles_nothing": placements.filter("resembles_nothing")["sample"].to_list(),
-        "notes": [*tracks.notes, *_notes(reference, tables)],
+        "notes": [*tracks.notes, *_notes(reference, tables, replicate_distance)],
     }
     return TimingPlacementResult(summary, tables, drawn)
 
@@ -92,12 +95,23 @@ def _place(
     }
 
 
-def _notes(reference: Reference, tables: dict[str, pl.DataFrame]) -> Iterator[str]:
+def _notes(
+    reference: Reference, tables: dict[str, pl.DataFrame], replicate_distance: float | None
+) -> Iterator[str]:
     for name in tables["placements"].filter("resembles_nothing")["sample"]:
         yield (
             f"{name} resembles no known cell type, so its place means little. Is it a timing "
             "profile, and on the same assembly?"
         )
+    if replicate_distance:
+        is_far = pl.col("distance") > _FAR * replicate_distance
+        far = tables["placements"].filter(is_far, ~pl.col("resembles_nothing"))
+        for name, nearest, distance in far["sample", "nearest", "distance"].rows():
+            yield (
+                f"{name} lies {distance / replicate_distance:.1f} times as far from {nearest}, "
+                "its nearest cell type, as replicates lie from each other. So it is another cell "
+                "type, or from another protocol."
+            )
     for name, count in tables["nearest"].group_by("sample", maintain_order=True).len().rows():
         if count < len(reference.names):
             yield f"{name} was not held against the cell types that lack most of its bins."
