@@ -6,6 +6,7 @@ import epiarbor as ea
 from harness import DATA
 
 LINEAGES = DATA / "lineages"
+FIRST_AND_LAST = pl.col("cell_type").is_first_distinct(), pl.col("cell_type").is_last_distinct()
 
 
 def studies():
@@ -19,12 +20,11 @@ def studies():
         yield title, ea.read_counts(next(folder.glob("*.tsv.gz")), groups=folder / "groups.tsv")
 
 
-def placed(study):
-    """The tree has the first library of each cell type, and all others are placed on it."""
+def placed(study, is_known):
+    """The tree has one library of each cell type, and all others are placed on it."""
     samples = study.samples.select("sample", "cell_type")
-    is_first = pl.col("cell_type").is_first_distinct()
-    tree = ea.infer_tree(study.select(samples.filter(is_first)["sample"].to_list()), bootstrap=0)
-    new = study.select(samples.filter(~is_first)["sample"].to_list())
+    tree = ea.infer_tree(study.select(samples.filter(is_known)["sample"].to_list()), bootstrap=0)
+    new = study.select(samples.filter(~is_known)["sample"].to_list())
     return ea.place(tree, new).placements.join(samples, "sample")
 
 
@@ -32,7 +32,7 @@ if __name__ == "__main__":
     print("| Study | Placed | On its own branch | Nearest to its own type | Resembles nothing |")
     print("|---|--:|--:|--:|--:|")
     for title, study in studies():
-        table = placed(study)
+        table = pl.concat(placed(study, is_known) for is_known in FIRST_AND_LAST)
         on_branch = (table["branch"] == table["cell_type"]).sum()
         nearest = (table["nearest_cell_type"] == table["cell_type"]).sum()
         strangers = table["resembles_nothing"].sum()

@@ -80,3 +80,12 @@ def test_the_placed_tree_keeps_the_saved_trees_lengths(simulated):
     saved = ea.infer_tree(simulated.peaks.select(names), root=names[2], bootstrap=0)
     placed = ea.place(saved, simulated.peaks.select(["type02_2"])).tree
     assert np.nansum(placed.lengths) == pytest.approx(np.nansum(saved.tree.lengths))
+
+
+def test_close_stages_of_other_donors_mostly_land_on_their_own_branch(data):
+    peaks = ea.read_peaks(data / "lineages/erythroid_summits/samples.tsv")
+    is_last = peaks.samples["cell_type"].is_last_distinct()
+    known, new = (peaks.samples.filter(chosen) for chosen in (is_last, ~is_last))
+    tree = ea.infer_tree(peaks.select(known["sample"].to_list()), bootstrap=0)
+    placed = ea.place(tree, peaks.select(new["sample"].to_list())).placements.join(new, "sample")
+    assert (placed["branch"] == placed["cell_type"]).sum() >= 8

@@ -40,7 +40,8 @@ def placements_page(
     methods = (
         f"New libraries were placed on the tree with epiarbor {summary['version']}. A model of "
         "gains, losses and library noise gave the posterior presence of each region along the "
-        "tree. Each library went to the branch that predicted its peaks best, with its own miss "
+        "tree, which at each cell type was averaged with its libraries' calls. Each library went "
+        "to the branch that predicted its peaks best, with its own miss "
         "and false-call rates for each class of peak strength. Support is the share of 1,000 "
         f"resamples of genome blocks that chose that branch (seed {summary['seed']})."
     )

@@ -47,6 +47,7 @@ class Reference:
         halved, points = _with_middles(found.model.tree)
         model = replace(found.model, tree=halved)
         presence = pattern_history(model, types.patterns).presence[points]
+        _mix_in_calls(presence, types)
         seen = _tally(types, presence, types.patterns.observed.weights)
         lengths = _saved_lengths(found.model.tree, tree, types)
         return cls(types, replace(found.model.tree, lengths=lengths), presence, seen)
@@ -106,6 +107,19 @@ class Reference:
             new = [Node(name, 0.0) for name in sorted(placed) if placed[name] == node]
             _split_branch(self.tree, nodes, node).children += new
         return with_libraries_as_leaves(nodes, self.types.libraries)
+
+
+def _mix_in_calls(presence: Percents, types: CellTypes) -> None:
+    """Moves each cell type's presence halfway to the calls of its own libraries.
+
+    The model takes much of what is peculiar to a cell type for noise. Close relatives then look
+    the same, and a replicate goes to whichever of them has the least noise.
+    """
+    slots, matrix = types.patterns.observed.slots, types.matrix
+    row_of = {name: row for row, name in enumerate(matrix.names)}
+    for own, libraries in zip(presence, types.libraries.values(), strict=False):
+        called = np.mean([matrix.row(row_of[name]) for name in libraries], axis=0)
+        own[slots] = np.round((own[slots] + 100 * called) / 2)
 
 
 def _saved_lengths(fitted: Tree, saved: Tree, types: CellTypes) -> Floats:
