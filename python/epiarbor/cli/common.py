@@ -60,8 +60,10 @@ class Command(click.Command):
 
 def _limit_libraries() -> None:
     """Bounds polars and BLAS, which fix their thread counts when they are imported."""
+    # Our matrices are small, and BLAS's threads spin: on a busy machine that costs seconds.
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
     if asked_threads() is not None:
-        for variable in ("POLARS_MAX_THREADS", "OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"):
+        for variable in ("POLARS_MAX_THREADS", "OMP_NUM_THREADS"):
             os.environ[variable] = str(thread_count())
 
 

@@ -356,6 +356,13 @@ def read_peaks(
         >>> ea.read_peaks({"liver": liver, "mcf7": "data/formats/peaks/macs14_peaks.bed"}).names
         ('liver', 'mcf7')
     """
+    return peaks_of(inputs, mark, drop, format)
+
+
+def peaks_of(
+    inputs: SamplesLike | Sheet, mark: str | None, drop: Iterable[str], format: str | None = None
+) -> Peaks:
+    """`read_peaks`, which also takes a sheet that has been resolved."""
     format = format and format_named(format).name
     with ledger.recording() as entries:
         sheet = expand_consensus(resolve_sheet(inputs)).chosen(mark, drop)

@@ -76,7 +76,7 @@ class IntervalTable:
         if self.end is None:
             frame = frame.insert_column(2, frame["start"].alias("end"))
         self._check(frame["start"], frame["end"])
-        for last in filter(_is_total, frame["chrom"].tail(1)):
+        for last in filter(_is_total, frame["chrom"].tail(1).to_list()):
             cause = f"{last!r} is a spreadsheet's sum and no chromosome. Remove the row."
             raise self.table.error(frame.height - 1, cause)
         to_start, to_end = (-1, 0) if self.end is None else self.format.to_half_open

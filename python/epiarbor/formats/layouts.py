@@ -43,7 +43,7 @@ class Format:
 
     name: str
     row: str | None = None
-    """What a row looks like, one word of `_FIELDS` a field."""
+    """What a row looks like, one word of `_FIELDS` a field. A final `...` allows more fields."""
     check: Callable[[Fields], bool] = lambda fields: True
     """What else holds for a row."""
     headings: tuple[tuple[str, ...], ...] = ()
@@ -59,16 +59,15 @@ class Format:
 
 
 _FIELDS = {
-    "any": r"[^\t]*",
-    "chrom": r"([A-Za-z][^\t]*|\d\d?[A-Za-z]?)",
-    "word": r"[A-Za-z][^\t]*",
+    "any": r".*",
+    "chrom": r"([A-Za-z].*|\d\d?[A-Za-z]?)",
+    "word": r"[A-Za-z].*",
     "int": rf"[-+]?(?:{GROUPED_DIGITS}|[0-9]+)(?:[.,][0-9]*)?(?:[eE]\+?[0-9]+)?",
     "num": rf"({NUMBER}|(?i:-?inf|nan?|\.))",
     "strand": r"[-+.*?]",
     "bit": r"[01]",
-    "locus": r"[^\t]+:\d+-\d+",
+    "locus": r".+:\d+-\d+",
     "macs14": r"MACS_peak_\d+",
-    "...": r".*",
 }
 _ONE_BASED = (-1, 0)
 _END_INCLUDED = (0, 1)
@@ -229,34 +228,34 @@ _TELLING_ROWS = 3
 
 
 @cache
-def _row_pattern(row: str) -> re.Pattern[str]:
-    fields = r"\t".join(_FIELDS[word] for word in row.split())
-    return re.compile(fields.replace(r"\t.*", r"(\t.*)?"))
+def _field_patterns(row: str) -> list[re.Pattern[str]]:
+    # Field by field, since patterns for whole rows take longer to compile than a file to read.
+    return [re.compile(_FIELDS[word], re.DOTALL) for word in row.removesuffix("...").split()]
 
 
-def _as_line(fields: Fields) -> str:
-    return "\t".join([field.replace("\t", " ") for field in fields])
+def _fits_row(layout: Format, fields: Fields) -> bool:
+    if layout.row is None:
+        return False
+    patterns = _field_patterns(layout.row)
+    surplus = len(fields) - len(patterns)
+    if surplus < 0 or (surplus > 0 and not layout.row.endswith("...")):
+        return False
+    return all(map(re.Pattern.fullmatch, patterns, fields)) and layout.check(fields)
 
 
-def _fits_row(layout: Format, line: str) -> bool:
-    fits = layout.row is not None and _row_pattern(layout.row).fullmatch(line)
-    return bool(fits) and layout.check(line.split("\t"))
-
-
-def _fits_rows(layout: Format, lines: Sequence[str]) -> bool:
+def _fits_rows(layout: Format, rows: Sequence[Fields]) -> bool:
     """Most rows, not all: a broken row is reported, and does not change the format."""
     misfits = 0
-    for line in lines:
-        misfits += not _fits_row(layout, line)
-        if 2 * misfits >= len(lines):
+    for fields in rows:
+        misfits += not _fits_row(layout, fields)
+        if 2 * misfits >= len(rows):
             return False
-    return bool(lines)
+    return bool(rows)
 
 
 def is_interval_row(fields: Fields) -> bool:
     """Whether these fields are a row of some format without a header."""
-    line = _as_line(fields)
-    fits = any(_fits_row(layout, line) for layout in _LOOSEST)
+    fits = any(_fits_row(layout, fields) for layout in _LOOSEST)
     return fits and not is_placeholder_header(fields)
 
 
@@ -277,11 +276,11 @@ def named_places(table: Table) -> Places | None:
 
 def recognise(table: Table, stated: str | None = None) -> Format:
     """The format of a table: the stated one, or else the first that its rows bear out."""
-    lines = [_as_line(fields[: table.width]) for fields in table.sample[:_ROWS_TO_FIT]]
+    rows = [fields[: table.width] for fields in table.sample[:_ROWS_TO_FIT]]
     if stated is not None:
         first = format_named(stated)
         variants = [layout for layout in FORMATS if layout.name == first.name]
-        fitting = (layout for layout in variants if _fits_rows(layout, lines))
+        fitting = (layout for layout in variants if _fits_rows(layout, rows))
         unplaced = replace(first, strengths=()) if first.name in ("macs", "epic") else first
         return next(fitting, unplaced)
     places = named_places(table)
@@ -289,7 +288,7 @@ def recognise(table: Table, stated: str | None = None) -> Format:
     if is_file and places is not None and (layout := _by_headings(table, places)):
         return layout
     for layout in FORMATS:
-        if not re.search(layout.file_name, table.name.lower()) or not _fits_rows(layout, lines):
+        if not re.search(layout.file_name, table.name.lower()) or not _fits_rows(layout, rows):
             continue
         if places not in (None, layout.places):
             continue

@@ -148,8 +148,10 @@ def read_sheet(
     return resolve_sheet(inputs).chosen(mark, drop)
 
 
-def resolve_sheet(inputs: SamplesLike) -> Sheet:
+def resolve_sheet(inputs: SamplesLike | Sheet) -> Sheet:
     """All samples of the inputs of `read_sheet`."""
+    if isinstance(inputs, Sheet):
+        return inputs
     if isinstance(inputs, Text):
         name = inputs.source.name
         table = find_table(inputs, SHEET)

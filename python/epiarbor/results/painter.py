@@ -10,6 +10,7 @@ import pickle
 import pkgutil
 import socket
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from importlib import import_module
@@ -37,10 +38,12 @@ def _load_pages(package: str) -> None:
 
 def _serve(connection: socket.socket) -> None:
     """Answers until the other end closes."""
+    from matplotlib.figure import Figure
+
     from epiarbor.results.figures.style import drawing, drawn, saved_files
 
     with connection, connection.makefile("rb") as requests, drawing(), suppress(EOFError):
-        draws = {}
+        draws: dict[str, Callable[[], Figure]] = {}
         while True:
             request = pickle.load(requests)
             reply: object

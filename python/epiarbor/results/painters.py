@@ -152,8 +152,8 @@ def _painted_by(painters: Sequence[_Painter], result: bytes, pool: ThreadPoolExe
     figures: dict[str, Saved] = {}
 
     def keep_busy(painter: _Painter) -> Page:
-        page: Page
-        page, names = painter.ask(result)
+        outline: tuple[Page, list[str]] = painter.ask(result)
+        page, names = outline
         for name in names:
             unclaimed: Saved = {}
             if figures.setdefault(name, unclaimed) is unclaimed:

@@ -98,7 +98,7 @@ def _labels(cells: pl.Series) -> pl.Series:
     # Files joined by `cat` keep their byte-order marks.
     trimmed = [(name or "").replace("\ufeff", "").strip() or None for name in distinct]
     names = pl.Enum(sorted(set(filter(None, trimmed))))
-    return pl.Series(cells.name, trimmed, names).gather(pl.Series(codes))
+    return pl.Series(cells.name, trimmed, pl.String).cast(names).gather(pl.Series(codes))
 
 
 def _integers(cells: pl.Series) -> pl.Series:

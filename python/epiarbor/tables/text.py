@@ -22,7 +22,7 @@ PathLike = str | os.PathLike[str]
 
 MAX_BYTES = 4 << 30
 _CHUNK_BYTES = 64 << 20
-_CHECKSUM_BYTES = 1 << 20
+_CHECKSUM_BYTES = 1 << 18
 
 # Blank rows (a spreadsheet pads them with separators), comments and genome-browser settings.
 NOT_DATA = (
@@ -53,10 +53,10 @@ class Source:
 
 def file_checksum(path: Path) -> str:
     """A file's checksum, as `xxh128sum` prints it."""
-    digest = xxhash.xxh128()
+    digest, buffer = xxhash.xxh128(), memoryview(bytearray(_CHECKSUM_BYTES))
     with path.open("rb") as file:
-        while piece := file.read(_CHECKSUM_BYTES):
-            digest.update(piece)
+        while size := file.readinto(buffer):
+            digest.update(buffer[:size])
     return digest.hexdigest()
 
 
@@ -119,10 +119,13 @@ def _read_within(
     thinned: Callable[[bytes], bytes] = bytes,
 ) -> bytes:
     chunks, size = list[bytes](), 0
+    wanted = expected + 1 if expected else _CHUNK_BYTES
     while max(size, expected) <= limit():
-        chunk = stream.read(max(expected - size, 0) or _CHUNK_BYTES)
+        chunk = stream.read(wanted)
         if not chunk:
             return b"".join(chunks)
+        # A short read was most likely the last, so no room is made for another.
+        wanted = _CHUNK_BYTES if len(chunk) == wanted else 1
         chunks.append(thinned(chunk))
         size += len(chunk)
     raise InputError(

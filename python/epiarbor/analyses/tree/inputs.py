@@ -14,13 +14,13 @@ from epiarbor.data.counting.reading import CountsLike, Reading, check_no_alignme
 from epiarbor.data.counts import Counts, has_halves
 from epiarbor.data.matrix import PeakMatrix
 from epiarbor.data.matrix_storage import is_saved_from_counts, read_matrix
-from epiarbor.data.peaks import Peaks, read_peaks
+from epiarbor.data.peaks import Peaks, peaks_of, read_peaks
 from epiarbor.data.timing.as_counts import timing_counts
 from epiarbor.data.tracks import read_tracks
 from epiarbor.formats import folder as folders
 from epiarbor.formats.counts.annotated import AnnData
 from epiarbor.formats.layouts import format_named
-from epiarbor.formats.sheets import SamplesLike, resolve_sheet, without
+from epiarbor.formats.sheets import Sheet, resolve_sheet, without
 from epiarbor.formats.trees.distance_files import is_distance_matrix
 from epiarbor.genome import chromosomes as chromosome_names
 from epiarbor.phylo.distances.plain import Distances, as_distances, read_distances
@@ -90,13 +90,14 @@ def open_samples(given: Opened | CountsLike, reading: Reading, format: str | Non
         return found
     if isinstance(found, Text) and is_distance_matrix(found):
         return _already_read(read_distances(found), reading, format)
-    if bigwig := _first_bigwig(found):
+    sheet = resolve_sheet(found)
+    if bigwig := _first_bigwig(sheet):
         if reading.default_regions is None:
             raise InputError(
                 f"{bigwig}: is signal, not peaks. Say where to take it with --regions."
             )
         return open_samples(found, replace(reading, regions=reading.default_regions))
-    return read_peaks(found, reading.mark, reading.drop)
+    return peaks_of(sheet, reading.mark, reading.drop)
 
 
 def _already_read(given: Opened, reading: Reading, format: str | None) -> Opened:
@@ -110,12 +111,10 @@ def _already_read(given: Opened, reading: Reading, format: str | None) -> Opened
     return given.select(without(given.names, reading.drop))
 
 
-def _first_bigwig(given: SamplesLike) -> str | None:
+def _first_bigwig(sheet: Sheet) -> str | None:
     """The first bigWig among the files, which must not be alignments either."""
-    with ledger.paused():
-        inputs = resolve_sheet(given).inputs
-    check_no_alignments(inputs)
-    names = (os.fspath(path) for path in inputs if is_path(path))
+    check_no_alignments(sheet.inputs)
+    names = (os.fspath(path) for path in sheet.inputs if is_path(path))
     return next((name for name in names if name.lower().endswith((".bw", ".bigwig"))), None)
 
 

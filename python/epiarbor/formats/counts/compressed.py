@@ -13,7 +13,8 @@ from epiarbor.formats.counts.cells import check_size
 from epiarbor.runtime.arrays import Floats32, Ints, Ints32
 from epiarbor.runtime.errors import InputError
 
-_ENTRIES_AT_ONCE = 1 << 21
+# Each slice draws all the sums through the cache, so slices are large.
+_ENTRIES_AT_ONCE = 1 << 23
 
 
 class Sliced(Protocol):
@@ -79,7 +80,7 @@ def dense_sums(matrix: Sliced, features: int, groups: Ints32, count: int) -> Flo
     """Groups by features from a dense matrix with a row a cell."""
     check_size(count, features)
     sums = np.zeros((count, features), np.float32)
-    step = max(1, 2 * _ENTRIES_AT_ONCE // max(features, 1))
+    step = max(1, _ENTRIES_AT_ONCE // 2 // max(features, 1))
     for first in range(0, len(groups), step):
         rows = np.asarray(matrix[first : first + step])
         for row, group in zip(rows, groups[first : first + step], strict=True):

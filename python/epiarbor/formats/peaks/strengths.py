@@ -89,7 +89,8 @@ def read_ranked(intervals: IntervalTable, stated: Stated) -> tuple[pl.DataFrame,
     best = next(usable, None)
     if best is not None and not _is_own_export(table) and _is_saturated(best):
         best = _with_ties_broken(best, list(usable))
-    return frame.drop(first.kind), best
+    frame.drop_in_place(first.kind)
+    return frame, best
 
 
 def _read_others(table: Table, strengths: list[Strength]) -> list[pl.Series]:

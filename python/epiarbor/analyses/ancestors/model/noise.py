@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -64,9 +65,7 @@ class Scatter:
 
     def chances(self) -> Floats:
         """By library, code and level."""
-        from scipy.special import ndtr
-
-        chances: Floats = np.diff(ndtr(self._scores()), axis=1)
+        chances: Floats = np.diff(_normal_cdf(self._scores()), axis=1)
         if self.readings.are_peaks:
             chances[:, :, 0] = np.einsum("lp,lpc->lc", self.off_weights, self.off_patterns)
         return chances + self.outliers[:, :, None] + 1e-9
@@ -98,6 +97,13 @@ class Scatter:
         """By library, edge and level, how many standard deviations the edge is above it."""
         distances = self.readings.edges[:, :, None] - np.arange(self.readings.n_levels)
         return (distances / self.spreads[:, None, :]).clip(-30, 30)
+
+
+def _normal_cdf(scores: Floats) -> Floats:
+    # Loading SciPy's would take longer than the whole fit.
+    tails = map(math.erfc, (-scores / math.sqrt(2)).ravel().tolist())
+    doubled: Floats = np.fromiter(tails, float, scores.size).reshape(scores.shape)
+    return doubled / 2
 
 
 def _off_patterns(shares: Floats) -> Floats:
