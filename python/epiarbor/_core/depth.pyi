@@ -1,7 +1,7 @@
 from epiarbor.runtime.arrays import Bytes, Floats, Floats32, Ints32, UInts32, Words
 
 def levels(
-    words: Words, columns: int, rows: list[int], rankings: list[UInts32], depths: list[int]
+    words: Words, columns: int, rows: list[int], rankings: list[UInts32], depths: list[list[int]]
 ) -> list[Bytes]: ...
 def totals(ladder: object) -> list[UInts32]: ...
 def distances(

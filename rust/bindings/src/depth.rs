@@ -84,7 +84,7 @@ pub mod depth {
         columns: usize,
         rows: Vec<usize>,
         rankings: Vec<Input1<u32>>,
-        depths: Vec<usize>,
+        depths: Vec<Vec<usize>>,
     ) -> PyResult<Vec<Array<'py, u8>>> {
         let (matrix, rankings) = (bit_matrix(&words, columns)?, slices(&rankings)?);
         let levels = run(py, || Ladder::raw(matrix, &rows)?.levels(&rankings, &depths))?;

@@ -15,7 +15,7 @@ from epiarbor.data.peaks import SMALLEST_SHARE_OF_MEDIAN
 from epiarbor.phylo.distances.pair_counts import Ladder, count_rungs, raw_ladder
 from epiarbor.phylo.distances.plain import Distances, check_defined
 from epiarbor.runtime import progress
-from epiarbor.runtime.arrays import UInts32
+from epiarbor.runtime.arrays import Ints, UInts32
 from epiarbor.runtime.errors import InputError
 from epiarbor.runtime.threads import limits_threads
 
@@ -39,35 +39,35 @@ class MatchedDistances(Distances):
 
 def matched_ladder(matrix: PeakMatrix, metric: str, mask: bool) -> Ladder:
     """The comparison at depths a factor `STEP` apart, through the depth that all libraries have."""
-    _ranking(matrix)
+    ranking_of(matrix)
     rows = deep_enough(matrix)
-    counts = matrix.counts[rows]
+    rungs = rungs_for(matrix.counts[rows])
+    depths = [depth for depth, _, _ in rungs]
+    return replace(ladder_of(matrix, metric, rows, [depths] * len(rows)), rungs=rungs, mask=mask)
+
+
+def rungs_for(counts: Ints) -> list[tuple[int, int, float]]:
+    """Each depth, how many libraries reach it, and its weight. `counts` fall."""
     typical, common = float(np.quantile(counts, 0.75)), int(counts[-1])
     # With fewer libraries than this, a depth's scale and offsets are mostly noise.
-    fewest = min(len(rows), max(4, min(6, len(rows) - 1), len(rows) // 4))
+    fewest = min(len(counts), max(4, min(6, len(counts) - 1), len(counts) // 4))
     lowest = min(0, math.ceil(math.log(typical * _WEIGHT_STARTS / common, STEP)))
     highest = math.floor(math.log(counts[fewest - 1] / common, STEP))
     depths = sorted({max(1, int(common * STEP**step)) for step in range(lowest, highest + 1)})
     weights = np.interp(
         np.log(np.divide(depths, typical)), np.log([_WEIGHT_STARTS, _WEIGHT_FULL]), [0, 1]
     )
-    rungs = [
+    return [
         (depth, int((counts >= depth).sum()), float(weight))
         for depth, weight in zip(depths, weights, strict=True)
     ]
-    return replace(ladder_of(matrix, metric, rungs), mask=mask)
 
 
-def ladder_of(
-    matrix: PeakMatrix, metric: str, rungs: list[tuple[int, int, float]], finer: Sequence[int] = ()
-) -> Ladder:
-    """The comparison on these rungs. `finer` are lower depths at which levels differ too."""
-    ranking, rows = _ranking(matrix), deep_enough(matrix)
-    runs = [ranking.runs[row] for row in rows]
-    depths = [*finer, *(depth for depth, _, _ in rungs)]
+def ladder_of(matrix: PeakMatrix, metric: str, rows: list[int], depths: list[list[int]]) -> Ladder:
+    """A ladder that lacks only its rungs. Each of `rows` changes level at its own `depths`."""
+    runs = [ranking_of(matrix).runs[row] for row in rows]
     levels = _core.depth.levels(matrix.bits, matrix.n_regions, rows, runs, depths)
-    ladder = raw_ladder(matrix, metric, rows)
-    return replace(ladder, levels=levels, rungs=rungs, finer_steps=len(finer))
+    return replace(raw_ladder(matrix, metric, rows), levels=levels)
 
 
 def words(distances: str, depths: Sequence[int]) -> str:
@@ -170,7 +170,7 @@ def at_common_depth(matrix: PeakMatrix) -> PeakMatrix:
 def at_depth(matrix: PeakMatrix, depth: int) -> PeakMatrix:
     """The libraries that have `depth` regions and are not nearly empty, each cut to that many."""
     rows = sorted(row for row in deep_enough(matrix) if matrix.counts[row] >= depth)
-    strongest = as_runs(_ranking(matrix)[row][:depth] for row in rows)
+    strongest = as_runs(ranking_of(matrix)[row][:depth] for row in rows)
     bits = empty_bits(len(rows), matrix.n_regions)
     for packed, row in zip(bits, rows, strict=True):
         packed[:] = pack_row(matrix.row(row, depth))
@@ -180,7 +180,8 @@ def at_depth(matrix: PeakMatrix, depth: int) -> PeakMatrix:
     )
 
 
-def _ranking(matrix: PeakMatrix) -> Ranking:
+def ranking_of(matrix: PeakMatrix) -> Ranking:
+    """Each library's regions, strongest first."""
     if matrix.ranking is None:
         raise InputError(
             "depth matching needs a p-value, q-value, signal or score in every library. "
@@ -194,7 +195,7 @@ def _hosts(matrix: PeakMatrix, rows: list[int]) -> dict[int, int]:
     guests = sorted(set(range(len(matrix.names))).difference(rows), key=matrix.names.__getitem__)
     depth = int(matrix.counts[rows[-1]])
     worth = np.log((depth + 1) / np.arange(1, depth + 1))
-    rows, ranking = sorted(rows, key=matrix.names.__getitem__), _ranking(matrix)
+    rows, ranking = sorted(rows, key=matrix.names.__getitem__), ranking_of(matrix)
     hosts = {}
     for guest in guests:
         present = matrix.row(guest)

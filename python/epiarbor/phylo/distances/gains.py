@@ -9,21 +9,24 @@ cell type loses, so those are taken away first.
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 import polars as pl
 
 from epiarbor import _core
-from epiarbor.data.matrix import PeakMatrix
+from epiarbor.data.matrix import PeakMatrix, unpack_row
 from epiarbor.phylo.distances import depth as depths
 from epiarbor.phylo.distances.pair_counts import Ladder, raw_ladder
 from epiarbor.phylo.distances.plain import Distances
-from epiarbor.runtime.arrays import UInts32
+from epiarbor.runtime.arrays import Floats, UInts32
 
 UNIT = "-log of the share of gains in common"
 # Heights go on rising for this many steps below the first depth, to about a thirtieth of the upper
 # quartile of the counts. Stronger regions are the same promoters in a noisy order.
 _FINER_STEPS = 5
+_FEW_COMMON = 100
+"""With fewer common regions than this, their ranks are mostly chance, and shift a library less."""
 
 
 def cell_types(samples: pl.DataFrame) -> list[str]:
@@ -43,12 +46,43 @@ def plain_distances(matrix: PeakMatrix, ladder: Ladder, totals: list[UInts32]) -
     return Distances(matrix.names, flat.reshape(len(matrix.names), -1).clip(min=0))
 
 
-def matched_ladder(matrix: PeakMatrix, at_depths: pl.DataFrame) -> Ladder:
-    """The comparison at the `depths`, and with the weights, of `MatchedDistances`."""
-    first = at_depths["depth"][0]
-    finer = [int(first / depths.STEP**step) for step in range(_FINER_STEPS, 0, -1)]
-    ladder = depths.ladder_of(matrix, "hamming", at_depths.rows(), finer)
-    return _for_gains(matrix, ladder)
+def matched_ladder(matrix: PeakMatrix) -> Ladder:
+    """The comparison at depths at which the regions that all libraries have are equally strong."""
+    rows = depths.deep_enough(matrix)
+    scales = rank_scales(matrix, rows)
+    counts = np.maximum(matrix.counts[rows] / scales, 1).astype(np.int64)
+    order = np.argsort(-counts, kind="stable")
+    rungs = _normalized(depths.rungs_for(counts[order]))
+    finer = [rungs[0][0] / depths.STEP**step for step in range(_FINER_STEPS, 0, -1)]
+    steps = np.array([*finer, *(depth for depth, _, _ in rungs)])
+    own_steps = np.outer(scales[order], steps).astype(np.int64).tolist()
+    ladder = depths.ladder_of(matrix, "hamming", [rows[place] for place in order], own_steps)
+    return _for_gains(matrix, replace(ladder, rungs=rungs, finer_steps=_FINER_STEPS))
+
+
+def rank_scales(matrix: PeakMatrix, rows: list[int]) -> Floats:
+    """How many of each library's regions are as strong as one of the median library's.
+
+    A cell type with many strong regions of its own ranks the common ones lower. Two cell types with
+    few would then seem to have gained those together. So, as in MAnorm (Shao et al. 2012), the
+    common regions are taken to be equally strong everywhere.
+    """
+    is_common = unpack_row(
+        reduce(np.bitwise_and, (matrix.bits[row] for row in rows)), matrix.n_regions
+    )
+    ranking = depths.ranking_of(matrix)
+    sums = np.array([np.log1p(np.flatnonzero(is_common[ranking[row]])).sum() for row in rows])
+    shifts = (sums - np.median(sums)) / (is_common.sum() + _FEW_COMMON)
+    # A larger shift says that the library is mostly noise, or has little in common with the rest.
+    return np.exp(shifts).clip(1 / depths.STEP, depths.STEP)
+
+
+def _normalized(rungs: list[tuple[int, int, float]]) -> list[tuple[int, int, float]]:
+    """The rungs with weights that add up to 1. If none has weight, the deepest gets it all."""
+    total = sum(weight for _, _, weight in rungs)
+    if not total:
+        return [*rungs[:-1], (*rungs[-1][:2], 1.0)]
+    return [(depth, members, weight / total) for depth, members, weight in rungs]
 
 
 def _for_gains(matrix: PeakMatrix, ladder: Ladder) -> Ladder:
@@ -65,7 +99,9 @@ def words(at_depths: Sequence[int] | None) -> str:
             f"of them excepted). {distance}"
         )
     return (
-        "Each library's regions were scored by the logarithm of their rank, and its gains were its "
-        "scores above those that all cell types reached (an eighth of them excepted). "
+        "Each library's ranks were scaled, by at most 1.3, so that the regions common to all "
+        "libraries had the same geometric mean rank. Regions were scored by the logarithm of that "
+        "rank, and a library's gains were its scores more than a factor 1.3 above those that all "
+        "cell types reached (an eighth of them excepted). "
         f"{distance} {depths.words('distances', at_depths)}"
     )

@@ -147,10 +147,10 @@ class Presence:
             found = gains.plain_distances(self.whole, ladder, totals)
             shares = partial(_shares, ladder, totals, _layout(self.whole))
             return Comparison(found, shares, gains.words(None), gains.UNIT)
-        table = self.matched.depths
         progress.step("Comparing gains")
-        ladder = gains.matched_ladder(self.whole, table)
-        return self._on_ladder(ladder, gains.words(table["depth"].to_list()), gains.UNIT)
+        ladder = gains.matched_ladder(self.whole)
+        words = gains.words([depth for depth, _, _ in ladder.rungs])
+        return self._on_ladder(ladder, words, gains.UNIT)
 
     def _on_ladder(self, ladder: Ladder, words: str, unit: str) -> Comparison:
         totals = count_rungs(ladder)

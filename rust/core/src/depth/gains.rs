@@ -1,8 +1,9 @@
 //! What two libraries share beyond what nearly all cell types have.
 //!
 //! A region's *height* in a library counts the steps of depth that include it, so it falls with the
-//! logarithm of its rank. Its *floor* is the height that all but an eighth of the cell types reach.
-//! A library's *gain* is its height above the floor, and above the rung that it is compared on.
+//! logarithm of its rank. Its *floor* is one step above the height that all but an eighth of the
+//! cell types reach. A library's *gain* is its height above the floor, and above the rung that it
+//! is compared on.
 
 use super::ladder::Rung;
 use super::tally::Tally;
@@ -60,7 +61,9 @@ impl Gains {
                 }
             }
         }
-        lowest[exceptions]
+        // Rounding alone puts two equal ranks a step apart. Without ranks there is only one step.
+        let rounding = u8::from(self.finer_steps > 0);
+        lowest[exceptions].map(|height| height.saturating_add(rounding))
     }
 }
 

@@ -59,14 +59,15 @@ impl<'a> Ladder<'a> {
         Ok(Self { gains: Some(gains), ..self })
     }
 
-    /// For each set bit of each row, the first of the rising `depths` that includes it.
+    /// For each set bit of each row, the first of that row's rising `depths` that includes it.
     ///
     /// Each row has a ranking of its columns, as runs, strongest first.
-    pub fn levels(&self, rankings: &[&[u32]], depths: &[usize]) -> Result<Vec<Vec<u8>>> {
-        ensure(depths.is_sorted() && depths.len() < 255, "the rungs are not a ladder")?;
+    pub fn levels(&self, rankings: &[&[u32]], depths: &[Vec<usize>]) -> Result<Vec<Vec<u8>>> {
+        let rise = depths.iter().all(|own| own.is_sorted() && own.len() < 255);
+        ensure(rise && depths.len() == self.rows.len(), "the rungs are not a ladder")?;
         ensure(rankings.len() == self.rows.len(), "each library needs a ranking")?;
-        let rows = self.rows.par_iter().zip(rankings);
-        rows.map(|(row, ranking)| levels(row, ranking, depths)).collect()
+        let rows = self.rows.par_iter().zip(rankings).zip(depths);
+        rows.map(|((row, ranking), depths)| levels(row, ranking, depths)).collect()
     }
 
     /// Rungs of rising depth over these rows, given their [`levels`](Self::levels).
