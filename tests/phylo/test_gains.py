@@ -4,6 +4,7 @@ import pytest
 
 import epiarbor as ea
 from epiarbor.phylo.distances import pair_counts
+from epiarbor.phylo.distances.gains import rank_scales
 from epiarbor.phylo.inputs.blocks import Blocks, Layout
 from epiarbor.phylo.inputs.presence import Presence
 from epiarbor.phylo.inputs.protocol import blocks_of
@@ -35,13 +36,17 @@ def uneven():
 def test_the_gains_at_each_depth_equal_a_naive_calculation(cpu_level, uneven):
     found = Presence(uneven).compare("gains").distances
     depths = found.depths["depth"].to_list()
-    steps = np.array([int(depths[0] / 1.3**step) for step in range(5, 0, -1)] + depths)
-    heights = np.zeros(uneven.shape)
-    for row, ranking in zip(heights, uneven.ranking, strict=True):
-        row[ranking] = (np.arange(len(ranking))[:, None] < steps).sum(axis=1)
-    unseen = (uneven.counts[:, None] < depths).sum(axis=1)
+    steps = np.array([depths[0] / 1.3**step for step in range(5, 0, -1)] + depths)
+    ranks = np.full(uneven.shape, np.inf)
+    for row, ranking in zip(ranks, uneven.ranking, strict=True):
+        row[ranking] = np.arange(1, len(ranking) + 1)
+    common = np.log(ranks[:, np.isfinite(ranks).all(axis=0)])
+    shifts = (common.sum(axis=1) - np.median(common.sum(axis=1))) / (common.shape[1] + 100)
+    scales = np.exp(shifts).clip(1 / 1.3, 1.3)[:, None]
+    heights = (ranks[:, :, None] <= (scales * steps)[:, None]).sum(axis=2)
+    unseen = (uneven.counts[:, None] / scales < depths).sum(axis=1, keepdims=True)
     assert unseen.any()
-    floor = floor_of(np.maximum(heights, unseen[:, None]), uneven.samples["cell_type"].to_list())
+    floor = 1 + floor_of(np.maximum(heights, unseen), uneven.samples["cell_type"].to_list())
     for deeper, at_depth in enumerate(reversed(found.at_depth)):
         rows = [uneven.names.index(name) for name in at_depth.names]
         expected = log_cosines((heights[rows] - np.maximum(floor, deeper)).clip(min=0))
@@ -93,6 +98,21 @@ def test_shared_losses_of_a_progenitors_peaks_do_not_join_mature_cells():
     assert ea.bootstrap(matrix, 0, method="nj").branch_to(["red", "lymph"]) is not None
     tree = ea.bootstrap(matrix, 0, method="gains")
     assert tree.splits() == {frozenset({"red", "red0"}), frozenset({"red", "red0", "stem"})}
+
+
+def test_regions_of_its_own_do_not_lower_a_librarys_common_ones():
+    random = np.random.default_rng(0)
+    strengths = np.zeros((4, 12_000))
+    strengths[:, :10_000] = random.random(10_000)
+    strengths[0, 10_000:] = random.random(2000)
+    starts = pl.int_range(0, 12_000_000, 1000, eager=True)
+    regions = pl.DataFrame({"chrom": "chr1", "start": starts, "end": starts + 200})
+    frames = {
+        name: regions.with_columns(score=row).filter(pl.col("score") > 0)
+        for name, row in zip("abcd", strengths, strict=True)
+    }
+    matrix = ea.overlap_matrix(ea.read_peaks(frames))
+    np.testing.assert_allclose(rank_scales(matrix, [0, 1, 2, 3]), [1.2, 1, 1, 1], atol=0.02)
 
 
 def test_simulated_trees_are_found():

@@ -9,6 +9,7 @@ import polars as pl
 from epiarbor.analyses.tree.options import NEED_COORDINATES, NEED_PEAKS, NEED_REGIONS, TreeOptions
 from epiarbor.data.matrix import PeakMatrix
 from epiarbor.formats.sheets import sample_table
+from epiarbor.phylo.distances.depth import MatchedDistances
 from epiarbor.phylo.distances.plain import Distances
 from epiarbor.phylo.inputs.presence import MOST_LIBRARIES_FOR_GAINS, Presence
 from epiarbor.phylo.inputs.protocol import Comparison, TreeInput
@@ -73,8 +74,9 @@ def study_input(data: TreeInput, origin: Origin, options: TreeOptions) -> Study:
     sizes, notes, tables = origin.sizes, list(origin.notes), dict(origin.tables)
     if isinstance(data, Presence):
         sizes = pl.DataFrame([*sizes, pl.Series("regions", data.whole.counts)])
-        if data.matched:
-            tables["depths"] = data.matched.depths
+        used = fit.comparison.distances
+        if matched := used if isinstance(used, MatchedDistances) else data.matched:
+            tables["depths"] = matched.depths
     if options.method is None and isinstance(data, Presence) and "gains" not in data.measures:
         notes.append(
             f"With over {MOST_LIBRARIES_FOR_GAINS} libraries, the tree is built by --method nj and "

@@ -74,7 +74,8 @@ def rank_scales(matrix: PeakMatrix, rows: list[int]) -> Floats:
     sums = np.array([np.log1p(np.flatnonzero(is_common[ranking[row]])).sum() for row in rows])
     shifts = (sums - np.median(sums)) / (is_common.sum() + _FEW_COMMON)
     # A larger shift says that the library is mostly noise, or has little in common with the rest.
-    return np.exp(shifts).clip(1 / depths.STEP, depths.STEP)
+    scales: Floats = np.exp(shifts).clip(1 / depths.STEP, depths.STEP)
+    return scales
 
 
 def _normalized(rungs: list[tuple[int, int, float]]) -> list[tuple[int, int, float]]:
