@@ -5,6 +5,7 @@ Usage: ancestors_accuracy.py [trees] [replicates]
 
 import sys
 from collections import Counter
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -14,6 +15,7 @@ import epiarbor as ea
 from epiarbor.analyses.ancestors.ancestry import found_ancestry
 from epiarbor.analyses.ancestors.nodes import tree_of_nodes
 from epiarbor.analyses.place.placement import Reference
+from epiarbor.analyses.tree.saved import open_tree
 from epiarbor.data.matrix import matrix_on, unpack_row
 from epiarbor.phylo.methods.parsimony import fitch_history
 from epiarbor.phylo.rooting import Root
@@ -115,9 +117,9 @@ def is_near(tree, node, truth, cell_type, types):
 
 def analysed(data):
     matrix = data.matrix()
-    tree = ea.infer_tree(matrix, bootstrap=100).library_tree
-    ancestry = found_ancestry(tree, matrix, Root.named(ROOT, matrix.samples), 0.05)
-    return matrix, tree, ancestry, set(ancestry.nodes.filter(kind="lifted")["node"])
+    saved = replace(open_tree(ea.infer_tree(matrix, bootstrap=100)), matrix=matrix)
+    ancestry = found_ancestry(saved, Root.named(ROOT, matrix.samples), 0.05)
+    return matrix, saved.tree, ancestry, set(ancestry.nodes.filter(kind="lifted")["node"])
 
 
 def run(generator, seeds, replicates):

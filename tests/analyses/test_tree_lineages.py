@@ -28,7 +28,9 @@ def frames():
     ("name", "file", "options", "supported"),
     [
         ("erythroid_counts", "counts.tsv.gz", {}, 8),
+        ("erythroid_summits", "samples.tsv", {}, 4),
         ("reprogramming", "samples.tsv", {"mark": "Oct4"}, 2),
+        ("reprogramming", "samples.tsv", {"mark": "Sox2"}, 3),
         ("t_cells", "samples.tsv", {}, 2),
     ],
 )
@@ -55,14 +57,18 @@ def test_blood_is_right_where_differences_are_not_and_the_page_shows_both(data, 
     assert again.regions["lineage1.for"].height == table["regions_for"][0]
 
 
-def test_likelihood_vetoes_a_wrong_split_that_gains_and_differences_share(data):
-    folder = data / "lineages" / "erythroid_summits"
-    result = ea.infer_tree(folder / "samples.tsv", lineage=folder / "lineage.nwk")
-    verdicts = set(result.tables["lineage"]["verdict"])
-    assert verdicts == {"supported", "open"}
-    wrong = result.tables["tree"].filter(samples="P2_Rep3, P4_Rep2")
-    assert wrong.select("support", "failed").rows() == [(100, "rival")]
-    assert result.other_trees["rival"].branch_to(["P1_Rep1", "P1_Rep2", "P2_Rep3"]) is not None
+def test_a_fork_that_the_rival_disputes_is_no_supported_ancestor(data, blood, tmp_path):
+    ea.infer_tree(blood).write(tmp_path / "tree", report=False)
+    lineage = "(((Gran,Mono,GMP),MEP,CMP),(B,(NK,(CD4,CD8))))HSC;"
+    nodes = ea.infer_ancestors(tmp_path / "tree", lineage=lineage).tables["nodes"]
+    forks = {node: rest for node, *rest in nodes.select("node", "kind", "support").rows()}
+    assert forks["GMP+Gran+Mono"] == ["assumed", 100]
+    assert forks["CD4+CD8+NK"] == ["supported", 100]
+
+
+def test_one_end_of_a_series_is_no_outlier(data):
+    counts = data / "lineages" / "erythroid_counts" / "counts.tsv.gz"
+    assert not ea.infer_tree(counts, bootstrap=0).tables["libraries"]["is_outlier"].any()
 
 
 def test_a_swapped_label_does_not_turn_the_rival_against_the_tree():

@@ -100,11 +100,13 @@ def library_flags(distances: Distances, samples: pl.DataFrame) -> pl.DataFrame:
     mean = values.sum(axis=1) / (size - 1)
     # A floor on the spread keeps very even libraries from flagging a trifle.
     spread = max(1.4826 * np.median(np.abs(mean - np.median(mean))), 0.05 * np.median(mean))
+    # The two last stages of a series are far from the rest, but not from each other.
+    is_alone = values[np.arange(size), nearest] > np.median(mean)
     types = samples["cell_type"]
     return samples.select("sample", "cell_type", "group").with_columns(
         mean_distance=mean,
         nearest=samples["sample"].gather(nearest),
-        is_outlier=mean - np.median(mean) > OUTLIER_SCORE * spread,
+        is_outlier=is_alone & (mean - np.median(mean) > OUTLIER_SCORE * spread),
         is_stray_replicate=types.is_duplicated() & (types.gather(nearest) != types),
     )
 

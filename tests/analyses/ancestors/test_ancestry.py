@@ -7,9 +7,10 @@ from scipy.spatial.distance import cosine
 
 import epiarbor as ea
 from epiarbor.analyses.ancestors import lifting
-from epiarbor.analyses.ancestors.ancestry import found_ancestry, parsimony_ancestry
+from epiarbor.analyses.ancestors.ancestry import parsimony_ancestry
 from epiarbor.analyses.ancestors.changes import ranked
 from epiarbor.analyses.ancestors.nodes import node_names
+from epiarbor.analyses.tree.saved import SavedTree
 from epiarbor.data.levels import rank_levels
 from epiarbor.formats.sheets import sample_table
 from epiarbor.phylo.rooting import Root
@@ -129,8 +130,9 @@ def test_the_forks_of_a_star_are_unresolved():
     random = np.random.default_rng(0)
     present = (random.random((7, 9000)) < 0.1) ^ (random.random(9000) < 0.5)
     matrix = ea.PeakMatrix.from_numpy(present)
-    tree = ea.infer_tree(matrix, bootstrap=100).tree
-    kinds = found_ancestry(tree, matrix, Root.named("0", matrix.samples), 0.05).nodes["kind"]
+    kinds = ea.infer_ancestors(ea.infer_tree(matrix, bootstrap=100), root="0").tables["nodes"][
+        "kind"
+    ]
     assert kinds[2:].sort().to_list() == ["leaf"] * 6 + ["unresolved"] * 4
 
 
@@ -140,7 +142,9 @@ def test_fitch_changes_sum_to_the_parsimony_score(root):
     samples = sample_table("abcdefg", group=["early"] * 2 + [None] * 5)
     matrix = replace(ea.PeakMatrix.from_numpy(present), samples=samples)
     tree = ea.Tree.from_newick("((a:1,b:1):1,(c:1,d:1,e:1):1,f:1,g:1);")
-    ancestry = parsimony_ancestry(tree, matrix, Root.named(root, samples))
+    ancestry = parsimony_ancestry(
+        SavedTree("", tree, tree, matrix, {}, None), Root.named(root, samples)
+    )
     assert ancestry.changes.height == sankoff_score(tree, present)
     assert ancestry.changes.height == ancestry.nodes["changes"].sum()
     for name, row in zip("abcdefg", present, strict=True):

@@ -13,18 +13,18 @@ from epiarbor.analyses.ancestors.changes import ranked, with_margin
 from epiarbor.analyses.ancestors.model.fitting import LevelModel, Posteriors
 from epiarbor.analyses.ancestors.model.readings import Readings, readings_of
 from epiarbor.analyses.ancestors.nodes import (
+    Forks,
     cell_type_tree,
     nodes_frame,
     parted_cell_types,
     rooted_lineage,
-    split_supports,
 )
+from epiarbor.analyses.tree.saved import SavedTree
 from epiarbor.data.counts import has_halves
 from epiarbor.data.matrix import PeakMatrix
 from epiarbor.phylo.likelihood.reconstruction import check_size, parsimony_history
 from epiarbor.phylo.lineage import Lineage
 from epiarbor.phylo.rooting import Root
-from epiarbor.phylo.tree import Tree
 from epiarbor.runtime import progress
 from epiarbor.runtime.arrays import Bytes, Floats
 from epiarbor.runtime.errors import InputError
@@ -58,10 +58,9 @@ class Ancestry:
         return strengths
 
 
-def found_ancestry(
-    tree: Tree, matrix: PeakMatrix, root: Root, fdr: float, is_masked: bool = False
-) -> Ancestry:
+def found_ancestry(saved: SavedTree, root: Root, fdr: float) -> Ancestry:
     """Roots the tree, lifts the cell types that are ancestors, and fits the model on it."""
+    tree, matrix = saved.tree, saved.matrix
     if (kinds := matrix.samples["cell_type"].n_unique()) < 3:
         raise InputError(
             f"ancestors need at least three cell types, but the tree has {kinds}. "
@@ -71,13 +70,14 @@ def found_ancestry(
     types = cell_type_tree(tree, matrix)
     outgroup, note = root.outgroup(types, "cell_type")
     lineage = rooted_lineage(types, outgroup, root.cell_type)
-    lineage, evidence = lifting.lifted(lineage, _evidence(matrix, lineage, is_masked))
-    supports = split_supports(types, lineage)
+    lineage, evidence = lifting.lifted(lineage, _evidence(matrix, lineage, saved.is_masked))
+    forks = _cell_type_forks(saved, lineage)
     has_first_fork = lineage.parents.count(0) == 1 and lineage.names[1] is None
     if root.cell_type is not None and has_first_fork:
         # The first fork has no split. It is a node of its own if the root is known not to be it.
-        supports[1] = 100.0 * (evidence[root.cell_type].verdict == "not an ancestor")
-    nodes = nodes_frame(lineage, _groups(matrix, "cell_type"), supports, is_given=False)
+        forks.are_reliable[1] = evidence[root.cell_type].verdict == "not an ancestor"
+        forks.supports[1] = 100.0 * forks.are_reliable[1]
+    nodes = nodes_frame(lineage, _groups(matrix, "cell_type"), forks, is_given=False)
     notes = [] if note is None else [note]
     if parted := parted_cell_types(tree, matrix.samples):
         notes.append(
@@ -87,11 +87,9 @@ def found_ancestry(
     return _reconstructed(matrix, lineage, nodes, evidence, fdr, notes)
 
 
-def given_ancestry(
-    tree: Tree, matrix: PeakMatrix, lineage: Lineage, fdr: float, is_masked: bool = False
-) -> Ancestry:
+def given_ancestry(saved: SavedTree, lineage: Lineage, fdr: float) -> Ancestry:
     """Fits the model on a known lineage, whose names are cell types of the matrix."""
-    supports = split_supports(cell_type_tree(tree, matrix), lineage)
+    matrix, forks = saved.matrix, _cell_type_forks(saved, lineage)
     notes = []
     if lineage.unmatched:
         notes.append(f"The lineage's {listed(lineage.unmatched)} had no samples.")
@@ -100,19 +98,20 @@ def given_ancestry(
         matrix = matrix.select(
             matrix.samples.filter(~pl.col("cell_type").is_in(unplaced))["sample"]
         )
-    evidence = _evidence(matrix, lineage, is_masked)
+    evidence = _evidence(matrix, lineage, saved.is_masked)
     sampled = set(lineage.ancestors) - {lineage.names[0]}
     if doubted := sorted(name for name in sampled if evidence[name].verdict == "not an ancestor"):
         notes.append(
             f"The lineage makes an ancestor of {listed(doubted)}, but the data show a side branch. "
             "What is gained on the way there may be lost again just after."
         )
-    nodes = nodes_frame(lineage, _groups(matrix, "cell_type"), supports, is_given=True)
+    nodes = nodes_frame(lineage, _groups(matrix, "cell_type"), forks, is_given=True)
     return _reconstructed(matrix, lineage, nodes, evidence, fdr, notes)
 
 
-def parsimony_ancestry(tree: Tree, matrix: PeakMatrix, root: Root) -> Ancestry:
+def parsimony_ancestry(saved: SavedTree, root: Root) -> Ancestry:
     """Reconstructs by Fitch's rule on the tree of libraries. Nothing is lifted."""
+    tree, matrix = saved.tree, saved.matrix
     check_size(len(tree.parents), matrix.n_regions)
     progress.step("Reconstructing")
     outgroup, note = root.outgroup(tree.unrooted(), "sample")
@@ -122,8 +121,8 @@ def parsimony_ancestry(tree: Tree, matrix: PeakMatrix, root: Root) -> Ancestry:
     number = {node: index for index, node in enumerate(linked)}
     order = [number[node] for node in linked[-1].walk()]
     lineage = Lineage.from_nodes(linked[-1])
-    supports = split_supports(tree, lineage)
-    nodes = nodes_frame(lineage, _groups(matrix, "sample"), supports, is_given=False)
+    forks = Forks.of(lineage, tree, saved.verdicts)
+    nodes = nodes_frame(lineage, _groups(matrix, "sample"), forks, is_given=False)
     changes = history.changes.with_columns(
         pl.col("node").replace_strict(order, range(len(order)), return_dtype=pl.UInt32),
         pl.col("probability").cast(pl.Float64),
@@ -137,6 +136,11 @@ def parsimony_ancestry(tree: Tree, matrix: PeakMatrix, root: Root) -> Ancestry:
     presence, notes = history.presence[order], [caveat] if note is None else [note, caveat]
     nodes = nodes.with_columns(changes=lengths)
     return Ancestry(nodes, presence, presence, 0.01, ranked(changes, 0), "calls", {}, notes)
+
+
+def _cell_type_forks(saved: SavedTree, lineage: Lineage) -> Forks:
+    tree = cell_type_tree(saved.tree, saved.matrix)
+    return Forks.of(lineage, tree, cell_type_tree(saved.verdicts, saved.matrix))
 
 
 def _groups(matrix: PeakMatrix, column: str) -> dict[str, str | None]:

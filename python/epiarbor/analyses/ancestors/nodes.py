@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -11,12 +11,25 @@ import polars as pl
 from epiarbor.data.matrix import PeakMatrix
 from epiarbor.formats.trees.newick import Node
 from epiarbor.phylo.lineage import Lineage
-from epiarbor.phylo.support import RELIABLE_SUPPORT
 from epiarbor.phylo.tree import Tree
 
 _NAMED_PARTS = 3
 # The other columns of ancestors.parquet.
 COORDINATES = ("chrom", "start", "end", "region")
+
+
+@dataclass(frozen=True)
+class Forks:
+    """What the tree says of the split above each node of a lineage."""
+
+    supports: list[float | None]
+    are_reliable: list[bool]
+
+    @classmethod
+    def of(cls, lineage: Lineage, tree: Tree, verdicts: Tree) -> Forks:
+        """`verdicts` is the tree with a support above 0 on its reliable splits alone."""
+        are_reliable = [bool(verdict) for verdict in _split_supports(verdicts, lineage)]
+        return cls(_split_supports(tree, lineage), are_reliable)
 
 
 def cell_type_tree(tree: Tree, matrix: PeakMatrix) -> Tree:
@@ -51,7 +64,7 @@ def rooted_lineage(tree: Tree, outgroup: list[str], root: str | None) -> Lineage
     return Lineage.from_nodes(top)
 
 
-def split_supports(tree: Tree, lineage: Lineage) -> list[float | None]:
+def _split_supports(tree: Tree, lineage: Lineage) -> list[float | None]:
     """For each node of a lineage, the tree's support for the split above it, if it has that."""
     everyone = lineage.clades[0]
     tree = tree.pruned(everyone)
@@ -64,7 +77,7 @@ def split_supports(tree: Tree, lineage: Lineage) -> list[float | None]:
 
 
 def nodes_frame(
-    lineage: Lineage, groups: Mapping[str, str | None], supports: list[float | None], is_given: bool
+    lineage: Lineage, groups: Mapping[str, str | None], forks: Forks, is_given: bool
 ) -> pl.DataFrame:
     """A row a node, parents first. `groups` has the group of each name in the lineage."""
     names, inner = node_names(lineage, groups), set(lineage.parents)
@@ -74,7 +87,7 @@ def nodes_frame(
             kind = "root"
         elif own is not None:
             kind = "lifted" if node in inner else "leaf"
-        elif (supports[node] or 0) >= RELIABLE_SUPPORT:
+        elif forks.are_reliable[node]:
             kind = "supported"
         else:
             kind = "assumed" if is_given else "unresolved"
@@ -84,7 +97,7 @@ def nodes_frame(
                 "node": names[node],
                 "parent": names[lineage.parents[node]] if node else None,
                 "kind": kind,
-                "support": supports[node],
+                "support": forks.supports[node],
                 "group": shared.pop() if len(shared) == 1 else None,
                 "members": ", ".join(sorted(clade)),
             }

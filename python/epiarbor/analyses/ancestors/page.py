@@ -42,7 +42,7 @@ def _panels(tables: Mapping[str, pl.DataFrame]) -> Iterator[Panel]:
         "nodes",
         "Differentiation tree",
         "A lifted cell type is itself the ancestor of what lies to its right. Any other inner node "
-        "is a supported ancestor if its branch has a support of 95 or more. The numbers are the "
+        "is a supported ancestor if its split is reliable in the tree. The numbers are the "
         "gains and losses reported on the branch to each node; branches/ has them as BED files. "
         "A branch's length is its expected number of changes, sure or not.",
         partial(differentiation_tree, nodes),

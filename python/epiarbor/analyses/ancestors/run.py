@@ -92,19 +92,18 @@ def infer_ancestors(options: AncestorsOptions) -> AncestorsResult:
 def _ancestry(
     saved: SavedTree, root: Root | None, lineage: Lineage | None, options: AncestorsOptions
 ) -> Ancestry:
-    is_masked = bool(saved.summary["options"].get("mask"))
     if lineage is not None:
         if root is not None:
             _check_same_root(root, lineage)
-        ancestry = given_ancestry(saved.tree, saved.matrix, lineage, options.fdr, is_masked)
+        ancestry = given_ancestry(saved, lineage, options.fdr)
     else:
         assert root is not None  # The options ask for one of the two.
         if options.reconstruction == "fitch":
-            ancestry = parsimony_ancestry(saved.tree, saved.matrix, root)
+            ancestry = parsimony_ancestry(saved, root)
             ancestry.notes.extend(saved.score_notes(ancestry.changes.height))
             return ancestry
-        ancestry = found_ancestry(saved.tree, saved.matrix, root, options.fdr, is_masked)
-    if is_masked:
+        ancestry = found_ancestry(saved, root, options.fdr)
+    if saved.is_masked:
         ancestry.notes.append(
             "The tree was built with --mask, which dropped the regions of one library alone. So "
             "the gains of a cell type without replicates are mostly missing."

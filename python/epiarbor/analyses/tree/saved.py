@@ -10,6 +10,7 @@ from epiarbor.data.matrix import PeakMatrix
 from epiarbor.formats.folder import SUMMARY, Summary, read_summary
 from epiarbor.phylo.distances.depth import at_common_depth
 from epiarbor.phylo.likelihood.cell_types import observed_part
+from epiarbor.phylo.splits.reliability import reliable_branches
 from epiarbor.phylo.tree import Tree
 from epiarbor.results.result import load
 from epiarbor.runtime import progress
@@ -23,16 +24,23 @@ class SavedTree:
 
     name: str
     tree: Tree
+    verdicts: Tree
+    """The same tree, with a support of 100 on each reliable split and 0 on the others."""
     matrix: PeakMatrix
     summary: Summary
     source: Source | None
+
+    @property
+    def is_masked(self) -> bool:
+        return bool(self.summary["options"].get("mask"))
 
     def as_scored(self) -> "SavedTree":
         """With the calls behind its parsimony score, which depth matching cuts to one depth."""
         if "parsimony_score" not in self.summary or self.summary["depth"]["applied"] == "raw":
             return self
         matrix = observed_part(at_common_depth(self.matrix))
-        return replace(self, tree=self.tree.pruned(matrix.names), matrix=matrix)
+        tree, verdicts = self.tree.pruned(matrix.names), self.verdicts.pruned(matrix.names)
+        return replace(self, tree=tree, verdicts=verdicts, matrix=matrix)
 
     def score_notes(self, changes: int) -> Iterator[str]:
         """Says why Fitch's changes do not add up to the tree's own parsimony score."""
@@ -63,4 +71,7 @@ def open_tree(given: TreeResult | PathLike) -> SavedTree:
         matrix = given.matrix.select(sorted(given.matrix.names))
     else:
         matrix = observed_part(given.matrix)
-    return SavedTree(name, given.library_tree, matrix, given.summary, source)
+    tree = given.library_tree
+    is_reliable = reliable_branches(tree, given.tables["tree"])
+    verdicts = {mask: 100.0 * is_reliable[node] for node, mask in tree.split_masks().items()}
+    return SavedTree(name, tree, tree.with_supports(verdicts), matrix, given.summary, source)

@@ -187,6 +187,21 @@ def branch_table(
     )
 
 
+def reliable_branches(tree: Tree, table: pl.DataFrame) -> list[bool]:
+    """For each branch of a tree, whether its `branch_table` calls the split reliable."""
+    # Node numbers differ between a tree and its Newick text, so rows are matched by their split.
+    reliable = set(table.filter("reliable")["samples"])
+    everything = (1 << len(tree.names)) - 1
+    return [
+        any(
+            ", ".join(tree.names_in(side)) in reliable
+            for side in (mask, mask ^ everything)
+            if 2 * side.bit_count() <= len(tree.names)
+        )
+        for mask in tree.clade_masks()[:-1]
+    ]
+
+
 def _failed_tests(mask: int, support: float, evidence: Evidence) -> list[str] | None:
     """The tests that a split failed, or None if it was not put to them."""
     if not evidence.is_tested or np.isnan(support) or mask in evidence.halves:

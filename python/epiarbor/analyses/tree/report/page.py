@@ -19,6 +19,7 @@ from epiarbor.analyses.tree.report.methods import (
 )
 from epiarbor.formats.folder import Summary
 from epiarbor.phylo.distances.plain import Distances
+from epiarbor.phylo.splits.reliability import reliable_branches
 from epiarbor.phylo.tree import Tree
 from epiarbor.results.figures import trees as tree_figures
 from epiarbor.results.panel import Page, Panel
@@ -119,18 +120,7 @@ def _groups(tables: Mapping[str, pl.DataFrame]) -> dict[str, str | None]:
 def _tree_panels(
     tree: Tree, tables: Mapping[str, pl.DataFrame], summary: Summary
 ) -> Iterator[Panel]:
-    # Node numbers differ between a tree and its Newick text, so rows are matched by their split.
-    everything = (1 << len(tree.names)) - 1
-    verdicts = dict(tables["tree"].select("samples", "reliable").rows())
-    sides = [(mask, mask ^ everything) for mask in tree.clade_masks()[:-1]]
-    reliable = [
-        any(
-            verdicts.get(", ".join(tree.names_in(side)))
-            for side in pair
-            if 2 * side.bit_count() <= len(tree.names)
-        )
-        for pair in sides
-    ]
+    reliable = reliable_branches(tree, tables["tree"])
     labels = library_labels(tables["samples"])
     labelled = replace(tree, names=tuple(labels[name] for name in tree.names))
     groups = {labels[name]: group for name, group in _groups(tables).items()}
