@@ -169,3 +169,13 @@ def test_a_reversed_majority_is_the_one_to_flip(six):
     with pytest.raises(InputError) as refusal:
         prepare_tracks(replace(six, values=six.values * [-1, -1, -1, -1, 1, 1]))
     assert "with --flip A549 --flip A549encode --flip H1650 --flip H1650rep." in str(refusal.value)
+
+
+def test_the_late_plateau_of_pooled_cells_is_no_gap(data):
+    folder = data / "timing/mouse_differentiation_mm9"
+    described = pl.read_csv(folder / "cell_info.txt", separator="\t", infer_schema=False)
+    names = described.filter(set="d6")["lib_id"].to_list()
+    cells = pl.read_csv(folder / "cells.txt.gz", separator="\t", columns=names).to_numpy()
+    for pool in (cells, cells[:, ::2]):
+        known = np.abs(pool).sum(axis=1)
+        assert not filled_gaps(pool.sum(axis=1)[known > 0] / known[known > 0]).any()

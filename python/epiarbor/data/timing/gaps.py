@@ -64,7 +64,11 @@ def _fillers(values: Floats) -> Bools:
 
 
 def _is_saturation(value: float, runs: Bools, levels: Floats, steps: Floats) -> bool:
-    """Whether these runs are the end of the scale, which the profile reaches by ordinary steps."""
-    if levels.min() < value < levels.max():
+    """Whether these runs are an end of the scale, which the profile reaches by ordinary steps.
+
+    A mean of single cells levels off short of the very end if a few cells dissent throughout.
+    """
+    margin = np.ptp(levels) / 4
+    if levels.min() + margin < value < levels.max() - margin:
         return False
     return bool(np.median(steps[runs[1:] | runs[:-1]]) < _UNUSUAL * np.median(steps))
