@@ -71,6 +71,13 @@ def test_one_end_of_a_series_is_no_outlier(data):
     assert not ea.infer_tree(counts, bootstrap=0).tables["libraries"]["is_outlier"].any()
 
 
+def test_halves_are_neither_counted_as_splits_nor_stray_for_their_noise(data):
+    folder = data / "lineages" / "single_cell_blood"
+    result = ea.infer_tree(folder, cells=folder / "cells.tsv", group_by="cell_type")
+    assert result.summary["splits"] == 4
+    assert not result.tables["libraries"]["is_stray_replicate"].any()
+
+
 def test_a_swapped_label_does_not_turn_the_rival_against_the_tree():
     truth = newick("(((a:.1,b:.1):2,(c:.1,d:.1):2):2,(e:1,f:1):2,(g:2,(h:1,i:1):2):2);")
     matrix = simulated_matrix(truth, 5_000, 0.05)

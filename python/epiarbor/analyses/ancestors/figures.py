@@ -137,13 +137,8 @@ def change_map(nodes: pl.DataFrame, cells: pl.DataFrame) -> Figure:
     values[cells["node"].replace_strict(row_of), cells["column"]] = cells[shown]
     if shown == "level":
         limit = float(np.quantile(np.abs(values), 0.98)) or 1.0
-        heat_map(
-            axes,
-            values,
-            "RdBu_r",
-            Normalize(-limit, limit),
-            "Level less its mean",
-        )
+        label = "Level less its mean, in units of an effect"
+        heat_map(axes, values, "RdBu_r", Normalize(-limit, limit), label)
     else:
         heat_map(axes, values, "Greys", Normalize(0, 1.25), "Mean presence").ax.set_xlim(0, 1)
     own = cells.filter(pl.col("node") == pl.col("branch"))

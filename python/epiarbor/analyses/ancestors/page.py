@@ -22,9 +22,10 @@ _SCALES = {
 
 def ancestors_page(summary: Summary, tables: Mapping[str, pl.DataFrame]) -> Page:
     kinds = tables["nodes"]["kind"]
+    lifted = tables["nodes"].filter(kind="lifted")["node"]
     facts = {
         "Root": summary["root"],
-        "Sampled ancestors (lifted)": ", ".join(summary["lifted"]) or "none",
+        "Sampled ancestors (lifted)": ", ".join(lifted) or "none",
         "Supported ancestors": str((kinds == "supported").sum()),
         "Unresolved nodes": str((kinds == "unresolved").sum()),
         "Regions": f"{summary['regions']:,}",
@@ -55,7 +56,7 @@ def _panels(tables: Mapping[str, pl.DataFrame]) -> Iterator[Panel]:
                 "An ancestor lies between an earlier and a later cell type, so the ways from it to "
                 "those two neighbours have a cosine near 0 or below. A side branch takes it "
                 "towards 0.5. A verdict needs the whole interval on one side of "
-                f"{THRESHOLD}."
+                f"{THRESHOLD}. Of two ancestors at one fork, only the lower cosine is lifted."
             )
         draw = partial(lifting_intervals, tables["lifting"]) if _has_cosines(tables) else None
         yield Panel("lifting", "Evidence for lifting", caption, draw, tables["lifting"])
@@ -77,12 +78,19 @@ def _panels(tables: Mapping[str, pl.DataFrame]) -> Iterator[Panel]:
         )
     yield from meaning_panels(tables)
     if "noise" in tables:
+        caption = (
+            "The spread is the standard deviation of a library's levels, in the units of an "
+            "effect. Without a replicate, it is rough."
+        )
+        if tables["noise"]["miss_rate"].is_not_null().any():
+            caption = (
+                "The share of its cell type's regions that a library missed, and the share of its "
+                f"calls that are false. {caption}"
+            )
         yield Panel(
             "noise",
             "Noise of each library",
-            "For peaks, the share of its cell type's regions that a library missed, and the share "
-            "of its calls that are false. The spread is the standard deviation of its levels, in "
-            "the units of an effect. Without a replicate, all are rough.",
+            caption,
             table=tables["noise"].select(
                 column.name for column in tables["noise"] if column.is_not_null().any()
             ),

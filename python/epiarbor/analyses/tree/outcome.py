@@ -103,11 +103,17 @@ def _checks(study: Study, seed: int) -> dict[str, pl.DataFrame]:
     factors, distances = samples, fit.comparison.distances
     if sizes.width:
         factors = samples.with_columns(sizes.to_series().log1p().alias("peak count"))
+    replicates = quality.replicate_clades(fit.free_tree or fit.tree, samples)
+    # A noisy library is far from all, so the nearest may be a clean one of another cell type.
+    is_parted = pl.col("cell_type").is_in(
+        replicates.filter(~pl.col("is_subtree"))["cell_type"].to_list()
+    )
+    libraries = checks.library_flags(distances, samples)
     return {
         "samples": samples,
         "groups": quality.group_quality(fit.tree, samples),
-        "replicates": quality.replicate_clades(fit.free_tree or fit.tree, samples),
-        "libraries": checks.library_flags(distances, samples).with_columns(*sizes),
+        "replicates": replicates,
+        "libraries": libraries.with_columns(pl.col("is_stray_replicate") & is_parted, *sizes),
         "explained": checks.explained_by(fit.tree, factors, seed),
         "pcoa": checks.principal_coordinates(distances),
     }

@@ -39,7 +39,7 @@ def headline_figures(study: Study, tables: Mapping[str, pl.DataFrame]) -> Summar
         "tests": study.evidence.tests,
         "rival": study.evidence.rival_method,
         "least_noise_margin": study.evidence.least_margin,
-        "splits": len(set(fit.tree.split_masks().values())),
+        "splits": len(set(fit.tree.split_masks().values()) - study.evidence.halves),
         # The two branches at a root are one split.
         "reliable_splits": tables["tree"].filter("reliable")["samples"].n_unique(),
         "negative_branches": fit.tree.negative_branches,

@@ -19,6 +19,7 @@ from epiarbor.analyses.tree.report.methods import (
 )
 from epiarbor.formats.folder import Summary
 from epiarbor.phylo.distances.plain import Distances
+from epiarbor.phylo.methods.inference import method_named
 from epiarbor.phylo.splits.reliability import reliable_branches
 from epiarbor.phylo.tree import Tree
 from epiarbor.results.figures import trees as tree_figures
@@ -59,6 +60,17 @@ _TABLES = {
         "Regions that every library of a set has and no other library has. The BED files are in "
         "the folder regions.",
     ),
+}
+_FIRST_COLUMNS = ("samples", "reliable", "failed", "batch", "support")
+_COLUMNS = {
+    "failed": "failed names the tests that a split did not pass.",
+    "batch": "batch names a sheet column that explains it as well as the cell types do.",
+    "depth_share": (
+        "depth_share is the share of single depths whose tree has the split: a bootstrap alone "
+        "would also endorse errors that depth causes."
+    ),
+    "noise_margin": "noise_margin is how far it stands above what unequal noise gives.",
+    "rival_support": "rival_support is the support with which another method contradicts it.",
 }
 _LINEAGE = (
     "A split is supported if the tree has it as a reliable split, rejected if a reliable split "
@@ -141,33 +153,26 @@ def _tree_panels(
         lambda: tree_figures.unrooted_tree(*arguments),
         data="tables/tree.tsv",
     )
+    yield _splits_panel(tables["tree"], summary)
+
+
+def _splits_panel(branches: pl.DataFrame, summary: Summary) -> Panel:
     splits = (
-        tables["tree"]
-        .filter(pl.col("size") > 1)
-        .drop("node", "parent")
+        branches.filter(pl.col("size") > 1)
         .unique("samples", maintain_order=True)
+        .sort("support", "depth_share", descending=True, nulls_last=True, maintain_order=True)
+        .drop("node", "parent")
     )
-    caption = (
-        "Each inner branch, named by the libraries on its smaller side. Lengths are in "
-        f"{length_unit(summary)}. depth_share is the share of single depths whose tree has the "
-        "split: a bootstrap alone would also endorse errors that depth causes."
-    )
-    if "failed" in splits:
-        caption += (
-            " noise_margin is how far the split stands above what unequal noise gives, "
-            "rival_support is the support with which another method contradicts it, and failed "
-            "names the tests that it did not pass. batch names a sheet column that explains it as "
-            "well as the cell types do."
-        )
-    yield Panel(
-        "splits",
-        "Splits",
-        caption,
-        table=splits.sort(
-            "support", "depth_share", descending=True, nulls_last=True, maintain_order=True
-        ),
-        data="tables/tree.tsv",
-    )
+    filled = [column.name for column in splits if column.is_not_null().any()]
+    shown = [name for name in _FIRST_COLUMNS if name in filled]
+    shown += [name for name in filled if name not in shown]
+    sentences = [
+        "Each inner branch, named by the libraries on its smaller side.",
+        f"Lengths are in {length_unit(summary)}.",
+        *(meaning for name, meaning in _COLUMNS.items() if name in shown),
+    ]
+    table = splits.select(shown or splits.columns)
+    return Panel("splits", "Splits", " ".join(sentences), table=table, data="tables/tree.tsv")
 
 
 def _rival_panel(rival: Tree, samples: pl.DataFrame, summary: Summary) -> Panel:
@@ -178,7 +183,8 @@ def _rival_panel(rival: Tree, samples: pl.DataFrame, summary: Summary) -> Panel:
         f"The tree by {rival_title(summary)}, which makes other assumptions. It "
         "contradicts the tree above with high support; `rival_support` of the splits says where."
     )
-    draw = partial(tree_figures.rectangular_tree, labelled, groups, unit="the rival's own units")
+    unit = method_named(summary["rival"]).length_unit or "units of its own distances"
+    draw = partial(tree_figures.rectangular_tree, labelled, groups, unit=unit)
     return Panel("rival", "The rival tree", caption, draw, data="rival.nwk")
 
 
@@ -220,7 +226,7 @@ def _library_panels(
     caption = (
         "Libraries in the order of the tree; if counts follow the clades, depth may shape them. An "
         "outlier is unusually far from all others, and a stray replicate is nearest to another "
-        "cell type."
+        "cell type and forms no subtree with its own."
     )
     named = libraries.with_columns(labelled)
     bars = (lambda: library_figures.counts_plot(named, counted[0], groups)) if counted else None
