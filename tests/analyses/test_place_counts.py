@@ -42,3 +42,22 @@ def test_peaks_are_placed_on_counts_whose_regions_overlap():
     peaks = table.filter(pl.col("T_2") > 70).select("chrom", "start", end=pl.col("start") + 50)
     placed = ea.place(ea.infer_tree(table, bootstrap=0), {"new": peaks}).placements
     assert placed["nearest"].to_list() == [NAMES[3]]
+
+
+def test_regions_in_which_nobody_counted_are_not_taken_for_closed(brain):
+    held_out, tree = brain
+    # A peak set from neurons lacks what is peculiar to the other cell types.
+    neurons = held_out.select(name for name in held_out.names if name.startswith("neuron"))
+    reads = neurons.to_numpy()[0]
+    result = ea.place(tree, held_out.where(reads > np.quantile(reads, 0.7)))
+    placed = result.placements
+    assert placed["nearest"].str.head(-2).to_list() == placed["sample"].str.head(-2).to_list()
+    assert not placed["resembles_nothing"].any()
+    assert "only those were compared" in result.summary["notes"][0]
+
+
+@pytest.mark.parametrize("regions", [2, 30])
+def test_counts_in_a_few_regions_resemble_nothing(brain, regions):
+    held_out, tree = brain
+    few = held_out.where(np.arange(held_out.shape[1]) < regions)
+    assert ea.place(tree, few).placements["resembles_nothing"].all()

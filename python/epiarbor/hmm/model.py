@@ -320,7 +320,8 @@ def absolute_thresholds(tracks: int) -> Floats:
 def unknown_track(name: str, known: Iterable[str]) -> InputError:
     return InputError(
         f"the model has no track {name!r}; it has {', '.join(list(known)[:12])}. "
-        f"Name the track as the model does, or leave it out with --drop {name}."
+        f"Name the track as the model does, or leave it out with --drop {name}. For a new "
+        "sample, use `epiarbor place`."
     )
 
 

@@ -166,7 +166,8 @@ def gene_sets(table: pl.DataFrame) -> Figure:
     names = shown.unique("row", maintain_order=True)["name"].to_list()
     figure, (axes,) = state_maps(shown, names)
     strengths = -np.log10(_values(shown["p_value"])).reshape(len(names), -1)
-    scale = Normalize(0, np.clip(strengths.max(), 3, 10))
+    # A fixed scale leaves pale what chance gives, which is about 4.
+    scale = Normalize(0, 10)
     heat_map(axes, strengths, "Reds", scale, "\N{MINUS SIGN}log10 p of enrichment")
     _mark_significant(axes, shown, len(names))
     return figure

@@ -7,6 +7,7 @@ import polars as pl
 
 from epiarbor.analyses.annotate import figures
 from epiarbor.analyses.score.page import SCORE_METHOD, score_panel
+from epiarbor.enrichment.nulls import SIGNIFICANT
 from epiarbor.formats.folder import Summary
 from epiarbor.results.figures.annotation_axes import MOST_ROW_LABELS
 from epiarbor.results.panel import Page, Panel
@@ -53,19 +54,17 @@ _FIGURES = (
     (
         "gene_sets",
         "Gene sets",
-        "The best terms that are enriched in some state at q < 0.05, which a dot marks. If there "
-        "is no dot, no term is, and those shown may well be chance.",
+        "The best terms that are enriched in some state at q < 0.05, which a dot marks.",
         figures.gene_sets,
     ),
 )
+_NO_TERM = "No term is enriched in any state at q < 0.05. These, the best, may well be chance."
 _TOP_COLUMNS = (
     "state_name",
     "term",
     "name",
     "genes",
-    "term_genes",
     "fold",
-    "p_value",
     "q_value",
 )
 
@@ -115,7 +114,9 @@ def _panels(tables: Mapping[str, pl.DataFrame]) -> Iterator[Panel]:
             yield _overlap_panel(name, table)
     for name, title, caption, draw in _FIGURES:
         if name in tables and (name != "gene_types" or _has_classes(tables[name])):
-            yield Panel(name, title, caption, partial(draw, tables[name]))
+            is_chance = name == "gene_sets" and not (tables[name]["q_value"] < SIGNIFICANT).any()
+            text = _NO_TERM if is_chance else caption
+            yield Panel(name, title, text, partial(draw, tables[name]))
     if "top_gene_sets" in tables:
         caption = (
             "The best 20 terms of each state, most significant first; those with a high q_value "

@@ -24,10 +24,6 @@ from epiarbor.results.panel import Page, Panel
 from epiarbor.runtime.arrays import Floats
 
 _MARGIN_INCHES, _LEAST_BODY_INCHES = 0.05, 2.0
-_SHOWN = (
-    *("leaves", "found_in", "compatible", "conflicts"),
-    *("first_support", "first_trusted", "second_support", "second_trusted"),
-)
 
 
 def comparison_page(first: Tree, second: Tree, splits: pl.DataFrame, summary: Summary) -> Page:
@@ -62,8 +58,8 @@ def comparison_page(first: Tree, second: Tree, splits: pl.DataFrame, summary: Su
             f"second {titles[1]}. A split is compatible if the other tree could have it too, by "
             f"resolving a fork. It is trusted if it {trusted}. It conflicts if it is trusted, and "
             "cannot be in one tree with a trusted split of the other. Other differences may be "
-            "chance.",
-            table=splits.select(name for name in _SHOWN if name in splits),
+            "chance. A split of both trees has the lower of their supports.",
+            table=_shown(splits),
         ),
     ]
     methods = (
@@ -73,6 +69,15 @@ def comparison_page(first: Tree, second: Tree, splits: pl.DataFrame, summary: Su
     if unit == "cell types":
         methods += " A cell type stood where its first replicate did."
     return Page("Comparison of two trees", facts, summary.get("notes", []), panels, methods)
+
+
+def _shown(splits: pl.DataFrame) -> pl.DataFrame:
+    """The table, narrow enough for the page. Results of version 0.1 lack some of its columns."""
+    shown = splits.with_columns(support=pl.min_horizontal("first_support", "second_support"))
+    if "first_trusted" in splits:
+        shown = shown.with_columns(trusted=pl.min_horizontal("first_trusted", "second_trusted"))
+    wanted = ("leaves", "found_in", "support", "trusted", "compatible", "conflicts")
+    return shown.select(name for name in wanted if name in shown)
 
 
 def tanglegram(

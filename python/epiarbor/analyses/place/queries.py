@@ -1,6 +1,6 @@
 """Opens the libraries to place, and gives them the regions of the tree."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -8,6 +8,7 @@ import polars as pl
 from epiarbor.analyses.place.options import PlaceOptions
 from epiarbor.analyses.tree.inputs import open_samples
 from epiarbor.analyses.tree.saved import SavedTree
+from epiarbor.data.counting.projection import measured_regions
 from epiarbor.data.counts import Counts, has_halves
 from epiarbor.data.matrix import PeakMatrix, matrix_on
 from epiarbor.data.peak_checks import extent_of
@@ -18,8 +19,17 @@ from epiarbor.runtime import ledger
 from epiarbor.runtime.errors import InputError
 
 
-def open_queries(saved: SavedTree, options: PlaceOptions) -> tuple[PeakMatrix, list[str]]:
-    """The new libraries in name order, and notes on what their reading left out."""
+@dataclass(frozen=True)
+class Queries:
+    """The new libraries in name order, and the tree's own in the same regions."""
+
+    new: PeakMatrix
+    known: PeakMatrix
+    notes: list[str]
+
+
+def open_queries(saved: SavedTree, options: PlaceOptions) -> Queries:
+    """Reads peaks, counts, cells or signal, as `epiarbor tree` would."""
     reading = replace(options.reading(options.mark), default_regions=saved.matrix.regions)
     if isinstance(options.peaks, Tracks):
         raise InputError("timing tracks are placed on a states result, not on a tree.")
@@ -28,10 +38,22 @@ def open_queries(saved: SavedTree, options: PlaceOptions) -> tuple[PeakMatrix, l
         raise InputError("give the peaks or the counts of the libraries to place.")
     _check_mark(saved, found.samples)
     if isinstance(found, Peaks):
-        return _of_peaks(saved, found.select(sorted(found.names))), []
+        return Queries(_of_peaks(saved, found.select(sorted(found.names))), saved.matrix, [])
     # Halves measure the noise of a tree. A group of cells is placed best with all its reads.
     counts = found.by_cell_type() if has_halves(found.samples) else found
-    return counts.select(sorted(counts.names)).on(saved.matrix, saved.name), list(counts.notes)
+    return _of_counts(saved, counts.select(sorted(counts.names)))
+
+
+def _of_counts(saved: SavedTree, counts: Counts) -> Queries:
+    """A region in which nobody counted is not known to be closed, so it plays no part."""
+    is_measured = measured_regions(counts, saved.matrix, saved.name)
+    known, notes = saved.matrix.where(is_measured), list(counts.notes)
+    if not is_measured.all():
+        notes.append(
+            f"The new counts cover {known.n_regions:,} of the tree's {len(is_measured):,} "
+            "regions, and only those were compared."
+        )
+    return Queries(counts.on(known, saved.name), known, notes)
 
 
 def _of_peaks(saved: SavedTree, peaks: Peaks) -> PeakMatrix:

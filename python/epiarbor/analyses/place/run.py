@@ -24,6 +24,7 @@ from epiarbor.results.folders import new_summary
 from epiarbor.results.panel import Page
 from epiarbor.results.result import Result
 from epiarbor.runtime.errors import InputError
+from epiarbor.runtime.naming import listed
 from epiarbor.tables.text import PathLike
 
 
@@ -83,27 +84,29 @@ def place(options: PlaceOptions) -> PlacementResult | TimingPlacementResult:
     matrix = saved.matrix
     if saved.summary.get("values") == "timing":
         raise InputError(f"{saved.name} is a tree of timing. Give the states folder in its place.")
-    queries, notes = open_queries(saved, options)
-    reference = Reference.of(saved.tree, saved.matrix)
-    table = reference.place(queries, options.seed)
-    leaves = _leaf_names(queries.names, matrix.names)
+    queries = open_queries(saved, options)
+    reference = Reference.of(saved.tree, queries.known)
+    table = reference.place(queries.new, options.seed)
+    leaves = _leaf_names(queries.new.names, matrix.names)
     placed = reference.with_placed(dict(zip(leaves, table["node"], strict=True)))
     tables = {"placements": table.drop("node").fill_nan(None).with_columns(leaf=pl.Series(leaves))}
     tables["reference"] = matrix.samples.select("sample", "cell_type", "group")
     sources = filter(None, [saved.source])
     strangers = table.filter("resembles_nothing")["sample"].to_list()
+    notes = list(queries.notes)
+    if strangers:
+        notes.append(
+            "These resemble nothing on the tree, or have too few of its regions to tell, so their "
+            f"branches mean little: {listed(strangers)}. Are they of the same mark, protocol and "
+            "genome?"
+        )
     recorded = options.recorded() | {"min_pvalue": saved.summary["options"]["min_pvalue"]}
     summary = new_summary("place", recorded, options.seed, sources) | {
         "libraries": table.height,
         "reference_libraries": len(matrix.names),
         "length_unit": length_unit(saved.summary),
         "resembles_nothing": strangers,
-        "notes": notes
-        + [
-            f"{name} resembles nothing on the tree, or has too few of its regions to tell, so its "
-            "branch means little. Is it of the same mark and genome?"
-            for name in strangers
-        ],
+        "notes": notes,
     }
     return PlacementResult(summary, tables, placed)
 

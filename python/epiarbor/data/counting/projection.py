@@ -12,7 +12,7 @@ from epiarbor.data.matrix_values import Values
 from epiarbor.genome.chromosomes import codes_in
 from epiarbor.genome.fit import Extent, check_one_genome
 from epiarbor.genome.overlaps import on_axis
-from epiarbor.runtime.arrays import Floats, Floats32, Ints
+from epiarbor.runtime.arrays import Bools, Floats, Floats32, Ints
 from epiarbor.runtime.errors import InputError
 
 if TYPE_CHECKING:
@@ -24,9 +24,20 @@ def values_on(counts: Counts, matrix: PeakMatrix, name: str) -> Values:
 
     A region that the counts lack takes the reads per base of those that overlap it, or nothing.
     """
-    regions, array = matrix.regions, counts.to_numpy()
+    carried = _carried(counts, matrix, name)
     is_signed = counts.kind in ("logarithmic", "timing")
-    nothing = array.min(axis=1, keepdims=True) if is_signed else np.float32(0)
+    nothing = counts.to_numpy().min(axis=1, keepdims=True) if is_signed else np.float32(0)
+    return Values(np.where(np.isnan(carried), nothing, carried), counts.kind)
+
+
+def measured_regions(counts: Counts, matrix: PeakMatrix, name: str) -> Bools:
+    """Which regions of `matrix` equal or overlap one of the counts'."""
+    return np.asarray(~np.isnan(_carried(counts.select(counts.names[:1]), matrix, name)[0]))
+
+
+def _carried(counts: Counts, matrix: PeakMatrix, name: str) -> Floats32:
+    """NaN where the counts have no such region."""
+    regions, array = matrix.regions, counts.to_numpy()
     if regions is not None and counts.regions is not None:
         check_one_genome([Extent.of(regions, name), Extent.of(counts.regions, counts.name)])
         carried = _by_coordinates(counts, counts.regions, regions, matrix.chromosomes)
@@ -37,10 +48,9 @@ def values_on(counts: Counts, matrix: PeakMatrix, name: str) -> Values:
             f"{counts.name}: its regions cannot be matched to those of {name}. Both need "
             "coordinates, or both need ids."
         )
-    is_missing = np.isnan(carried)
-    if is_missing.all():
+    if np.isnan(carried).all():
         raise InputError(f"{counts.name}: has no region in common with {name}.")
-    return Values(np.where(is_missing, nothing, carried), counts.kind)
+    return carried
 
 
 def _places(own: pl.DataFrame, wanted: pl.DataFrame) -> Ints:
