@@ -12,6 +12,7 @@ import sys
 import tempfile
 from dataclasses import replace
 from functools import partial
+from itertools import accumulate
 from pathlib import Path
 
 import numpy as np
@@ -31,7 +32,7 @@ REGIONS = {
     "cpg": HG19 / "CpGIsland.hg19.bed.gz",
 }
 COLUMNS = ["chrom", "start", "end", "name"]
-TIMED_SHIFTS = 3
+TIMED_SHIFTS, NUMPY_SHIFTS = 3, 50
 # polars-bio's time varies twofold from call to call, so a few calls would understate it.
 REPEATS = 40
 
@@ -115,6 +116,10 @@ def overlap_rows(states_bed, folder):
     peer, _ = best_time(lambda: with_polars_bio(*frames), REPEATS)
     yield Row("ChromHMM by state, from frames", ours, "polars-bio", peer, 2)
     ours, _ = best_time(lambda: ea.region_overlaps(states, {"x": regions}, shifts=1000))
+    peer, answer = numpy_shifts(*frames)
+    assert answer == bases(table)
+    note = f"the peer's time is scaled up from {NUMPY_SHIFTS} shifts, without reading"
+    yield Row("1,000 shifts of ChromHMM", ours, "a NumPy script", peer, 2, note)
     # Only bedtools is timed: the peer is handed each shifted file for nothing.
     peer = 0
     for seed in range(TIMED_SHIFTS):
@@ -125,10 +130,52 @@ def overlap_rows(states_bed, folder):
     yield Row("1,000 shifts of ChromHMM", ours, "bedtools loop", peer, 50, note)
 
 
+def numpy_shifts(regions, states):
+    """The seconds of 1,000 shifts by cumulative coverage, and the overlaps without a shift."""
+    sizes = chromosome_sizes()
+    origins = dict(zip(sizes, accumulate(sizes.values(), initial=0), strict=False))
+    origin = pl.col("chrom").replace_strict(origins)
+    coverage = {}
+    for (label,), rows in regions.group_by("name"):
+        spans = rows.select(pl.col("start", "end") + origin).sort("start").to_numpy()
+        before = np.cumsum(np.r_[0, spans[:, 1] - spans[:, 0]])
+        coverage[label] = spans.ravel().astype(float), np.repeat(before, 2)[1:-1].astype(float)
+    names, codes = np.unique(states["name"].cast(pl.String).to_numpy(), return_inverse=True)
+    _, chromosomes = np.unique(states["chrom"].to_numpy(), return_inverse=True)
+    size = states["chrom"].replace_strict(sizes).to_numpy()
+    first = states.select(origin).to_series().to_numpy()
+    edges = states["start", "end"].to_numpy().T
+
+    def overlaps(fractions):
+        turns, places = np.divmod(edges + (fractions[chromosomes] * size).astype(int), size)
+        found = {}
+        for label, curve in coverage.items():
+            starts, ends = np.interp(first + places, *curve)
+            wraps = np.flatnonzero(turns[1] > turns[0])
+            ends[wraps] += np.interp(first[wraps] + size[wraps], *curve)
+            ends[wraps] -= np.interp(first[wraps], *curve)
+            found[label] = np.bincount(codes, ends - starts)
+        return found
+
+    draws = np.random.default_rng(0).random((NUMPY_SHIFTS, len(sizes)))
+    seconds, _ = best_time(lambda: list(map(overlaps, draws)))
+    unshifted = {
+        (label, state): round(count)
+        for label, counts in overlaps(np.zeros(len(sizes))).items()
+        for state, count in zip(names, counts, strict=True)
+        if round(count)
+    }
+    return seconds * 1000 / NUMPY_SHIFTS, unshifted
+
+
+def chromosome_sizes():
+    lines = (HG19 / "hg19.chrom.sizes").read_text().splitlines()
+    return {name: int(size) for name, size in map(str.split, lines)}
+
+
 def shifted(frame, random):
     """Each chromosome's rows, moved around the whole chromosome by a random amount."""
-    sizes = dict(line.split() for line in (HG19 / "hg19.chrom.sizes").read_text().splitlines())
-    sizes = {name: int(size) for name, size in sizes.items()}
+    sizes = chromosome_sizes()
     offsets = {name: int(random.integers(size)) for name, size in sizes.items()}
     size, offset = (pl.col("chrom").replace_strict(it) for it in (sizes, offsets))
     start = (pl.col("start") + offset) % size

@@ -1,12 +1,11 @@
 """Fragments, an .h5ad file and a count table, against the tools that users have for them.
 
 The cells are simulated. Times are CPU seconds of the work alone, in a process of its own; the
-whole pipeline is timed from start to end. SnapATAC2 is timed if it is installed, and pvclust
-needs R. Peers that cannot share this environment may be in the folder that PEERS names.
+whole pipeline is timed from start to end. SnapATAC2 is timed if it is installed. Peers
+that cannot share this environment may be in the folder that PEERS names.
 """
 
 import os
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -22,7 +21,6 @@ from harness import Row, print_table, run_process
 PEAKS, GROUPS = 200_000, 20
 FRAGMENTS, FRAGMENT_CELLS = 10_000_000, 10_000
 CELLS, READS_PER_CELL = 50_000, 1_000
-PVCLUST_REPLICATES = 20
 PEERS = f"import sys; sys.path.insert(0, {os.environ.get('PEERS', '')!r})\n"
 
 OURS = "import epiarbor as ea; ea.read_counts, ea.infer_tree"
@@ -60,23 +58,18 @@ OUR_H5AD = 'answer = ea.read_counts("cells.h5ad", group_by="type").to_numpy().su
 SCANPY_SUMS = 'sums = sc.get.aggregate(sc.read_h5ad("cells.h5ad"), "type", "sum")\n'
 SCANPY_H5AD = SCANPY_SUMS + 'answer = sums.layers["sum"].sum(dtype=float)'
 OUR_TREE = 'answer = len(ea.infer_tree("counts.tsv", bootstrap=1000).tree.names)'
-PVCLUST = f"""
-counts <- as.matrix(read.delim("counts.tsv")[, -(1:3)])
-logged <- log2(1 + 1e6 * sweep(counts, 2, colSums(counts), "/"))
-timed <- system.time(pvclust::pvclust(logged, r = 1, nboot = {PVCLUST_REPLICATES}, quiet = TRUE))
-cat(timed[[1]] + timed[[2]])
-"""
 OUR_PIPELINE = """
 import epiarbor as ea
 ea.infer_tree("cells.h5ad", group_by="type").plot("tree").savefig("ours.png", dpi=150)
 """
-# It resamples blocks as epiarbor does, from each block's cross-products: far quicker than pvclust.
-PEER_PIPELINE = f"""
-import numpy as np, scanpy as sc, matplotlib.pyplot as plt
+CLUSTERING_IMPORTS = """
+import numpy as np
 from collections import Counter
 from scipy.cluster.hierarchy import dendrogram, linkage, to_tree
-{SCANPY_SUMS}
-logged = np.log1p(1e6 * sums.layers["sum"] / sums.layers["sum"].sum(axis=1, keepdims=True))
+"""
+# It resamples blocks as epiarbor does, from each block's cross-products: far quicker than pvclust.
+CLUSTERING = """
+logged = np.log1p(1e6 * counts / counts.sum(axis=1, keepdims=True))
 logged -= logged.mean(axis=1, keepdims=True)
 blocks = np.stack([block @ block.T for block in np.array_split(logged, 200, axis=1)])
 
@@ -89,6 +82,19 @@ def clustered(weights):
 draws = np.random.default_rng(0).multinomial(200, np.full(200, 1 / 200), 1000)
 supports = Counter(clade for weights in draws for clade in clustered(weights)[1])
 links, clades = clustered(np.ones(200))
+"""
+CHEAPER = "the peer clusters correlations and tests no split, which is a cheaper method than ours"
+PEER_TREE = f"""
+counts = pl.read_csv("counts.tsv", separator="\\t")[:, 3:].to_numpy().T
+{CLUSTERING}
+answer = len(counts)
+"""
+PEER_PIPELINE = f"""
+import scanpy as sc, matplotlib.pyplot as plt
+{CLUSTERING_IMPORTS}
+{SCANPY_SUMS}
+counts = sums.layers["sum"]
+{CLUSTERING}
 drawn = dendrogram(links, labels=list(sums.obs_names))
 for x, y in zip(drawn["icoord"], drawn["dcoord"]):
     plt.text(x[1], y[1], supports[clades[links[:, 2].searchsorted(y[1])]] // 10)
@@ -121,14 +127,14 @@ def rates(rng):
     return np.exp(logs) / np.exp(logs).sum(axis=1, keepdims=True)
 
 
-def write_fragments(rng):
+def write_fragments(rng, fragments=FRAGMENTS):
     """Sorted by position, with half of the fragments at peaks. Gzip members stand in for bgzip."""
     letters = rng.choice(list("ACGT"), (FRAGMENT_CELLS, 16))
     barcodes = pl.Series("barcode", ["".join(row) + "-1" for row in letters])
     types = [f"type{cell % GROUPS}" for cell in range(FRAGMENT_CELLS)]
     pl.DataFrame({"barcode": barcodes, "type": types}).write_csv("cells.tsv", separator="\t")
     peaks().write_csv("peaks.bed", separator="\t", include_header=False)
-    half = FRAGMENTS // 40
+    half = fragments // 40
     with open("fragments.tsv.gz", "wb") as file:
         for chromosome in range(1, 21):
             near = rng.integers(0, 10_000, half) * 15_000 + rng.integers(4_900, 5_500, half)
@@ -175,9 +181,10 @@ def timed(setup, work, repeats=2):
     return seconds, f"{runs[0][1]:,.0f} MB", answer
 
 
-def against(work, ours, name, peer, target):
+def against(work, ours, name, peer, target, *remarks):
     assert ours[2] == peer[2], f"{name} counts {peer[2]}, and epiarbor {ours[2]}"
-    return Row(work, ours[0], name, peer[0], target, f"CPU time; {ours[1]} against {peer[1]}")
+    note = "; ".join(["CPU time", f"{ours[1]} against {peer[1]}", *remarks])
+    return Row(work, ours[0], name, peer[0], target, note)
 
 
 def is_installed(package):
@@ -193,7 +200,7 @@ def fragment_rows(rng):
     yield against(work, ours, "a polars and NumPy script", script, 2.5)
     if is_installed("snapatac2"):
         snap = timed(PEERS + "import snapatac2 as snap", SNAP_FRAGMENTS, 1)
-        yield against(work, ours, "SnapATAC2", snap, 10)
+        yield against(work, ours, "SnapATAC2", snap, 10, "the peer counts each cell first")
     with open("tenfold.tsv.gz", "wb") as file:
         file.writelines([Path("fragments.tsv.gz").read_bytes()] * 10)
     seconds, memory, _ = timed(OURS, OUR_FRAGMENTS.format(file="tenfold.tsv.gz"), 1)
@@ -214,23 +221,16 @@ def cell_rows(rng):
         "scanpy, SciPy's clustering of correlations, matplotlib",
         peer,
         10,
-        f"whole processes; {megabytes:,.0f} MB against {peer_megabytes:,.0f} MB",
+        f"whole processes; {megabytes:,.0f} MB against {peer_megabytes:,.0f} MB; {CHEAPER}",
     )
 
 
 def table_rows(rng):
     counts = pl.DataFrame(rng.poisson(1e7 * rates(rng)).T)
     peaks().hstack(counts).write_csv("counts.tsv", separator="\t")
-    seconds, memory, _ = timed(OURS, OUR_TREE)
+    ours, peer = timed(OURS, OUR_TREE), timed(CLUSTERING_IMPORTS + "import polars as pl", PEER_TREE)
     work = "20 by 200,000 counts to a tree with 1,000 replicates"
-    if shutil.which("Rscript") is None:
-        yield Row(work, seconds, note=f"CPU time; {memory}")
-        return
-    peer = float(subprocess.check_output(["Rscript", "-e", PVCLUST], stderr=subprocess.DEVNULL))
-    # It also clusters the data themselves once.
-    peer *= 1001 / (PVCLUST_REPLICATES + 1)
-    note = f"CPU time; the peer resamples single regions, and is scaled from {PVCLUST_REPLICATES}"
-    yield Row(work, seconds, "pvclust at one scale", peer, 100, f"{note}; {memory}")
+    yield against(work, ours, "polars, NumPy and SciPy", peer, None, CHEAPER)
 
 
 def rows():

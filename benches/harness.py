@@ -1,11 +1,14 @@
 """Timing, peak memory and the table that every benchmark prints."""
 
+import compileall
 import os
 import subprocess
 import sys
 import tempfile
 import time
 from dataclasses import dataclass
+from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 
 DATA = Path(os.environ.get("EPIARBOR_DATA", Path(__file__).parents[2] / "shared" / "data"))
@@ -33,8 +36,15 @@ def best_time(call, repeats=3):
     return min(times), result
 
 
+@cache
+def _compile_epiarbor():
+    """pip compiles what it installs, peers included, but not a checkout."""
+    compileall.compile_dir(Path(find_spec("epiarbor").origin).parent, quiet=1)
+
+
 def run_process(command, repeats=1):
     """The shortest time in seconds, the peak memory in MB and the output of a command."""
+    _compile_epiarbor()
     # GNU time, because a child forked from this process would start with our peak memory.
     with tempfile.NamedTemporaryFile("r") as usage:
         timed = ["time", "--format=%M", f"--output={usage.name}", *map(str, command)]

@@ -34,7 +34,8 @@ def rows():
             if leaves <= 1000:
                 exact = ea.Tree.from_newick(str(nj(DistanceMatrix(values, names, validate=False))))
                 assert exact.splits() == tree.splits()
-            yield Row(f"NJ, {leaves:,} leaves, {kind}", ours, "anjl", peer, 2 if leaves > 72 else 1)
+            work, target = f"NJ, {leaves:,} leaves, {kind}", 2 if leaves > 72 else 1
+            yield Row(work, ours, "anjl, in single precision", peer, target)
 
 
 if __name__ == "__main__":

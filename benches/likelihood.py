@@ -44,7 +44,8 @@ def compared(work, matrix):
         f"{plain[1]:.0f} MB against {peer_memory:.0f}"
     )
     yield Row(f"{work}, the same model", plain[0], "IQ-TREE -fast", peer, 2, note)
-    yield Row(f"{work}, with noise", noisy[0], "IQ-TREE -fast", peer, None, f"{noisy[1]:.0f} MB")
+    note = f"IQ-TREE has no such model; {noisy[1]:.0f} MB"
+    yield Row(f"{work}, with noise", noisy[0], note=note)
 
 
 def rows(simulated=True):

@@ -139,18 +139,10 @@ CONTENDERS = {
     "bare parse": with_bare_parse,
 }
 TARGETS = {
-    "plain": {
-        "polars-bio": 3,
-        "pyranges1": 3,
-        "polars and NumPy script": 1,
-        "sort and bedtools merge": 10,
-    },
-    "gzipped": {
-        "polars-bio": 2,
-        "pyranges1": 2,
-        "polars and NumPy script": 1,
-        "sort and bedtools merge": 10,
-    },
+    "polars-bio": 3,
+    "pyranges1": 3,
+    "polars and NumPy script": 1,
+    "sort and bedtools merge": 10,
 }
 
 
@@ -172,7 +164,7 @@ def rows():
                 shutil.copyfileobj(source, target)
         for kind, paths in (("plain", plain), ("gzipped", [f"{path}.gz" for path in plain])):
             ours, memory, answer = measure("epiarbor", paths, 3)
-            for name, target in TARGETS[kind].items():
+            for name, target in TARGETS.items():
                 if name == "pyranges1" and not HAS_PYRANGES:
                     print("skipped pyranges1, which needs Python 3.12", file=sys.stderr)
                     continue

@@ -21,6 +21,7 @@ TOPICS = (
     "motifs",
     "commands",
     "calls",
+    "growth",
     "scale",
     "states_scale",
 )

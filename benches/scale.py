@@ -1,4 +1,4 @@
-"""Time and peak memory on an atlas, and of each command at its usual size and at ten times that.
+"""Time and peak memory on an atlas.
 
 The inputs are simulated. They and the results take up to 9 GB of temporary files.
 """
@@ -15,11 +15,7 @@ import polars as pl
 
 import epiarbor as ea
 from epiarbor.runtime import progress
-from epiarbor.simulate.annotations import simulate_annotations
-from epiarbor.simulate.demo_inputs import write_peak_files, write_track_files
-from epiarbor.simulate.differentiation import ROOT, simulate_differentiation
 from epiarbor.simulate.peaks import SimulatedPeaks
-from epiarbor.simulate.tracks import simulate_tracks
 from epiarbor.simulate.trees import random_tree
 from harness import Row, print_table, run_process
 
@@ -94,51 +90,7 @@ def joining_row():
     return Row("NJ, 20,000 leaves", seconds, note=f"{peak:.2f} GiB with the input")
 
 
-def command_costs(folder, scale):
-    """Each command's seconds and GiB, with `scale` times the usual regions and bins."""
-    peaks = write_peak_files(simulate_differentiation(10, int(50_000 * scale)), folder / "peaks")
-    bin_size = int(50_000 / scale)
-    simulated = simulate_tracks(int(54_000 * scale), 12, bin_size=bin_size)
-    tracks = write_track_files(simulated, folder / "tracks")
-    tree, states = folder / "tree", folder / "states"
-    costs = {
-        "tree": measure("tree", peaks, "-o", tree),
-        "states": measure("states", tracks, "--bin", bin_size, "-o", states),
-    }
-    files = simulate_annotations(states).write(folder / "annotations")
-    library = min(peaks.parent.glob("*.narrowPeak"))
-    (folder / "new.narrowPeak").write_bytes(library.read_bytes())
-    annotations = ["--regions", files["lads"], "--genes", files["genes"]]
-    for command, *arguments in (
-        ("compare", tree, tree),
-        ("ancestors", tree, "--root", ROOT),
-        ("place", tree, folder / "new.narrowPeak"),
-        ("decode", states, tracks),
-        ("annotate", states, *annotations, "--expression", files["expression"]),
-        ("score", states, files["lads"]),
-    ):
-        costs[command] = measure(command, *arguments, "-o", folder / command)
-    return costs
-
-
-def growth_rows():
-    """Differences between sizes, in which the time of starting up cancels."""
-    with tempfile.TemporaryDirectory() as scratch:
-        small, usual, large = (
-            command_costs(Path(scratch, str(scale)), scale) for scale in (0.1, 1, 10)
-        )
-    for command, (seconds, peak) in large.items():
-        first_step = usual[command][0] - small[command][0]
-        second_step = seconds - usual[command][0]
-        note = (
-            f"{first_step:+.2f} s from a tenth to the usual size, then {second_step:+.2f} s "
-            f"(linear: ten times the first); {peak:.2f} GiB"
-        )
-        yield Row(f"`{command}`, tenfold", seconds, note=note)
-
-
 def rows():
-    yield from growth_rows()
     yield joining_row()
     with tempfile.TemporaryDirectory() as scratch:
         yield from atlas_rows(ATLAS.write(Path(scratch)))

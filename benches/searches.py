@@ -79,6 +79,8 @@ def evolution_rows():
             trees = (tree, ea.Tree.from_newick(str(theirs)))
             lengths = [balanced_length(each, names, values) for each in trees]
             note = "length {:.3f} against {:.3f}".format(*lengths)
+            if "nni" in name:
+                note += "; the peer makes no SPR moves"
             yield Row(f"Minimum evolution, 1,000 leaves, {kind}", ours, name, peer, 2, note)
 
 

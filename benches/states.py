@@ -109,7 +109,10 @@ def fits():
         fair = replace(model, variances=model.variances + hmm.covars_prior / sizes)
         hmm.set_params(implementation="log")
         lead = fair.log_likelihood(tracks) - hmm.score(tracks.values, tracks.lengths)
-        note = f"log-likelihood {lead:+,.0f}; the peer took {hmm.monitor_.iter} steps"
+        note = (
+            f"log-likelihood {lead:+,.0f}; ours searches from several starts, and the peer took "
+            f"{hmm.monitor_.iter} steps of plain EM to a looser tolerance"
+        )
         yield Row(f"Default fit, {name}", seconds, f"{peer_name}, one seed", peer, 10, note)
 
 

@@ -21,7 +21,7 @@ def rows():
         ):
             seconds, _, _ = run_process([*ours, *our_options], repeats=2)
             peer, _, steps = run_process([*theirs, *their_options])
-            note += f"; the peer took {steps.strip()} steps from one start"
+            note += f"; the peer took {steps.strip()} steps from one start, to a looser tolerance"
             yield Row(work, seconds, "polars, NumPy, hmmlearn", peer, 10, note)
 
 

@@ -32,8 +32,8 @@ def rows():
         theirs = [sys.executable, PEER, sheet, "T2P", "H1650", Path(scratch) / "theirs.tsv"]
         peer, _, count = run_process(theirs, 3)
         note = (
-            f"{ea.load(output).switches.height:,} and {int(count):,} regions; ours also checks the "
-            "tracks and writes bigWig"
+            f"{ea.load(output).switches.height:,} and {int(count):,} regions; the peer has the "
+            "core of the method, and ours also checks the tracks and writes bigWig"
         )
         yield Row("Six profiles to switches", seconds, "pandas, SciPy", peer, 2, note)
 
@@ -44,7 +44,8 @@ def rows():
             raw.to_polars().write_csv(table, separator="\t")
             seconds, _ = best_time(lambda: smoothed(raw, 300_000))
             peer = float(run_process(["Rscript", "-e", R_LOESS, table])[2])
-            yield Row("Loess of six raw profiles", seconds, "R's loess", peer, 2)
+            note = "R takes its span as a share of the bins, interpolates, and uses one core"
+            yield Row("Loess of six raw profiles", seconds, "R's loess", peer, 2, note)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """From peak files to a tree with block-bootstrap supports and a figure, without epiarbor.
 
 It is the tree paper's method, from polars, NumPy, scikit-bio and matplotlib:
-`python tree_peer.py SHEET FOLDER`.
+`python tree_peer.py SHEET FOLDER [--no-figure]`.
 """
 
 import sys
@@ -74,7 +74,7 @@ def draw(tree, path):
     axes.figure.savefig(path)
 
 
-def main(sheet, folder):
+def main(sheet, folder, has_figure):
     samples = pl.read_csv(sheet, separator="\t")
     names = samples["sample"].to_list()
     present = overlap_matrix([sheet.parent / path for path in samples["path"]])
@@ -82,8 +82,9 @@ def main(sheet, folder):
     for node in tree.non_tips():
         node.name = f"{supports[without_first(node.subset(), names)]:g}"
     tree.write(str(folder / "tree.nwk"))
-    draw(tree, folder / "tree.pdf")
+    if has_figure:
+        draw(tree, folder / "tree.pdf")
 
 
 if __name__ == "__main__":
-    main(*map(Path, sys.argv[1:]))
+    main(Path(sys.argv[1]), Path(sys.argv[2]), "--no-figure" not in sys.argv)

@@ -11,35 +11,36 @@ from harness import DATA, Row, duration, print_table, run_process
 
 SHEET = DATA / "peaks" / "roadmap" / "samples.H3K4me3.tsv"
 PEER = Path(__file__).with_name("tree_peer.py")
+PAPERS_METHOD = ["--method", "nj", "--depth", "raw", "--chromosomes", "all"]
 
 
-def rows():
-    with tempfile.TemporaryDirectory() as theirs, tempfile.TemporaryDirectory() as folder:
-        peer, peer_memory, _ = run_process([sys.executable, PEER, SHEET, theirs], 3)
-        command = [
-            sys.executable,
-            "-m",
-            "epiarbor",
-            "tree",
-            SHEET,
-            "-o",
-            folder,
-            "--overwrite",
-            "-q",
-        ]
-        default, _, _ = run_process(command, 3)
-        ours, memory, _ = run_process([*command, "--depth", "raw", "--chromosomes", "all"], 3)
-        expected = TreeNode.read(str(Path(theirs, "tree.nwk")), convert_underscores=False)
-        found = ea.load(folder).tree
+def assert_same_tree(ours, theirs):
+    expected = TreeNode.read(str(theirs / "tree.nwk"), convert_underscores=False)
+    found = ea.load(ours).tree
     everyone = frozenset(found.names)
     sides = {everyone - side if min(everyone) in side else side for side in expected.subsets()}
     assert sides == found.splits()
-    note = (
-        f"the same tree; {memory:,.0f} MB against {peer_memory:,.0f}; ours also tests each split "
-        f"and writes a report; the default method takes {duration(default)}"
-    )
-    work = "23 Roadmap peak files to the paper's tree, with supports and a figure"
-    yield Row(work, ours, "polars, NumPy, scikit-bio and matplotlib", peer, 10, note)
+
+
+def rows():
+    with tempfile.TemporaryDirectory() as scratch:
+        ours, theirs = Path(scratch, "ours"), Path(scratch)
+        command = [sys.executable, "-m", "epiarbor", "tree", SHEET, "-o", ours, "--overwrite", "-q"]
+        for ending, our_options, their_options, extras in (
+            (" and a figure", [], [], "tests each split, and draws a whole report"),
+            ("", ["--no-report"], ["--no-figure"], "tests each split, and stores the matrix"),
+        ):
+            script = [sys.executable, PEER, SHEET, theirs, *their_options]
+            peer, peer_memory, _ = run_process(script, 3)
+            default, _, _ = run_process([*command, *our_options], 2)
+            seconds, memory, _ = run_process([*command, *our_options, *PAPERS_METHOD], 3)
+            assert_same_tree(ours, theirs)
+            note = (
+                f"the same tree; {memory:,.0f} MB against {peer_memory:,.0f}; ours also {extras}; "
+                f"the default method takes {duration(default)}"
+            )
+            work = f"23 Roadmap peak files to the paper's tree, with supports{ending}"
+            yield Row(work, seconds, "polars, NumPy, scikit-bio and matplotlib", peer, 10, note)
 
 
 if __name__ == "__main__":
