@@ -61,6 +61,15 @@ def test_without_strengths_gains_are_the_regions_that_not_all_have():
     np.testing.assert_allclose(found.values, expected, atol=1e-12)
 
 
+def test_runs_of_equal_columns_count_as_often_as_they_are_long(cpu_level):
+    matrix = simulated_matrix(random_tree(9, 0), 100, 0.2)
+    repeats = np.random.default_rng(0).integers(1, 300, 100)
+    present = np.repeat(matrix.to_numpy(), repeats, axis=1)
+    expected = log_cosines((present * 1.0 - floor_of(present, matrix.names)).clip(min=0))
+    found = Presence(ea.PeakMatrix.from_numpy(present)).compare("gains").distances
+    np.testing.assert_allclose(found.values, expected, atol=1e-12)
+
+
 def test_a_blocks_share_is_what_the_distances_lose_without_it():
     matrix = simulated_matrix(random_tree(6, 0), 5000, 0.2)
     data = Presence(matrix)

@@ -85,14 +85,15 @@ def write_bigwig(
     Rows without a finite value are left out, and at least one must remain. A chromosome is as
     long as `lengths` says, or else as its last interval reaches.
     """
-    rows = intervals.select(pl.col("chrom").cast(pl.String), "start", "end", "value")
+    rows = intervals.select("chrom", "start", "end", "value")
     ends = dict(rows.group_by("chrom").agg(pl.col("end").max()).rows())
     sizes = {name: max(end, (lengths or {}).get(name, 0)) for name, end in ends.items()}
     if max(sizes.values(), default=0) > MAX_LENGTH:
         raise InputError(f"{path.name}: a bigWig's chromosomes end by {MAX_LENGTH:,}.")
     rows = rows.cast({"start": pl.UInt32, "end": pl.UInt32, "value": pl.Float32})
-    rows = rows.filter(pl.col("value").is_finite()).sort("chrom", "start")
-    parts = rows.partition_by("chrom", as_dict=True, include_key=False)
+    rows = rows.filter(pl.col("value").is_finite())
+    unordered = rows.partition_by("chrom", as_dict=True, include_key=False)
+    parts = {key: unordered[key].sort("start") for key in sorted(unordered)}
     chromosomes = [(name, sizes[name]) for (name,) in parts]
     records = [
         (part["start"].to_numpy(), part["end"].to_numpy(), part["value"].to_numpy())

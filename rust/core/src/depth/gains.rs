@@ -32,9 +32,11 @@ impl Gains {
             #[inline(always)]
             || {
                 let floor = self.floor(heights, rungs);
+                let runs = equal_columns(heights);
                 for (index, (rung, tally)) in rungs.iter().zip(tallies).enumerate() {
                     let cut = (rungs.len() - 1 - index) as u8;
-                    add_products(&heights[..rung.members], &floor.map(|at| at.max(cut)), tally);
+                    let floor = floor.map(|at| at.max(cut));
+                    add_products(&heights[..rung.members], &floor, &runs, tally);
                 }
             },
         );
@@ -67,8 +69,35 @@ impl Gains {
     }
 }
 
+/// Neighbouring columns that are the same in every library, as the windows of a domain are.
+#[derive(Clone, Copy)]
+struct Run {
+    column: usize,
+    length: i16,
+}
+
 #[inline(always)]
-fn add_products(heights: &[Heights], floor: &Heights, tally: &mut Tally) {
+fn equal_columns(heights: &[Heights]) -> Vec<Run> {
+    // A gain times this still fits 16 bits.
+    const LONGEST: i16 = 128;
+    let mut changes = [0_u8; CHUNK];
+    for own in heights {
+        for ((change, before), height) in changes[1..].iter_mut().zip(own).zip(&own[1..]) {
+            *change |= before ^ height;
+        }
+    }
+    let mut runs: Vec<Run> = Vec::with_capacity(CHUNK);
+    for (column, &change) in changes.iter().enumerate() {
+        match runs.last_mut() {
+            Some(run) if change == 0 && run.length < LONGEST => run.length += 1,
+            _ => runs.push(Run { column, length: 1 }),
+        }
+    }
+    runs
+}
+
+#[inline(always)]
+fn add_products(heights: &[Heights], floor: &Heights, runs: &[Run], tally: &mut Tally) {
     let mut gainers = [0_u8; CHUNK];
     for (library, own) in heights.iter().enumerate() {
         let mut squares = 0;
@@ -80,21 +109,26 @@ fn add_products(heights: &[Heights], floor: &Heights, tally: &mut Tally) {
         tally.add_product(library, library, squares);
     }
     // Most columns are a gain of one library at most, and add nothing to any pair.
-    let shared: Vec<usize> = (0..CHUNK).filter(|&column| gainers[column] > 1).collect();
+    let shared: Vec<Run> = runs.iter().copied().filter(|run| gainers[run.column] > 1).collect();
     if shared.is_empty() {
         return;
     }
     let width = shared.len().next_multiple_of(32);
     let mut gains = vec![0_i16; heights.len() * width];
     for (row, own) in gains.chunks_mut(width).zip(heights) {
-        for (gain, &column) in row.iter_mut().zip(&shared) {
+        for (gain, &Run { column, .. }) in row.iter_mut().zip(&shared) {
             *gain = own[column].saturating_sub(floor[column]).into();
         }
     }
+    let lengths: Vec<i16> = shared.iter().map(|run| run.length).collect();
+    let mut weighted = vec![0_i16; width];
     for (i, own) in gains.chunks(width).enumerate() {
+        for ((product, gain), length) in weighted.iter_mut().zip(own).zip(&lengths) {
+            *product = gain * length;
+        }
         for (j, other) in gains.chunks(width).take(i).enumerate() {
             let mut sum = 0_i32;
-            for (&a, &b) in own.iter().zip(other) {
+            for (&a, &b) in weighted.iter().zip(other) {
                 sum += i32::from(a) * i32::from(b);
             }
             tally.add_product(i, j, sum as u32);
