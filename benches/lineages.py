@@ -130,6 +130,30 @@ def blood_table(seeds=range(1000, 1005)):
         print_row(name, len(seeds) * len(lineage.splits), scores)
 
 
+def small_studies(data, seeds):
+    """Five to ten of a study's cell types, each with one library."""
+    if isinstance(data, ea.Peaks):
+        matrix = ea.overlap_matrix(data.on_chromosomes("autosomes"))
+    else:
+        matrix = ea.infer_tree(data, bootstrap=0).matrix
+    for seed in seeds:
+        shuffled = matrix.samples.sample(fraction=1, shuffle=True, seed=seed)
+        libraries = shuffled.unique("cell_type", keep="first", maintain_order=True)["sample"]
+        yield matrix.select(libraries.head(np.random.default_rng(seed).integers(5, 11)).sort())
+
+
+def small_table(seeds=range(1000, 1010)):
+    """The draws are not those on which the method was designed, but the libraries are."""
+    known, totals = 0, 0
+    for _, data, folder in studies():
+        if data.samples["cell_type"].n_unique() < 7:
+            continue
+        for matrix in small_studies(data, seeds):
+            lineage = ea.read_lineage(folder / "lineage.nwk").matched(matrix.samples["cell_type"])
+            known, totals = known + len(lineage.splits), totals + scores_of(matrix, lineage)
+    print_row("Small studies without replicates", known, totals)
+
+
 def null_table(seeds=range(1000, 1010)):
     """The libraries and seeds are not those with which the test's margin was chosen."""
     files = ("H3K4me3/E071-H3K4me3", "H3K27me3/E075-H3K27me3")
@@ -158,5 +182,6 @@ def null_table(seeds=range(1000, 1010)):
 
 
 if __name__ == "__main__":
-    for table in sys.argv[1:] or ("truth", "blood", "nulls"):
-        {"truth": truth_table, "blood": blood_table, "nulls": null_table}[table]()
+    tables = {"truth": truth_table, "blood": blood_table, "small": small_table, "nulls": null_table}
+    for table in sys.argv[1:] or tables:
+        tables[table]()

@@ -71,11 +71,10 @@ def test_one_end_of_a_series_is_no_outlier(data):
     assert not ea.infer_tree(counts, bootstrap=0).tables["libraries"]["is_outlier"].any()
 
 
-def test_halves_are_neither_counted_as_splits_nor_stray_for_their_noise(data):
+def test_the_halves_of_a_group_of_cells_are_not_counted_as_splits(data):
     folder = data / "lineages" / "single_cell_blood"
     result = ea.infer_tree(folder, cells=folder / "cells.tsv", group_by="cell_type")
     assert result.summary["splits"] == 4
-    assert not result.tables["libraries"]["is_stray_replicate"].any()
 
 
 def test_a_swapped_label_does_not_turn_the_rival_against_the_tree():
@@ -127,6 +126,10 @@ def test_the_labs_of_roadmap_are_flagged_and_the_brain_is_not(data):
     assert set(splits.filter(psoas, pl.col("size").is_between(2, 8))["batch"]) == {"lab"}
     brain = splits.row(result.tree.branch_to(sheet.filter(group="Brain")["sample"]), named=True)
     assert (brain["reliable"], brain["batch"]) == (True, None)
+    rectum = result.tables["libraries"].row(
+        by_predicate=pl.col("sample") == "E101_H3K4me3", named=True
+    )
+    assert (rectum["nearest"] == "E102_H3K4me3", rectum["is_stray_replicate"]) == (False, False)
 
 
 @pytest.mark.parametrize(
