@@ -14,7 +14,7 @@ plugins:
             extensions: [scripts/docs_signatures.py]
 nav:
   - index.md
-  - Using epiarbor:
+  - Tutorials:
       - trees.md
       - counts.md
       - ancestors.md
@@ -22,8 +22,12 @@ nav:
       - states.md
       - switches.md
       - annotation.md
+      - place.md
       - compare.md
+  - Files and pipelines:
       - inputs.md
+      - timing-inputs.md
+      - annotation-inputs.md
       - results.md
       - batches.md
       - embedding.md
@@ -31,7 +35,9 @@ nav:
       - trees-methods.md
       - searches-methods.md
       - ancestors-methods.md
+      - changes-methods.md
       - states-methods.md
+      - switches-methods.md
       - annotation-methods.md
   - Reference:
       - commands.md

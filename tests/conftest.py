@@ -64,3 +64,20 @@ def roadmap(data):
 def encode(data):
     """Five ENCODE cell lines with two replicates each."""
     return ea.read_peaks(data / "peaks" / "encode_h3k4me3_replicates" / "samples.tsv")
+
+
+@pytest.fixture(scope="session")
+def chromosome_20(installed):
+    """Its sequence in hg19, from Debian's vt-examples."""
+    return installed(Path("/usr/share/doc/vt/examples/ref/20.fa.gz"))
+
+
+@pytest.fixture(scope="session")
+def jaspar(tmp_path_factory):
+    """A file of JASPAR's vertebrate motifs."""
+    from pyjaspar import jaspardb
+
+    motifs = jaspardb(release="JASPAR2024").fetch_motifs(collection="CORE", tax_group="vertebrates")
+    path = tmp_path_factory.mktemp("motifs") / "jaspar.txt"
+    path.write_text("".join(motif.format("jaspar") for motif in motifs))
+    return path

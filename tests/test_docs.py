@@ -11,14 +11,20 @@ import pytest
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
+# Files that a reader would download, and the fixtures that stand for them.
+DOWNLOADS = {"chr20.fa.gz": "chromosome_20", "JASPAR_vertebrates.txt": "jaspar"}
+
 
 def examples(page):
     return re.findall(r"^```(sh|python)\n(.*?)^```$", page.read_text(), re.DOTALL | re.MULTILINE)
 
 
 @pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
-def test_the_examples_run(page, data, tmp_path):
+def test_the_examples_run(page, data, tmp_path, request):
     (tmp_path / "data").symlink_to(data)
+    for name, fixture in DOWNLOADS.items():
+        if name in page.read_text():
+            (tmp_path / name).symlink_to(request.getfixturevalue(fixture))
     steps = [
         code
         if language == "python"
@@ -37,7 +43,14 @@ def test_the_examples_run(page, data, tmp_path):
     assert done.returncode == 0, done.stderr
 
 
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_between_pages_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+def test_links_lead_to_pages_and_their_headings(page):
+    for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / file if file else page
+        assert target.exists(), file
+        assert not anchor or anchor in anchors(target), f"{file}#{anchor}"

@@ -1,12 +1,8 @@
-from pathlib import Path
-
 import polars as pl
 import pytest
 
 import epiarbor as ea
 from annotation_cases import saved
-
-CHROMOSOME_20 = Path("/usr/share/doc/vt/examples/ref/20.fa.gz")
 
 
 @pytest.fixture(scope="module")
@@ -19,19 +15,10 @@ def tree(data):
 
 
 @pytest.fixture(scope="module")
-def jaspar(tmp_path_factory):
-    from pyjaspar import jaspardb
-
-    motifs = jaspardb(release="JASPAR2024").fetch_motifs(collection="CORE", tax_group="vertebrates")
-    text = "".join(motif.format("jaspar") for motif in motifs)
-    return saved(tmp_path_factory.mktemp("motifs"), "jaspar.txt", text)
-
-
-@pytest.fixture(scope="module")
-def result(data, installed, tree, jaspar):
+def result(data, chromosome_20, tree, jaspar):
     chromatin = data / "annotation_hg19/CpGIsland.hg19.bed.gz"
     options = {"regions": {"CpG": chromatin}, "unlabelled": ["CpG"], "motifs": jaspar}
-    return ea.infer_ancestors(tree, "HSC", sequence=installed(CHROMOSOME_20), **options)
+    return ea.infer_ancestors(tree, "HSC", sequence=chromosome_20, **options)
 
 
 def test_erythroid_gains_hold_gata_and_losses_pu1(result):
