@@ -40,3 +40,34 @@ def test_stored_states_open_whole():
     states = ea.load(FIXTURES / "states").bins["state"]
     assert states.value_counts().sort("state").rows() == [(1, 37), (2, 73), (3, 90)]
     assert ea.load(FIXTURES / "decode").bins["state"].equals(states)
+
+
+@pytest.mark.parametrize(
+    ("name", "table"),
+    [
+        ("tree-with-lineage", "lineage"),
+        ("tree-of-marks", "marks"),
+        ("tree-of-cells", "replicates"),
+        ("tree-of-timing", "replicates"),
+    ],
+)
+def test_stored_trees_of_other_inputs_open_and_redraw(name, table):
+    result = ea.load(FIXTURES / name)
+    assert result.tables[table].height
+    assert result.plot("tree").axes
+
+
+def test_those_trees_serve_as_inputs():
+    cells = ea.infer_ancestors(FIXTURES / "tree-of-cells", "stem")
+    timing = ea.infer_ancestors(FIXTURES / "tree-of-timing", lineage="(blood)pluripotent;")
+    assert set(cells.tree.names) <= {"a", "b", "c"}
+    assert timing.tables["nodes"]["node"].to_list() == ["pluripotent", "blood"]
+
+
+def test_stored_motifs_and_gene_sets_open_and_redraw():
+    result = ea.load(FIXTURES / "ancestors-with-motifs")
+    for table, column in (("change_motifs", "factor"), ("change_gene_sets", "term")):
+        best = result.tables[table].sort("p_value").row(0, named=True)
+        assert (best["node"], best["direction"], best[column].lower()) == ("a", "gained", "planted")
+    for figure in ("change_motifs", "change_regions", "change_states"):
+        assert result.plot(figure).axes

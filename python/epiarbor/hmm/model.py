@@ -49,7 +49,13 @@ class FitReport:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class StateModel:
-    """A Gaussian hidden Markov model whose states run from early to late."""
+    """A Gaussian hidden Markov model whose states run from early to late.
+
+    Example:
+        >>> tracks = ea.read_tracks("data/formats/signal/six_lines_chr21_22_with_NA.csv")
+        >>> ea.fit_states(tracks, n_states=2, restarts=1).means.shape
+        (2, 6)
+    """
 
     tracks: tuple[str, ...]
     start: Floats

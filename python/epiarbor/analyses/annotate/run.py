@@ -33,7 +33,15 @@ _WELL_COVERED = 0.5
 
 
 class AnnotationResult(TabularResult):
-    """What the states contain. `tables` has a frame for each analysis that had its input."""
+    """What the states contain. `tables` has a frame for each analysis that had its input.
+
+    Example:
+        >>> bins = pl.DataFrame({"chrom": "1", "start": [0, 50], "end": [50, 90], "state": [1, 2]})
+        >>> regions = pl.DataFrame({"chrom": "1", "start": [40], "end": [70]})
+        >>> result = ea.annotate(bins, regions={"peaks": regions})
+        >>> result.tables["overlaps"]["overlap_bp"].to_list()
+        [10, 20]
+    """
 
     def _page(self) -> Page:
         from epiarbor.analyses.annotate.page import annotation_page

@@ -30,7 +30,14 @@ from epiarbor.tables.text import PathLike
 
 @dataclass(frozen=True, eq=False, repr=False)
 class PlacementResult(Result):
-    """Where new libraries belong on a saved tree."""
+    """Where new libraries belong on a saved tree.
+
+    Example:
+        >>> peaks = ea.read_peaks("data/lineages/t_cells/samples.tsv")
+        >>> tree = ea.infer_tree(peaks, drop="ThyDP", bootstrap=0)
+        >>> "ThyDP" in ea.place(tree, peaks.select(["ThyDP"])).tree.names
+        True
+    """
 
     summary: Summary
     tables: dict[str, pl.DataFrame]
@@ -42,6 +49,7 @@ class PlacementResult(Result):
 
     @property
     def placements(self) -> pl.DataFrame:
+        """A row for each new library: its `branch` and `support`, and its `nearest` library."""
         return self.tables["placements"]
 
     def _files(self) -> Files:

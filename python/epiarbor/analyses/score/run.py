@@ -21,7 +21,13 @@ from epiarbor.tables.reader import is_path
 
 
 class ScoreResult(TabularResult):
-    """The RT scores of one or two sets, or of the traits in them."""
+    """The RT scores of one or two sets, or of the traits in them.
+
+    Example:
+        >>> bins = pl.DataFrame({"chrom": "1", "start": [0, 50], "end": [50, 90], "state": [1, 2]})
+        >>> ea.score(bins, ["1:10", "1:20"], ["1:60", "1:70"]).comparison["difference"][0]
+        -1.0
+    """
 
     @property
     def scores(self) -> pl.DataFrame:
@@ -118,7 +124,7 @@ def _names(sets: list[MembersLike]) -> list[str]:
 
 def _notes(name: str, members: Placed, background: Placed | None) -> list[str]:
     kept, notes = distinct(members).height, []
-    if members.all_genes is not None:
+    if members.all_genes is not None and members.left_out.height:
         share = f"{members.found:,} of {members.listed:,} ({members.found / members.listed:.1%})"
         notes.append(f"{name}: {share} names match a gene, and {kept:,} genes have a state.")
     elif kept < members.listed:

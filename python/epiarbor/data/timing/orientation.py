@@ -51,4 +51,4 @@ def gene_dense_lead(tracks: Tracks, rows: Ints, species: str | None) -> Floats:
         dense, poor = values[is_dense & is_present], values[is_poor & is_present]
         if min(len(dense), len(poor)) * bases_a_row >= _LEAST_BP and np.nanstd(values) > 0:
             leads[index] = (dense.mean() - poor.mean()) / np.nanstd(values)
-    return leads / extremes.usual_lead
+    return np.asarray(leads / extremes.usual_lead)

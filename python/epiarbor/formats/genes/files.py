@@ -20,7 +20,13 @@ _LONGEST_INTRON = 1_500_000
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Genes:
-    """A gene annotation."""
+    """A gene annotation.
+
+    Example:
+        >>> rows = {"chrom": "1", "start": [10], "end": [50], "name": "A", "strand": "+"}
+        >>> ea.read_genes(pl.DataFrame(rows)).table["tss"].to_list()
+        [10]
+    """
 
     table: pl.DataFrame
     """A row for each gene, in genome order: `chrom`, `start`, `end`, `strand`, `tss` (0-based),

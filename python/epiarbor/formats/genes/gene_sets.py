@@ -34,7 +34,12 @@ _GENE2GO = Shape("a gene2go row", lambda names: False, _is_gene2go_row)
 
 @dataclass(frozen=True, repr=False, eq=False)
 class GeneSets:
-    """Terms, their genes as the file names them, and the ontology's links."""
+    """Terms, their genes as the file names them, and the ontology's links.
+
+    Example:
+        >>> ea.read_gene_sets({"globins": ["HBB", "HBA1"]}).annotations.height
+        2
+    """
 
     terms: pl.DataFrame
     """`term`, `name` and `namespace`, sorted. The other tables refer to its rows."""

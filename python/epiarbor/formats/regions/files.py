@@ -30,7 +30,12 @@ _is_serial = re.compile(
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Regions:
-    """An annotation of regions."""
+    """An annotation of regions.
+
+    Example:
+        >>> ea.read_regions("data/annotation_hg19/laminB1lads.hg19.bed.gz").table.height
+        1302
+    """
 
     table: pl.DataFrame
     """`chrom`, `start`, `end` and, if there are categories, `label`, an Enum in natural order."""
