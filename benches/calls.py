@@ -1,9 +1,7 @@
-"""Every public call, on tiny and on large simulated inputs, to show which outweigh their job.
-
-`find_switches` needs replicates, and takes the six real profiles at both sizes.
-"""
+"""Every public call, on small simulated inputs and on ten times the regions, bins and genes."""
 
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,21 +11,22 @@ from epiarbor.simulate.annotations import simulate_annotations
 from epiarbor.simulate.demo_inputs import write_count_table, write_peak_files, write_track_files
 from epiarbor.simulate.differentiation import ROOT, simulate_differentiation
 from epiarbor.simulate.tracks import simulate_tracks
-from harness import DATA, Row, best_time, duration, print_table
+from growth import replicated
+from harness import Row, best_time, duration, print_table
 
 # It needs a cluster, and does no work itself.
 NOT_TIMED = {"on_cluster"}
+REPEATED_BELOW_SECONDS = 0.3
 
 
 class Stopwatch(dict):
     """Makes a public call by its name, and keeps its time."""
 
-    def __init__(self, repeats):
-        self.repeats = repeats
-
     def __call__(self, name, *arguments, **options):
-        call = getattr(ea, name)
-        self[name], result = best_time(lambda: call(*arguments, **options), self.repeats)
+        call = partial(getattr(ea, name), *arguments, **options)
+        self[name], result = best_time(call, 1)
+        if self[name] < REPEATED_BELOW_SECONDS:
+            self[name], _ = best_time(call, 2)
         return result
 
 
@@ -67,8 +66,8 @@ def state_calls(call, folder, bins, columns, bin_size):
     tracks = call("read_tracks", write_track_files(simulated, folder / "tracks"), bin_size)
     call("fit_states", tracks)
     result = call("infer_states", tracks)
-    replicated = ea.read_tracks(DATA / "timing/human_50kb_hg19/samples.tsv")
-    call("find_switches", replicated, ("T2P", "H1650"))
+    pairs = replicated(simulated, np.random.default_rng(0)).tracks
+    call("find_switches", pairs, (tracks.names[0], tracks.names[-1]))
     call("compare_states", result, call("decode_states", result, tracks))
     return call("read_segmentation", result)
 
@@ -94,8 +93,8 @@ def annotation_calls(call, folder, states, n_genes, n_sets):
     call("annotate", states, regions=regions, genes=genes, gene_sets=sets)
 
 
-def all_calls(repeats, trees, tracks, annotations):
-    call = Stopwatch(repeats)
+def all_calls(trees, tracks, annotations):
+    call = Stopwatch()
     with tempfile.TemporaryDirectory() as scratch:
         tree_calls(call, Path(scratch), *trees)
         states = state_calls(call, Path(scratch), *tracks)
@@ -104,12 +103,13 @@ def all_calls(repeats, trees, tracks, annotations):
 
 
 def rows():
-    tiny = all_calls(3, (4, 2000), (2000, 3, 5000), (500, 20))
-    large = all_calls(1, (40, 200_000), (200_000, 20, 5000), (40_000, 5000))
+    small = all_calls((12, 20_000), (20_000, 12, 5000), (4000, 500))
+    large = all_calls((12, 200_000), (200_000, 12, 5000), (40_000, 500))
     public = {name for name in ea.__all__ if name.islower()}
     assert public - NOT_TIMED == set(large), public ^ set(large)
     for name, seconds in large.items():
-        yield Row(f"`{name}`", seconds, note=f"tiny: {duration(tiny[name])}")
+        note = f"{seconds / small[name]:.1f} times the {duration(small[name])} of a tenth"
+        yield Row(f"`{name}`", seconds, note=note)
 
 
 if __name__ == "__main__":

@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 
 import epiarbor as ea
+from epiarbor.formats.intervals import open_intervals
 from epiarbor.formats.sheets import read_sheet
+from epiarbor.tables.cells import Column
 
 HEADINGS = {
     "chrom": ["chrom", "Chr", "#chrom", "Chromosome"],
@@ -127,3 +129,14 @@ def read_samples(path):
 def test_sheets(tmp_path):
     files = sheets(np.random.default_rng(0), 150)
     assert same_or_refused(tmp_path / "s.txt", files, read_samples) > 0.9
+
+
+@pytest.mark.parametrize("gaps", [["."], ["NA"], [".", "NA"]])
+@pytest.mark.parametrize("first", [3, 400])
+def test_gaps_are_missing_however_they_are_spelled_and_however_late(tmp_path, gaps, first):
+    cells = [str(row / 4) for row in range(500)]
+    cells[first : first + len(gaps)] = gaps
+    lines = (f"chr1\t{row}\t{row + 1}\t{cell}\n" for row, cell in enumerate(cells))
+    (tmp_path / "track.bedGraph").write_text("".join(lines))
+    table = open_intervals(tmp_path / "track.bedGraph").read({"value": Column(3, "number")})
+    assert table["value"].to_list() == [None if cell in gaps else float(cell) for cell in cells]

@@ -75,7 +75,7 @@ def check_agreement(
 
 def _references(libraries: int) -> Ints:
     """The few libraries that all are held against."""
-    return np.unique(np.linspace(0, libraries - 1, _REFERENCES).astype(int))
+    return np.linspace(0, libraries - 1, min(libraries, _REFERENCES)).astype(int)
 
 
 def _largest_group(agrees: Bools, references: Ints) -> Bools:

@@ -40,6 +40,8 @@ Frame = pl.DataFrame | pl.LazyFrame | ArrowFrame
 TableLike = PathLike | Text | Frame
 """A file's name, its text, or a frame."""
 
+# As R and `bedtools map` write them.
+_USUAL_GAPS = ("NA", ".")
 _Types = Mapping[int, type[pl.DataType]]
 _PARSED_AS: dict[str, type[pl.DataType]] = {"integer": pl.Int64, "number": pl.Float64}
 
@@ -187,10 +189,9 @@ class TextTable(Table):
         if quoted and quotes % 2:
             return None  # polars panics at a quote that opens the last field and never closes.
         wanted = sorted({*types, *range(self.width, width)})
-        with_na = {str(index): "NA" for index in types if types[index] == pl.Float64}
-        # Looking for NA costs a tenth of the parse, so it waits until the head or an error asks.
-        is_na_unseen = with_na and not any("NA" in fields for fields in self.sample)
-        for null_values in (None, with_na) if is_na_unseen else (with_na or None,):
+        numbers = [index for index in types if types[index] == pl.Float64]
+        for gap in self._gaps_to_try(numbers):
+            null_values = {str(index): gap for index in numbers} if gap else None
             with suppress(pl.exceptions.PolarsError):
                 frame = pl.read_csv(
                     body,
@@ -211,6 +212,14 @@ class TextTable(Table):
         lines = ends + (not body.endswith(b"\n"))
         is_regular = (lines, separators) == (frame.height, frame.height * (width - 1))
         return cells if is_regular and not has_blank_rows and not has_extra_cells else None
+
+    def _gaps_to_try(self, numbers: list[int]) -> list[str | None]:
+        """How these columns may spell a missing number, likeliest first. polars takes one way."""
+        if not numbers:
+            return [None]
+        seen = {row[index] for row in self.sample for index in numbers if index < len(row)}
+        # Looking for one costs a tenth of the parse, so it waits until the head or an error asks.
+        return [gap for gap in _USUAL_GAPS if gap in seen] or [None, *_USUAL_GAPS]
 
     @cached_property
     def _lines(self) -> pl.DataFrame:
