@@ -39,7 +39,7 @@ class QuickLikelihood(Likelihood):
         types = CellTypes.of(replace(matrix, samples=matrix.samples.with_columns(cell_type=labels)))
         start = types.tree_from(neighbor_joining(data.compare("differences").core))
         model = NoisyModel.initial(start, types.leaves, types.patterns)
-        found = Climber(types.patterns, types.tolerance).search(model, [start], 0, search.seed)
+        found = Climber(types.patterns, types.tolerance).nearest_optimum(model)
         supports, _ = local_bootstrap(found, types.patterns, search.replicates, search.seed)
         tree = replace(found.model.tree, lengths=changes_a_region(found), supports=supports)
         tree = with_libraries_as_leaves(tree.to_nodes(), types.libraries)
