@@ -1,5 +1,14 @@
 import epiarbor as ea
-from tree_cases import contents, run
+from epiarbor.simulate.demo import _wrong_splits
+from epiarbor.simulate.peaks import simulated_matrix
+from tree_cases import contents, newick, run
+
+
+def test_only_a_split_that_contradicts_the_truth_is_wrong():
+    found = newick("(((a:1,b:1):2,c:1):2,((d:1,e:1):2,f:1):2,g:1);")
+    result = ea.infer_tree(simulated_matrix(found, 20_000, 0.05), bootstrap=0)
+    assert _wrong_splits(result, newick("((a,b,c),(d,e,f),g);")) == "0 wrong splits of 4"
+    assert _wrong_splits(result, newick("(((a,c),b),(d,e,f),g);")) == "1 wrong splits of 4"
 
 
 def test_the_demo_finds_its_truth_and_leaves_inputs_that_work(tmp_path):

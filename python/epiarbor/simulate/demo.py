@@ -11,7 +11,6 @@ from epiarbor.analyses.states.run import infer_states
 from epiarbor.analyses.tree.result import TreeResult
 from epiarbor.analyses.tree.run import infer_tree
 from epiarbor.phylo.collapsing import collapse
-from epiarbor.phylo.comparison import robinson_foulds
 from epiarbor.phylo.tree import Tree
 from epiarbor.results.folders import new_summary, writing
 from epiarbor.results.result import Result
@@ -32,7 +31,7 @@ def run_demo(
     summary = new_summary("demo", {}, seed, [])
     with writing(folder, summary, overwrite) as draft:
         progress.step("Simulating")
-        truth = simulate_differentiation(7, 20_000, seed=seed)
+        truth = simulate_differentiation(7, 30_000, seed=seed)
         tracks = simulate_tracks(12_000, 8, _STATES, n_chromosomes=4, seed=seed)
         tree = infer_tree(write_peak_files(truth, draft / "inputs" / "peaks"), root=ROOT, seed=seed)
         counts, groups = write_count_table(truth, draft / "inputs" / "counts", seed)
@@ -71,8 +70,15 @@ def run_demo(
 
 
 def _wrong_splits(result: TreeResult, truth: Tree) -> str:
-    cell_types = collapse(result.tree, result.tables["samples"]).tree
-    return f"{robinson_foulds(cell_types, truth) // 2} wrong splits of {len(cell_types.splits())}"
+    """The truth has forks of three, and any way to resolve one of those is right."""
+    found = collapse(result.tree, result.tables["samples"]).tree.splits()
+    # No side has the first name, so two splits agree if they nest or are disjoint.
+    wrong = [
+        side
+        for side in found
+        if any(side & true not in (set(), side, true) for true in truth.splits())
+    ]
+    return f"{len(wrong)} wrong splits of {len(found)}"
 
 
 def _record_move(result: Result, draft: str, folder: str) -> None:
