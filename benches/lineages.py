@@ -4,6 +4,8 @@ Also how often copies of one real library, which have no tree, get a reliable sp
 """
 
 import sys
+from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import polars as pl
@@ -12,6 +14,7 @@ from scipy.spatial.distance import pdist
 
 import epiarbor as ea
 from epiarbor.data.levels import rank_levels
+from epiarbor.simulate.differentiation import simulate_differentiation
 from epiarbor.simulate.peaks import noisy_copies
 from harness import DATA
 
@@ -20,8 +23,9 @@ METHODS = {
     "The paper's": {"depth": "raw", "chromosomes": "all"},
     "`nj`": {"method": "nj"},
     "`likelihood`": {"method": "likelihood"},
-    "`gains` (default)": {},
+    "The default": {},
 }
+NARROW_PEAK = ["chrom", "start", "end", "name", "score", "strand", "signal", "pvalue", "q", "peak"]
 EVEN, UNEVEN = [0.5] * 8, [0.2] * 4 + [0.6] * 4
 # Each copy's noise, and the share of its peaks that it keeps.
 NULLS = {
@@ -122,20 +126,51 @@ def blood_table(seeds=range(1000, 1005)):
     folder = LINEAGES / "mouse_blood"
     counts = ea.read_counts(folder / "counts.tsv.gz")
     lineage = ea.read_lineage(folder / "lineage.nwk")
-    for name, dropped in (("mouse_blood as peaks", []), ("the same without strengths", ["score"])):
-        scores = 0
-        for seed in seeds:
-            frames = {key: each.drop(dropped) for key, each in as_peaks(counts, seed).items()}
-            scores += scores_of(ea.read_peaks(frames), lineage)
-        print_row(name, len(seeds) * len(lineage.splits), scores)
+    scores = sum(scores_of(ea.read_peaks(as_peaks(counts, seed)), lineage) for seed in seeds)
+    print_row("mouse_blood as peaks", len(seeds) * len(lineage.splits), scores)
+
+
+def matrix_of(data):
+    if isinstance(data, ea.Peaks):
+        return ea.overlap_matrix(data.on_chromosomes("autosomes"))
+    return ea.infer_tree(data, bootstrap=0).matrix
+
+
+def as_calls(matrix, seed=0):
+    """The matrix without strengths. Counts are thinned by up to three, and the strongest called."""
+    calls = matrix.to_numpy()
+    if matrix.values is not None and matrix.values.kind == "counts":
+        rng = np.random.default_rng(seed)
+        for row, reads in zip(calls, matrix.values.array, strict=True):
+            depth = 3 ** -rng.random()
+            score = rng.binomial(reads.astype(int), depth) + rng.random(len(reads))
+            row[:] = score > np.quantile(score, 1 - 0.45 * depth)
+    return replace(ea.PeakMatrix.from_numpy(calls, matrix.names), samples=matrix.samples)
+
+
+def calls_table(seeds=range(1000, 1005)):
+    """Every study without its strengths, and simulated ones whose cell types differ little."""
+    known, totals = 0, 0
+    for _, data, folder in studies():
+        matrix = matrix_of(data)
+        lineage = ea.read_lineage(folder / "lineage.nwk").matched(data.samples["cell_type"])
+        is_counted = matrix.values is not None and matrix.values.kind == "counts"
+        for seed in seeds if is_counted else seeds[:1]:
+            known += len(lineage.splits)
+            totals += scores_of(as_calls(matrix, seed), lineage)
+    print_row("All without strengths", known, totals)
+    known, totals = 0, 0
+    for generator, seed in product(("markov", "programs"), seeds):
+        simulated = simulate_differentiation(replicates=1, generator=generator, seed=seed)
+        lineage = ea.read_lineage(simulated.tree.to_newick())
+        known += len(lineage.splits)
+        totals += scores_of(as_calls(simulated.matrix()), lineage)
+    print_row("Simulated, without strengths", known, totals)
 
 
 def small_studies(data, seeds):
     """Five to ten of a study's cell types, each with one library."""
-    if isinstance(data, ea.Peaks):
-        matrix = ea.overlap_matrix(data.on_chromosomes("autosomes"))
-    else:
-        matrix = ea.infer_tree(data, bootstrap=0).matrix
+    matrix = matrix_of(data)
     for seed in seeds:
         shuffled = matrix.samples.sample(fraction=1, shuffle=True, seed=seed)
         libraries = shuffled.unique("cell_type", keep="first", maintain_order=True)["sample"]
@@ -155,14 +190,14 @@ def small_table(seeds=range(1000, 1010)):
 
 
 def null_table(seeds=range(1000, 1010)):
-    """The libraries and seeds are not those with which the test's margin was chosen."""
+    """The seeds are not those with which the test's margin was chosen."""
     files = ("H3K4me3/E071-H3K4me3", "H3K27me3/E075-H3K27me3")
     libraries = [
         pl.read_csv(
             DATA / "peaks" / "roadmap" / f"{name}.narrowPeak.gz",
             separator="\t",
             has_header=False,
-            new_columns=["chrom", "start", "end", "name", "score", "strand", "signal", "pvalue"],
+            new_columns=NARROW_PEAK,
         ).select("chrom", "start", "end", "pvalue")
         for name in files
     ]
@@ -182,6 +217,12 @@ def null_table(seeds=range(1000, 1010)):
 
 
 if __name__ == "__main__":
-    tables = {"truth": truth_table, "blood": blood_table, "small": small_table, "nulls": null_table}
+    tables = {
+        "truth": truth_table,
+        "blood": blood_table,
+        "small": small_table,
+        "calls": calls_table,
+        "nulls": null_table,
+    }
     for table in sys.argv[1:] or tables:
         tables[table]()

@@ -182,7 +182,10 @@ def test_two_marks_are_compared_on_their_common_cell_types(roadmap, tmp_path):
         (["https://example.org/a.bed", "s0.bed"], "Download it first"),
         (["s0.bed", "s1.bed"], "at least three libraries"),
         (["s0.bed", "s1.bed", "s1.bed"], "given twice"),
-        (["s0.bed", "s1.bed", "s2.bed", "--method", "upgma"], "--method must be one of gains, nj"),
+        (
+            ["s0.bed", "s1.bed", "s2.bed", "--method", "upgma"],
+            "--method must be one of gains, refined",
+        ),
         (["s0.bed", "s1.bed", "s2.bed", "--root", "x"], "not a sample, cell type or group"),
         (["s0.bed", "s1.bed", "s2.bed", "--chromosomes", "7"], "no chromosome '7'"),
         (["s0.bed", "s1.bed", "s2.bed", "--mask"], "no region is left"),

@@ -77,13 +77,15 @@ def test_the_halves_of_a_group_of_cells_are_not_counted_as_splits(data):
     assert result.summary["splits"] == 4
 
 
-def test_a_swapped_label_does_not_turn_the_rival_against_the_tree():
+@pytest.mark.parametrize(("method", "rival"), [("gains", "quick_likelihood"), (None, "gains")])
+def test_a_swapped_label_does_not_turn_the_rival_against_the_tree(method, rival):
     truth = newick("(((a:.1,b:.1):2,(c:.1,d:.1):2):2,(e:1,f:1):2,(g:2,(h:1,i:1):2):2);")
     matrix = simulated_matrix(truth, 5_000, 0.05)
     labels = pl.col("sample").replace({"b": "a", "d": "c", "i": "a"})
-    result = ea.infer_tree(replace(matrix, samples=matrix.samples.with_columns(cell_type=labels)))
+    matrix = replace(matrix, samples=matrix.samples.with_columns(cell_type=labels))
+    result = ea.infer_tree(matrix, method=method)
     assert result.tree.splits() == truth.splits()
-    assert result.summary["rival"] == "quick_likelihood"
+    assert result.summary["rival"] == rival
     assert result.tables["tree"]["rival_support"].max() == 0
 
 

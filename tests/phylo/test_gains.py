@@ -53,10 +53,14 @@ def test_the_gains_at_each_depth_equal_a_naive_calculation(cpu_level, uneven):
         np.testing.assert_allclose(at_depth.values, expected, atol=1e-12)
 
 
-def test_without_strengths_gains_are_the_regions_that_not_all_have():
-    matrix = simulated_matrix(random_tree(9, 0), 5000, 0.2)
-    present = matrix.to_numpy() * 1.0
-    expected = log_cosines((present - floor_of(present, matrix.names)).clip(min=0))
+def weighted(present, types):
+    lacking = [~present[np.array(types) == each].any(axis=0) for each in set(types)]
+    return present * np.sqrt(np.ceil(32 * np.sum(lacking, axis=0) / len(lacking)))
+
+
+def test_without_strengths_a_region_weighs_as_the_cell_types_that_lack_it(cpu_level):
+    matrix = with_cell_types(simulated_matrix(random_tree(9, 0), 5000, 0.2), "aabcdeefg")
+    expected = log_cosines(weighted(matrix.to_numpy(), list("aabcdeefg")))
     found = Presence(matrix).compare("gains").distances
     np.testing.assert_allclose(found.values, expected, atol=1e-12)
 
@@ -65,7 +69,7 @@ def test_runs_of_equal_columns_count_as_often_as_they_are_long(cpu_level):
     matrix = simulated_matrix(random_tree(9, 0), 100, 0.2)
     repeats = np.random.default_rng(0).integers(1, 300, 100)
     present = np.repeat(matrix.to_numpy(), repeats, axis=1)
-    expected = log_cosines((present * 1.0 - floor_of(present, matrix.names)).clip(min=0))
+    expected = log_cosines(weighted(present, matrix.names))
     found = Presence(ea.PeakMatrix.from_numpy(present)).compare("gains").distances
     np.testing.assert_allclose(found.values, expected, atol=1e-12)
 

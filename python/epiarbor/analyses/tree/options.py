@@ -101,7 +101,8 @@ class TreeOptions(CountOptions):
         Choice(MethodName),
         "How to build the tree.",
         default=None,
-        shown="gains; nj with --depth raw, --distance, --mask or over 300 libraries",
+        shown="gains; refined without strengths; nj with --depth raw, --distance, --mask or over "
+        "300 libraries",
     )
     lineage: LineageLike | None = option(
         File("NEWICK"), "Test each split of a known lineage.", default=None
@@ -163,7 +164,7 @@ class TreeOptions(CountOptions):
             "--sweep": self.sweep,
             "--split": self.split,
             "--export": set(self.export) - {"phylip"},
-            f"--method {self.method}": self.method in ("parsimony", "likelihood"),
+            f"--method {self.method}": self.method in ("refined", "parsimony", "likelihood"),
         }
         asked = [flag for flag in need_one_matrix if need_one_matrix[flag]]
         if asked and len(self.mark) > 1:
@@ -178,8 +179,8 @@ class TreeOptions(CountOptions):
         asked = [flag for flag in for_differences if for_differences[flag]]
         if asked and self.method is None:
             self.method = "nj"
-        if asked and self.method == "gains":
-            raise InputError(f"{asked[0]} cannot go with --method gains. Use --method nj.")
+        if asked and self.method in ("gains", "refined"):
+            raise InputError(f"{asked[0]} cannot go with --method {self.method}. Use --method nj.")
         if self.ratchet and self.method != "parsimony":
             raise InputError("--ratchet needs --method parsimony.")
         if self.mask and self.method == "likelihood":

@@ -75,9 +75,12 @@ def _depth_notes(study: Study, libraries: pl.DataFrame) -> list[str]:
         lacking = "the matrix"
         if "strength" in libraries:
             lacking = listed(libraries.filter(pl.col("strength").is_null())["sample"])
+        outcome = "Peak counts may shape this tree."
+        if study.method.models_depth:
+            outcome = "A model of missed peaks allows for depth instead."
         notes.append(
             f"There is no peak strength in {lacking}, so the libraries were compared as they are, "
-            "and no split could be checked across depths. Peak counts may shape this tree."
+            f"and no split could be checked across depths. {outcome}"
         )
     return notes
 

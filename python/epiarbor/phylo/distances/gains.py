@@ -96,8 +96,8 @@ def words(at_depths: Sequence[int] | None) -> str:
     distance = "Distances were -log(c + 0.02), for the cosine c of two libraries' gains."
     if at_depths is None:
         return (
-            "A library's gains were its regions, less those that all cell types had (an eighth "
-            f"of them excepted). {distance}"
+            "A library's gains were its regions, each weighted by the share of the cell types "
+            f"that lacked it. {distance}"
         )
     return (
         "Each library's ranks were scaled, by at most 1.3, so that the regions common to all "

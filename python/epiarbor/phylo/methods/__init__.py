@@ -2,6 +2,6 @@
 
 from typing import Literal
 
-MethodName = Literal["gains", "nj", "bme", "parsimony", "likelihood"]
+MethodName = Literal["gains", "refined", "nj", "bme", "parsimony", "likelihood"]
 Depth = Literal["match", "raw"]
 Distance = Literal["hamming", "jaccard", "logdet"]

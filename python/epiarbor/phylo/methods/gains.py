@@ -17,6 +17,7 @@ from epiarbor.phylo.methods.protocol import Method, Search, TreeFit, finished, w
 from epiarbor.phylo.support import agreement
 from epiarbor.phylo.tree import Tree
 from epiarbor.runtime import progress
+from epiarbor.runtime.arrays import Floats, Ints
 
 _MISLABELLED = 2
 """A library this many times as far from its replicates as from another cell type goes alone."""
@@ -71,8 +72,7 @@ class Gains(Method):
         if not isinstance(data, Presence) or data.samples.height > MOST_LIBRARIES_FOR_LIKELIHOOD:
             return "nj"
         are_calls = data.whole.values is None or data.whole.values.kind == "binary"
-        has_splits = len(set(cell_types(data.samples))) > 3 and data.whole.counts.any()
-        return "quick_likelihood" if are_calls and has_splits else "nj"
+        return "quick_likelihood" if are_calls and has_splits(data) else "nj"
 
     def words(self, compared: str, common_depth: int | None, search: Search) -> str:
         return (
@@ -82,18 +82,33 @@ class Gains(Method):
         )
 
 
+def has_splits(data: Presence) -> bool:
+    """Whether there is more than one tree of the cell types, and a peak to choose by."""
+    return len(set(cell_types(data.samples))) > 3 and bool(data.whole.counts.any())
+
+
 def units_of(data: TreeInput, core: Distances) -> Units:
     """The cell types, with each library that is plainly mislabelled as one of its own."""
     type_of = dict(zip(data.samples["sample"], cell_types(data.samples), strict=True))
     _, types = np.unique([type_of[name] for name in core.names], return_inverse=True)
+    views = [core]
+    if isinstance(data, Presence) and data.whole.ranked_by is None:
+        # Unequal depth alone can put replicates far apart, but not by every correction for it.
+        views += data.compare("differences").for_noise()
     units = types.copy()
-    for library, row in enumerate(core.values):
-        is_replicate = types == types[library]
-        nearest_other = row[~is_replicate].min(initial=np.inf)
-        is_replicate[library] = False
-        if is_replicate.any() and np.median(row[is_replicate]) > _MISLABELLED * nearest_other:
+    for library in range(len(types)):
+        if all(_is_mislabelled(library, view.values[library], types) for view in views):
             units[library] = len(types) + library
     return dict(zip(core.names, units.tolist(), strict=True))
+
+
+def _is_mislabelled(library: int, distances: Floats, types: Ints) -> bool:
+    is_replicate = types == types[library]
+    nearest_other = distances[~is_replicate].min(initial=np.inf)
+    is_replicate[library] = False
+    if not is_replicate.any():
+        return False
+    return bool(np.median(distances[is_replicate]) > _MISLABELLED * nearest_other)
 
 
 def _held_apart(distances: Distances, units: Units) -> Distances:

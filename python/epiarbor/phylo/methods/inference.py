@@ -10,6 +10,7 @@ from epiarbor.data.matrix import PeakMatrix
 from epiarbor.phylo.inputs.presence import Presence
 from epiarbor.phylo.inputs.protocol import TreeInput
 from epiarbor.phylo.methods import Depth, Distance, MethodName
+from epiarbor.phylo.methods.gains import has_splits
 from epiarbor.phylo.methods.joining import check_enough
 from epiarbor.phylo.methods.protocol import Method, Search, TreeFit
 from epiarbor.phylo.tree import Tree
@@ -27,8 +28,12 @@ def method_named(name: str) -> Method:
 
 
 def default_method(data: TreeInput) -> Method:
-    """Shared gains, where the input can give them."""
-    return method_named("gains" if "gains" in data.measures else "nj")
+    """Shared gains where the input can give them, refined where depth cannot be matched."""
+    if "gains" not in data.measures:
+        return method_named("nj")
+    if isinstance(data, Presence) and data.whole.ranked_by is None and has_splits(data):
+        return method_named("refined")
+    return method_named("gains")
 
 
 def default_replicates(method: Method, data: TreeInput) -> int:

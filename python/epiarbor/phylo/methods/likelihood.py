@@ -105,7 +105,7 @@ def likelihood_tree(
         trees = [types.tree_from(start) for start in starts]
         model = NoisyModel.initial(trees[0], types.leaves, types.patterns)
         noisy = Climber(types.patterns, types.tolerance).search(model, trees, _NOISY_KICKS, seed)
-        found = _supported(noisy, types.patterns, types.libraries, bootstrap, seed)
+        found = with_local_supports(noisy, types.patterns, types.libraries, bootstrap, seed)
         found = replace(found, noise=types.noise_table(noisy))
     else:
         matrix = observed_part(matrix) if conditioned else matrix.select(sorted(names))
@@ -115,7 +115,7 @@ def likelihood_tree(
         first = PlainModel(trees[0], float(np.log(share / (1 - share))), 1.0)
         plain = Climber(patterns, _PLAIN_TOLERANCE).search(first, trees, _PLAIN_KICKS, seed)
         alone = {name: [name] for name in matrix.names}
-        found = _supported(plain, patterns, alone, bootstrap, seed)
+        found = with_local_supports(plain, patterns, alone, bootstrap, seed)
     return replace(found, tree=with_leaf_order(found.tree, names))
 
 
@@ -130,7 +130,7 @@ def _starts(matrix: PeakMatrix, start: Tree | None, noise: bool) -> list[Tree]:
     return [in_name_order(tree, matrix.names) for tree in (start, *trees) if tree]
 
 
-def _supported(
+def with_local_supports(
     found: ModelFit[M],
     patterns: Patterns,
     libraries: Mapping[str, list[str]],
@@ -174,6 +174,7 @@ def with_libraries_as_leaves(nodes: list[Node], libraries: Mapping[str, list[str
 class Likelihood(Method):
     name = "likelihood"
     title = "likelihood"
+    models_depth = True
     length_unit = "expected changes per region"
     supports = (
         "Supports are local: the percentage of {replicates:,} resamples of contiguous blocks of "

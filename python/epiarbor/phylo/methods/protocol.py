@@ -53,6 +53,8 @@ class Method(ABC):
     """The distances that it is built on, or starts from."""
     quick_up_to: int = 300
     """Up to this many libraries there are 1,000 replicates by default, and above it 100."""
+    models_depth: bool = False
+    """Whether it allows for depth without strengths too."""
     length_unit: str | None = None
     """What branch lengths measure, unless it is the distances."""
     supports: str = (

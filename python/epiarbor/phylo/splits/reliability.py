@@ -12,12 +12,13 @@ import polars as pl
 from epiarbor.data.counts import has_halves
 from epiarbor.phylo.distances.plain import Distances
 from epiarbor.phylo.inputs.marks import Marks
+from epiarbor.phylo.inputs.presence import Presence
 from epiarbor.phylo.inputs.protocol import TreeInput
 from epiarbor.phylo.methods.inference import default_replicates, method_named
 from epiarbor.phylo.methods.protocol import Method, Search, TreeFit
 from epiarbor.phylo.splits.batches import batch_columns
 from epiarbor.phylo.splits.halves import halves_correlations
-from epiarbor.phylo.splits.noise import noise_margins
+from epiarbor.phylo.splits.noise import beyond_depth, noise_margins
 from epiarbor.phylo.support import FEWEST_REPLICATES, RELIABLE_SUPPORT
 from epiarbor.phylo.tree import Tree
 from epiarbor.runtime import progress
@@ -82,25 +83,27 @@ def examine(data: TreeInput, method: Method, fit: TreeFit, search: Search) -> Ev
     )
     if search.replicates < FEWEST_REPLICATES:
         return evidence
-    differences = data.compare("differences")
+    differences, rival = data.compare("differences"), method_named(method.rival(data))
     views = differences.for_noise() or [differences.distances]
     score = partial(_lowest_margins, views, fit.comparison.hosts)
-    evidence = replace(evidence, is_tested=True, noise_margins=score(tree))
-    parts = data.parts.values() if isinstance(data, Marks) else [data]
-    if any(part.matrix is not None and part.matrix.ranked_by is None for part in parts):
-        evidence = replace(evidence, least_margin=_NOISE_MARGIN_WITHOUT_STRENGTHS)
+    sizes, margins = _sizes_without_strengths(data), score(tree)
+    least_margin = _NOISE_MARGIN_WITHOUT_STRENGTHS if sizes else _NOISE_MARGIN
+    if sizes:
+        margins = beyond_depth(margins, tree, sizes, method.models_depth or rival.models_depth)
+    evidence = replace(evidence, is_tested=True, noise_margins=margins, least_margin=least_margin)
     if has_halves(samples) and data.matrix is not None and data.matrix.values is not None:
         correlations = halves_correlations(data.matrix.values.array, samples, tree)
         evidence = replace(evidence, halves_correlations=correlations)
-    rival = method_named(method.rival(data))
     if rival.measure not in data.measures:
         return evidence
     with progress.silenced():
         search = Search(replicates=default_replicates(rival, data), seed=search.seed)
         other = rival.fit(data, search)
         depth_shares = rival.depth_shares(data, other, search)
-    its_own = Evidence(True, depth_shares, score(other.tree), evidence.least_margin)
-    # A split that depth or noise gave the rival is no objection.
+    # A split that depth or noise gave the rival is no objection. Without strengths, though, depth
+    # also hides true splits from the margin, so a rival that models depth is spared that test.
+    is_spared = bool(sizes) and rival.models_depth
+    its_own = Evidence(True, depth_shares, score(other.tree), -1 if is_spared else least_margin)
     objections = {
         mask: other.tree.supports[node]
         for node, mask in other.tree.split_masks().items()
@@ -108,6 +111,17 @@ def examine(data: TreeInput, method: Method, fit: TreeFit, search: Search) -> Ev
     }
     against = _contradicted(tree, objections)
     return replace(evidence, rival=other.tree, rival_method=rival.name, rival_supports=against)
+
+
+def _sizes_without_strengths(data: TreeInput) -> list[dict[str, float]]:
+    """For each matrix that cannot be cut to one depth, the number of regions of each leaf."""
+    leaf = "cell_type" if isinstance(data, Marks) else "sample"
+    parts = data.parts.values() if isinstance(data, Marks) else [data]
+    return [
+        dict(part.samples.select(leaf, regions=part.whole.counts).group_by(leaf).mean().rows())
+        for part in parts
+        if isinstance(part, Presence) and part.whole.ranked_by is None
+    ]
 
 
 def _lowest_margins(

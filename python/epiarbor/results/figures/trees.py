@@ -108,7 +108,7 @@ def rectangular_tree(
     rows, depths = rows_and_depths(tree)
     draw_branches(axes, tree, rows, depths, *_branch_styles(tree, groups, branches))
     _mark_leaves(axes, tree, groups, depths, rows, size)
-    styles, gap = group_styles(groups.values()), depths.max() * 0.012
+    styles, gap = group_styles(groups.values()), (depths.max() or 1) * 0.012
     if is_labelled:
         for leaf, name in enumerate(tree.names):
             axes.text(
@@ -119,15 +119,18 @@ def rectangular_tree(
                 va="center",
                 color=styles[groups.get(name)][0],
             )
-        # To the right of a fork there is always room, however short the branch before it.
+        # To the right of a fork there is room, however short the branch before it, unless its
+        # leaves have no branches.
         for node in leaves + np.flatnonzero(~np.isnan(tree.supports[leaves:])):
-            is_crowded = any(abs(rows[child] - rows[node]) < 0.3 for child in tree.children[node])
-            row = rows[node] - 0.35 * is_crowded
+            children = tree.children[node]
+            is_crowded = any(abs(rows[child] - rows[node]) < 0.3 for child in children)
+            is_flat = max(children) < leaves and tree.lengths[list(children)].max() < gap
             axes.text(
-                depths[node] + gap / 3,
-                row,
+                depths[node] + (-gap if is_flat else gap) / 3,
+                rows[node] - 0.35 * (is_crowded or is_flat),
                 f"{int(tree.supports[node])}",
                 size=max(size - 1.5, SMALLEST_POINTS),
+                ha="right" if is_flat else "left",
                 va="center",
                 color=INK,
                 bbox={"facecolor": "white", "linewidth": 0, "pad": 0.3, "alpha": 0.85},

@@ -148,7 +148,7 @@ def counts_plot(libraries: pl.DataFrame, column: str, groups: Groups) -> Figure:
     )
     draw_segments(axes, bars, colours, [0.75 * 72 * body / (count + 0.4)] * count)
     axes.set(
-        xlim=(0, 1.05 * bars[:, 1, 0].max()),
+        xlim=(0, 1.05 * bars[:, 1, 0].max() or 1),
         ylim=(count - 0.3, -0.7),
         yticks=[],
         xlabel=f"Number of {column}",
