@@ -1,6 +1,7 @@
 """How often the tests of changed regions find something where there is nothing, on real data.
 
 The lists are the regions whose ATAC signal rises or falls most between erythroid stages.
+The sequence is from Debian's vt-examples and smalt-examples.
 """
 
 import tempfile

@@ -148,7 +148,7 @@ def as_calls(matrix, seed=0):
     return replace(ea.PeakMatrix.from_numpy(calls, matrix.names), samples=matrix.samples)
 
 
-def calls_table(seeds=range(1000, 1005)):
+def calls_table(seeds=range(1000, 1020)):
     """Every study without its strengths, and simulated ones whose cell types differ little."""
     known, totals = 0, 0
     for _, data, folder in studies():
