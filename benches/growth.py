@@ -113,7 +113,10 @@ def costs_at(scale):
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
         for commands in (tree_commands, timing_commands):
             for name, arguments in commands(scale, random):
-                costs[name] = cost_of(name.split()[0], *arguments, "-o", name)
+                command = (name.split()[0], *arguments, "-o", name, "--overwrite")
+                # The differences of small runs would be lost in the noise of a single one.
+                runs = [cost_of(*command) for _ in range(3)]
+                costs[name] = min(runs, key=lambda cost: cost.cpu_seconds)
     return costs
 
 
