@@ -115,11 +115,22 @@ def is_near(tree, node, truth, cell_type, types):
     return right is not None and bool({node, tree.parents[node]} & {right, tree.parents[right]})
 
 
-def analysed(data):
-    matrix = data.matrix()
+def analysed(data, has_strengths=True):
+    matrix = data.matrix() if has_strengths else replace(data.matrix(), ranked_by=None)
     saved = replace(open_tree(ea.infer_tree(matrix, bootstrap=100)), matrix=matrix)
     ancestry = found_ancestry(saved, Root.named(ROOT, matrix.samples), 0.05)
     return matrix, saved.tree, ancestry, set(ancestry.nodes.filter(kind="lifted")["node"])
+
+
+def run_on_calls(generator, seeds, replicates):
+    """The changes alone, from peaks without strengths."""
+    tally = Counter()
+    for seed in seeds:
+        options = {"regions": REGIONS, "replicates": replicates, "generator": generator}
+        data = simulate_differentiation(**options, seed=seed)
+        matrix, tree, ancestry, _ = analysed(data, has_strengths=False)
+        score_history(data, matrix, ancestry, tree, tally)
+    return Counter({f"{key} of calls": count for key, count in tally.items()})
 
 
 def run(generator, seeds, replicates):
@@ -171,13 +182,18 @@ MEASURES = [
     ("Reconstruction errors, as a share of Fitch's", "errors", "fitch errors", "50% at most"),
     ("Changes reported at 5% FDR that are true", "right changes", "reported", "95%"),
     ("True changes reported", "right changes", "true changes", "50% and 42%"),
+    ("Without strengths: reported and true", "right changes of calls", "reported of calls", "95%"),
+    ("Without strengths: true and reported", "right changes of calls", "true changes of calls", ""),
     ("Placed on the right branch or next to it", "placed well", "placed", "95%"),
 ]
 
 
 def main(trees=5, replicates=2):
     seeds = range(1000, 1000 + trees)
-    tallies = [run(generator, seeds, replicates) for generator in ("markov", "programs")]
+    tallies = [
+        run(generator, seeds, replicates) + run_on_calls(generator, seeds, replicates)
+        for generator in ("markov", "programs")
+    ]
     print("| Measure | Markov | Programs | Target |\n|---|--:|--:|---|")
     for title, part, whole, target in MEASURES:
         cells = [f"{t[part] / max(t[whole], 1):.1%} of {t[whole]:,}" for t in tallies]

@@ -87,6 +87,10 @@ def as_peak_lists(matrix, seed=0):
     return replace(matrix, bits=bits, ranked_by=runs, values=None)
 
 
+def as_calls(matrix):
+    return replace(matrix, ranked_by=None, values=None)
+
+
 def with_noisy_copies(counts, seed=0):
     """Each library beside a copy with a fifth of its reads, a tenth of them moved at random."""
     random, values = np.random.default_rng(seed), counts.to_numpy()
@@ -164,6 +168,7 @@ def recalls():
     for title, matrix, root, wanted, target in [
         ("ENCODE, strong private regions", encode, "Blood", private, 0.9),
         ("The same without replicates", first_replicates(encode), "Blood", private, 0.9),
+        ("The same without strengths", as_calls(encode), "Blood", private, None),
         ("Brain, fourfold by edgeR", brain, "neural", by_edger, 0.8),
         ("The same without replicates", first_replicates(brain), "neural", by_edger, None),
         ("Mouse blood, fourfold", mouse, "HSC", fourfold(mouse, ["B", "MEP", "NK"]), 0.9),
@@ -182,6 +187,8 @@ def nulls():
     ]:
         matrix = matrix_of(name)
         yield f"{title}: replicates as cell types", twins_share(matrix, replicate_pairs(matrix))
+    calls = as_calls(matrix_of("encode"))
+    yield "ENCODE without strengths", twins_share(calls, replicate_pairs(calls))
     lists = as_peak_lists(matrix_of("brain"))
     yield "Brain as peak lists of unequal depth", twins_share(lists, replicate_pairs(lists))
     counts = ea.read_counts(LINEAGES / "brain" / "counts.tsv.gz")

@@ -111,3 +111,34 @@ def test_refining_needs_a_peak():
     empty = ea.PeakMatrix.from_numpy(np.zeros((5, 40), bool), "abcde")
     with pytest.raises(ea.InputError, match="at least one peak"):
         ea.infer_tree(empty, method="refined")
+
+
+def test_copies_of_one_library_have_no_supported_split():
+    tree = ea.infer_tree(ea.PeakMatrix.from_numpy(np.tile([True, False], (5, 200)))).tree
+    assert np.nanmax(tree.supports) == 0
+
+
+@pytest.fixture(scope="module")
+def cell_lines(data):
+    sheet = data / "peaks" / "encode_h3k4me3_replicates" / "samples.tsv"
+    return replace(ea.overlap_matrix(ea.read_peaks(sheet)), ranked_by=None)
+
+
+def test_paths_between_real_cell_lines_are_about_as_long_as_they_differ(cell_lines):
+    result = ea.infer_tree(cell_lines, bootstrap=0)
+    tree = result.tree
+    differences = ea.distances(result.matrix).select(tree.names).values
+    assert (differences <= tree.path_lengths()).all()
+    assert (tree.path_lengths() <= 1.5 * differences).all()
+
+
+def test_the_peaks_of_both_replicates_of_a_line_and_no_other_are_gained(cell_lines):
+    result = ea.infer_ancestors(ea.infer_tree(cell_lines, bootstrap=0), "Blood")
+    calls = cell_lines.to_numpy()
+    for line in ("GM12878", "HepG2"):
+        is_own = (cell_lines.samples["cell_type"] == line).to_numpy()
+        private = cell_lines.regions.filter(calls[is_own].all(axis=0) & ~calls[~is_own].any(axis=0))
+        gained = result.changes(line, "gained").select("chrom", "start")
+        listed = private.cast({"chrom": pl.String}).join(gained, ["chrom", "start"], how="semi")
+        assert listed.height > 0.9 * private.height
+    assert result.tables["noise"]["miss_rate"].max() < 0.5

@@ -109,6 +109,21 @@ def test_painters_write_the_same_report(monkeypatch, tmp_path, case):
     assert process.returncode is not None
 
 
+def test_painters_without_a_home_leave_no_temporary_folder(monkeypatch, tmp_path):
+    (tmp_path / "file").touch()
+    (tmp_path / "temporary").mkdir()
+    monkeypatch.setenv("MPLCONFIGDIR", str(tmp_path / "file" / "folder"))
+    monkeypatch.setenv("TMPDIR", str(tmp_path / "temporary"))
+    monkeypatch.setattr(painters, "thread_count", lambda: 2)
+    monkeypatch.setattr(painters, "_team", None)
+    monkeypatch.setattr(painters, "_EXIT_SECONDS", 30)
+    with painters.painters_at_hand("epiarbor.analyses.switches"):
+        ea.load(FIXTURES / "switches").write(tmp_path / "result")
+        assert any((tmp_path / "temporary").iterdir())
+        painters._team.dismiss()
+    assert not any((tmp_path / "temporary").iterdir())
+
+
 @pytest.mark.parametrize("kind", KINDS)
 def test_what_painters_are_sent_gives_the_same_page(kind):
     result = ea.load(FIXTURES / kind)

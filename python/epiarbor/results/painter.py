@@ -4,6 +4,7 @@ Its arguments are the package whose pages it will need, and a socket for each pa
 answered with its page and the names of its figures, and a name with that figure's files.
 """
 
+import atexit
 import gc
 import os
 import pickle
@@ -63,6 +64,10 @@ def _main(package: str, *descriptors: str) -> None:
     # a single thread: so BLAS gets no others, and polars is loaded afterwards.
     for variable in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "POLARS_MAX_THREADS"):
         os.environ[variable] = "1"
+    # The first painter ends without Python's slow teardown, but only after the handlers that are
+    # registered later: matplotlib's removes its temporary folder.
+    atexit.register(os._exit, 0)
+    first = os.getpid()
     _load_matplotlib()
     gc.freeze()
     own, *others = (socket.socket(fileno=int(each)) for each in descriptors)
@@ -75,7 +80,8 @@ def _main(package: str, *descriptors: str) -> None:
     _serve(own)
     if others:
         os.wait()
-    os._exit(0)
+    if os.getpid() != first:
+        os._exit(0)
 
 
 if __name__ == "__main__":

@@ -248,12 +248,10 @@ def _noise_notes(matrix: PeakMatrix, readings: Readings) -> Iterator[str]:
             "are beyond sampling noise, but may not hold in another donor."
         )
     if alone := cell_types.is_unique().sum():
-        assumed = "no noisier than real replicates usually are"
-        if readings.kind == "calls":
-            assumed = "free of false calls"
         yield (
             f"{alone} of {cell_types.n_unique()} cell types have no replicate. Each such library "
-            f"is taken to be {assumed}, and the false-discovery rate on its branch rests on that."
+            "is taken to be no noisier than real replicates usually are, and the false-discovery "
+            "rate on its branch rests on that."
         )
 
 

@@ -16,7 +16,7 @@ _SCALES = {
     "ranks": ("peak ranks, censored at each library's depth", "about threefold or more"),
     "amounts": ("normalised log2 counts or signal", "twofold or more"),
     "signed": ("the tracks' values", "at least two fifteenths of their range"),
-    "calls": ("the presence of peaks", "at least half the range of levels"),
+    "calls": ("the presence of peaks, given each library's depth", "an expected threefold or more"),
 }
 
 

@@ -30,8 +30,8 @@ def placements_page(
         "Each new library hangs from the middle of its best branch, which the table names by the "
         "cell types on its smaller side. Its own branch is not drawn, so libraries at one point "
         "need not be alike. The nearest cell type is found apart from the tree, and may lie "
-        "elsewhere. Similarity is the overlap with it at equal depth; below least_similarity, a "
-        "library is unlike all on the tree.",
+        "elsewhere. Similarity is the overlap with it, at equal depth if both have strengths; "
+        "below least_similarity, a library is unlike all on the tree.",
         partial(_placed_tree, placements, reference, tree, unit),
         placements.select(
             "sample", "branch", "support", "nearest_cell_type", "^(least_)?similarity$", "regions"
@@ -42,8 +42,9 @@ def placements_page(
         "gains, losses and library noise gave the posterior presence of each region along the "
         "tree, which at each cell type was averaged with its libraries' calls. Each library went "
         "to the branch that predicted its peaks best, with its own miss "
-        "and false-call rates for each class of peak strength. Support is the share of 1,000 "
-        f"resamples of genome blocks that chose that branch (seed {summary['seed']})."
+        "and false-call rates, by class of peak strength where that was known. Support is the "
+        f"share of 1,000 resamples of genome blocks that chose that branch "
+        f"(seed {summary['seed']})."
     )
     return Page("New libraries on a saved tree", facts, summary["notes"], [panel], methods)
 

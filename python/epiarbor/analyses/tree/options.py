@@ -101,8 +101,8 @@ class TreeOptions(CountOptions):
         Choice(MethodName),
         "How to build the tree.",
         default=None,
-        shown="gains; refined without strengths; nj with --depth raw, --distance, --mask or over "
-        "300 libraries",
+        shown="gains; refined for one mark without strengths; nj with --depth raw, --distance, "
+        "--mask or over 300 libraries",
     )
     lineage: LineageLike | None = option(
         File("NEWICK"), "Test each split of a known lineage.", default=None

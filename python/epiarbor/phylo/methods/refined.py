@@ -14,7 +14,11 @@ import numpy as np
 
 from epiarbor.phylo.inputs.protocol import TreeInput
 from epiarbor.phylo.methods import gains
-from epiarbor.phylo.methods.likelihood import Likelihood, with_local_supports
+from epiarbor.phylo.methods.likelihood import (
+    Likelihood,
+    with_local_supports,
+)
+from epiarbor.phylo.methods.parsimony import fitch_history
 from epiarbor.phylo.methods.protocol import Search, TreeFit, finished
 from epiarbor.phylo.methods.quick_likelihood import climbed
 from epiarbor.phylo.support import Replicates
@@ -30,6 +34,11 @@ class Refined(Likelihood):
     name = "refined"
     title = "shared gains, refined by likelihood"
     measure = "gains"
+    length_unit = "changes"
+    supports = (
+        f"{Likelihood.supports} The branches that join replicates have their support from the "
+        "block bootstrap of the gains."
+    )
 
     def fit(self, data: TreeInput, search: Search) -> TreeFit:
         presence = self.presence_of(data)
@@ -41,7 +50,10 @@ class Refined(Likelihood):
         found = with_local_supports(
             optimum, types.patterns, types.libraries, search.replicates, search.seed
         )
-        tree, replicates = finished(found.tree, None, start.comparison), None
+        # The model's own lengths count repeated changes, and on a long branch nothing bounds those.
+        _, changes = fitch_history(found.tree, presence.whole)
+        tree = replace(found.tree, lengths=changes.astype(np.float64))
+        tree, replicates = finished(tree, None, start.comparison), None
         if start.replicates:
             tree = _with_missing_supports(tree, start.tree)
             preferred = Replicates.from_trees(found.replicates)
@@ -53,7 +65,8 @@ class Refined(Likelihood):
             f"{gains.METHOD.words(compared, common_depth, search)} The tree of the cell types was "
             "then changed by nearest-neighbour interchanges for as long as they raised its "
             "likelihood under gain and loss with rate variation and library noise, on evenly "
-            f"spread regions (at most {_MOST_CALLS:,} divided by the number of libraries)."
+            f"spread regions (at most {_MOST_CALLS:,} divided by the number of libraries). A "
+            "branch's length is its number of changes by Fitch parsimony."
         )
 
 

@@ -11,15 +11,16 @@ import polars as pl
 
 from epiarbor import _core
 from epiarbor.analyses.ancestors.model.moves import Moves
-from epiarbor.analyses.ancestors.model.noise import Noise, initial_noise
+from epiarbor.analyses.ancestors.model.noise import Scatter
 from epiarbor.analyses.ancestors.model.readings import Readings
 from epiarbor.runtime import progress
 from epiarbor.runtime.arrays import Bytes, Floats, Floats32, UInts32
 
-LEAST_CHANGE = {"ranks": 3.0, "amounts": 2.0, "signed": 2.0, "calls": 1.5}
+LEAST_CHANGE = {"ranks": 3.0, "amounts": 2.0, "signed": 2.0, "calls": 3.0}
 """In levels, the least effect that is listed. Ranks also move when other regions change."""
 _ITERATIONS = 25
 _FITTED_REGIONS = 8192
+_MOST_UNSEEN = 0.99
 _LEVELS = _core.history.LEVELS
 
 
@@ -45,7 +46,7 @@ class LevelModel:
     homes: UInts32
     """Each library's node."""
     moves: Moves
-    noise: Noise
+    noise: Scatter
 
     @classmethod
     def fitted(cls, readings: Readings, parents: Sequence[int], homes: Sequence[int]) -> Self:
@@ -56,12 +57,15 @@ class LevelModel:
             np.maximum(parents, 0).astype(np.uint32),
             np.array(homes, np.uint32),
             Moves.initial(readings, len(parents)),
-            initial_noise(readings, is_lone),
+            Scatter.initial(readings, is_lone),
         )
         codes = model._fitted_codes()
         for _ in progress.track(range(_ITERATIONS), "Fitting changes and noise", _ITERATIONS):
             emissions = model.noise.chances()
             _, moved, seen = model.expectations(codes, emissions)
+            if readings.kind == "calls":
+                unseen_moved, unseen = model._unseen_regions(codes, emissions)
+                moved, seen = moved + unseen_moved, seen + unseen
             moves, noise = model.moves.refitted(moved), model.noise.refitted(seen, emissions)
             model = replace(model, moves=moves, noise=noise)
         return model
@@ -95,6 +99,18 @@ class LevelModel:
         }
         shape = (len(self.parents), -1)
         return Posteriors(presence.reshape(shape), levels.reshape(shape), pl.DataFrame(columns))
+
+    def _unseen_regions(self, codes: Bytes, emissions: Floats) -> tuple[Floats, Floats]:
+        """The `expectations` of the regions that no library calls, and so no matrix holds.
+
+        Without them, false calls seem so common that replicates would often share one by chance.
+        Only strengths could then tell such a pair from a real peak.
+        """
+        log_chance, moved, seen = self.expectations(np.zeros((len(codes), 1), np.uint8), emissions)
+        chance = min(np.exp(log_chance), _MOST_UNSEEN)
+        is_called = codes.any(axis=0)
+        unseen = max(is_called.sum() * chance / (1 - chance) - (~is_called).sum(), 0)
+        return unseen * moved, unseen * seen
 
     def _fitted_codes(self) -> Bytes:
         regions = self.readings.codes.shape[1]

@@ -14,7 +14,7 @@ from epiarbor.runtime.arrays import Bools, Floats
 # Standard deviations in levels. Only replicates can show that a library is noisier than the
 # replicates of real studies; in a lone library, what is beyond that counts as change.
 _LEAST_SPREAD, _MOST_SPREAD = 0.2, 2.4
-_MOST_LONE_SPREAD = {"ranks": 1.2, "amounts": 0.8, "signed": 0.8}
+_MOST_LONE_SPREAD = {"ranks": 1.2, "calls": 1.2, "amounts": 0.8, "signed": 0.8}
 # The chance that a reading has nothing to do with the level, and that any peak is missed.
 _OUTLIERS, _LONE_OUTLIERS, _DROPOUTS = 1e-3, 1e-5, 4e-3
 # False calls are spread evenly over a library's weak calls, or their weakest half, and so on.
@@ -54,6 +54,7 @@ class Scatter:
 
     @classmethod
     def initial(cls, readings: Readings, is_lone: Bools) -> Self:
+        """`is_lone` says which libraries have no replicate."""
         lone = np.sqrt(_MOST_LONE_SPREAD[readings.kind] ** 2 + readings.counting_variance)
         most = np.where(is_lone[:, None], np.minimum(lone, _MOST_SPREAD), _MOST_SPREAD)
         spreads = np.full((len(is_lone), readings.n_levels), 0.7)
@@ -115,41 +116,3 @@ def _off_patterns(shares: Floats) -> Floats:
     no_call = np.zeros_like(shares)[:, None, :]
     no_call[:, :, 0] = 1
     return np.concatenate([np.diff(reached, axis=2, prepend=0), no_call], axis=1)
-
-
-@dataclass(frozen=True)
-class Calls:
-    """Each library calls a region with a chance of its own for each level."""
-
-    called: Floats
-    """By library and level. It never falls with the level."""
-    is_lone: Bools
-
-    @classmethod
-    def initial(cls, readings: Readings, is_lone: Bools) -> Self:
-        shares = readings.shares[:, 1:].clip(0.01, 0.99)
-        odds = shares / (1 - shares) * np.geomspace(0.01, 100, readings.n_levels)
-        return cls(odds / (1 + odds), is_lone)
-
-    def chances(self) -> Floats:
-        """By library, code and level."""
-        return np.stack([1 - self.called, self.called], axis=1)
-
-    def refitted(self, seen: Floats, chances: Floats) -> Self:
-        """A step of EM. Nothing tells a lone library's false calls, so it is given none."""
-        called = (seen[:, 1] + chances[:, 1]) / (seen.sum(axis=1) + 1)
-        called[self.is_lone, 0] = 0
-        called = np.maximum.accumulate(called, axis=1).clip(_LONE_OUTLIERS, 1 - _DROPOUTS)
-        return replace(self, called=called)
-
-    def typical_spreads(self, regions: Floats) -> Floats:
-        """Calls have no spread."""
-        return np.full(len(regions), np.nan)
-
-
-Noise = Scatter | Calls
-
-
-def initial_noise(readings: Readings, is_lone: Bools) -> Noise:
-    """`is_lone` says which libraries have no replicate."""
-    return (Calls if readings.kind == "calls" else Scatter).initial(readings, is_lone)

@@ -25,10 +25,10 @@ _CODES_PER_LEVEL = 2
 # Amounts are log2(x + 0.1) of the mean region's, so that changes among near-zeros are no changes.
 _PSEUDOCOUNT = 0.1
 # A peak's height falls about as the square of its rank, counted from before the first.
-_RANK_POWER, RANK_OFFSET = 2, 0.25
+_LEVELS_PER_HALVED_RANK, RANK_OFFSET = 2 * LEVELS_PER_DOUBLING, 0.25
 # The level 0 of peaks is for regions that are off. It lies this far below the weakest of any.
 _OFF_GAP = 2
-_LEVELS_OF_CALLS = 4
+_FEWEST_LEVELS = 4
 _BACKGROUND_QUANTILE, _STRONG_QUANTILE, _TOP_QUANTILE = 0.05, 0.75, 0.998
 _SAMPLED_REGIONS = 20_000
 
@@ -82,35 +82,56 @@ def _open_ended(inner: Floats) -> Floats:
 
 
 def _enough_levels(top: float) -> int:
-    return int(np.clip(np.ceil(top) + 1, _LEVELS_OF_CALLS, _core.history.LEVELS))
+    return int(np.clip(np.ceil(top) + 1, _FEWEST_LEVELS, _core.history.LEVELS))
+
+
+@dataclass(frozen=True)
+class _RankScale:
+    """Equal ranks are equal levels in all libraries, so depth only moves the lowest edge."""
+
+    offset: float
+    last: float
+
+    @classmethod
+    def of(cls, matrix: PeakMatrix) -> _RankScale:
+        offset = RANK_OFFSET * max(float(np.median(matrix.counts)), 1)
+        return cls(offset, matrix.counts.max() + offset)
+
+    @property
+    def n_levels(self) -> int:
+        return _enough_levels(float(self.level_of(np.zeros(1))[0]))
+
+    def level_of(self, rank: Floats) -> Floats:
+        level: Floats = _OFF_GAP + _LEVELS_PER_HALVED_RANK * np.log2(
+            self.last / (rank + self.offset)
+        )
+        return level
+
+    def rank_at(self, level: Floats) -> Floats:
+        return self.last / 2 ** ((level - _OFF_GAP) / _LEVELS_PER_HALVED_RANK) - self.offset
 
 
 def _ranks(matrix: PeakMatrix) -> Readings:
-    """Equal ranks are equal levels in all libraries, so depth only moves the lowest edge."""
-    depths = matrix.counts
-    offset = RANK_OFFSET * max(float(np.median(depths)), 1)
-    slope, last = _RANK_POWER * LEVELS_PER_DOUBLING, depths.max() + offset
-
-    def level_of(rank: Floats) -> Floats:
-        level: Floats = _OFF_GAP + slope * np.log2(last / (rank + offset))
-        return level
-
-    n_levels = _enough_levels(float(level_of(np.zeros(1))[0]))
-    bounds = last / 2 ** ((_inner_edges(n_levels) - _OFF_GAP) / slope) - offset
+    scale, depths = _RankScale.of(matrix), matrix.counts
+    bounds = scale.rank_at(_inner_edges(scale.n_levels))
     # By library, how many of its peaks lie above each edge. All lie above the first.
     above = np.rint(bounds).clip(0, depths[:, None]).astype(np.int64)
     codes = np.zeros(matrix.shape, np.uint8)
     strongest_first = np.arange(above.shape[1], 0, -1, dtype=np.uint8)
     for row, ranked, counts in zip(codes, matrix.ranking or (), above, strict=True):
         row[ranked] = np.repeat(strongest_first, np.diff(counts[::-1], prepend=0))
-    edges = np.where(above > 0, level_of(above.astype(np.float64)), np.inf)
-    return Readings("ranks", codes, _open_ended(edges), n_levels)
+    edges = np.where(above > 0, scale.level_of(above.astype(np.float64)), np.inf)
+    return Readings("ranks", codes, _open_ended(edges), scale.n_levels)
 
 
 def _calls(matrix: PeakMatrix) -> Readings:
-    """Without strengths, a level shows only in how many libraries call a region."""
-    edges = _open_ended(np.ones((len(matrix.names), 1)))
-    return Readings("calls", matrix.to_numpy().view(np.uint8), edges, _LEVELS_OF_CALLS, 1)
+    """A call is a rank of which only the bound is known: the library's number of peaks."""
+    scale = _RankScale.of(matrix)
+    edges = scale.level_of(matrix.counts.astype(np.float64))
+    # Weaker levels than most libraries can call are hardly told from a region that is off.
+    first_present = min(int(np.ceil(np.median(edges))), scale.n_levels - 1)
+    codes = matrix.to_numpy().view(np.uint8)
+    return Readings("calls", codes, _open_ended(edges[:, None]), scale.n_levels, first_present)
 
 
 def _linear(values: Values) -> Floats32:

@@ -76,7 +76,8 @@ _LINEAGE = (
     "A split is supported if the tree has it as a reliable split, rejected if a reliable split "
     "contradicts it, and else open. Regions for it are strong in two or more of its parts and "
     "absent outside it. Regions against it are strong in one of its parts and in one part "
-    "outside, and absent elsewhere: the pair that has most is named."
+    "outside, and absent elsewhere: the pair that has most is named. Without strengths, any "
+    "peak counts as strong."
 )
 
 
