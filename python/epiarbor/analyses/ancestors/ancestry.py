@@ -247,6 +247,11 @@ def _noise_notes(matrix: PeakMatrix, readings: Readings) -> Iterator[str]:
             "Noise was measured between random halves of each cell type's cells. So the changes "
             "are beyond sampling noise, but may not hold in another donor."
         )
+    if readings.kind == "calls":
+        yield (
+            "Without strengths, lists may hold up to three times the stated share of false "
+            "changes, and the deepest cell types' own peaks may pass for weak ones that all have."
+        )
     if alone := cell_types.is_unique().sum():
         yield (
             f"{alone} of {cell_types.n_unique()} cell types have no replicate. Each such library "
