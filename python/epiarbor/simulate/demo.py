@@ -11,6 +11,7 @@ from epiarbor.analyses.states.run import infer_states
 from epiarbor.analyses.tree.result import TreeResult
 from epiarbor.analyses.tree.run import infer_tree
 from epiarbor.phylo.collapsing import collapse
+from epiarbor.phylo.lineage import Lineage
 from epiarbor.phylo.tree import Tree
 from epiarbor.results.folders import new_summary, writing
 from epiarbor.results.result import Result
@@ -71,14 +72,10 @@ def run_demo(
 
 def _wrong_splits(result: TreeResult, truth: Tree) -> str:
     """The truth has forks of three, and any way to resolve one of those is right."""
-    found = collapse(result.tree, result.tables["samples"]).tree.splits()
-    # No side has the first name, so two splits agree if they nest or are disjoint.
-    wrong = [
-        side
-        for side in found
-        if any(side & true not in (set(), side, true) for true in truth.splits())
-    ]
-    return f"{len(wrong)} wrong splits of {len(found)}"
+    found = collapse(result.tree, result.tables["samples"]).tree
+    known, everyone = Lineage.from_newick(truth.to_newick()), set(found.names)
+    verdicts = [known.verdict(side, everyone - side) for side in found.splits()]
+    return f"{verdicts.count('wrong')} wrong splits of {len(verdicts)}"
 
 
 def _record_move(result: Result, draft: str, folder: str) -> None:

@@ -43,7 +43,7 @@ def placements_page(
         "tree, which at each cell type was averaged with its libraries' calls. Each library went "
         "to the branch that predicted its peaks best, with its own miss "
         "and false-call rates, by class of peak strength where that was known. Support is the "
-        f"share of 1,000 resamples of genome blocks that chose that branch "
+        "share of 1,000 resamples of genome blocks that chose that branch "
         f"(seed {summary['seed']})."
     )
     return Page("New libraries on a saved tree", facts, summary["notes"], [panel], methods)

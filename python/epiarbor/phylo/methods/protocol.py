@@ -40,6 +40,8 @@ class TreeFit:
     scores: Mapping[str, float] = field(default_factory=dict)
     """What the method optimised, for the summary."""
     tables: Mapping[str, pl.DataFrame] = field(default_factory=dict)
+    rival: TreeFit | None = None
+    """The fit of the method's rival with the same `Search`, if it was made on the way."""
 
 
 class Method(ABC):

@@ -60,7 +60,7 @@ def climbed(data: Presence, start: Tree, regions: int) -> tuple[ModelFit[NoisyMo
 
 def _evenly_spread(matrix: PeakMatrix, regions: int) -> PeakMatrix:
     keep = np.zeros(matrix.n_regions, bool)
-    keep[np.linspace(0, matrix.n_regions - 1, regions).astype(int)] = True
+    keep[np.linspace(0, matrix.n_regions - 1, min(regions, matrix.n_regions)).astype(int)] = True
     return matrix.where(keep)
 
 

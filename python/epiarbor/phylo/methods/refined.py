@@ -14,10 +14,7 @@ import numpy as np
 
 from epiarbor.phylo.inputs.protocol import TreeInput
 from epiarbor.phylo.methods import gains
-from epiarbor.phylo.methods.likelihood import (
-    Likelihood,
-    with_local_supports,
-)
+from epiarbor.phylo.methods.likelihood import Likelihood, with_local_supports
 from epiarbor.phylo.methods.parsimony import fitch_history
 from epiarbor.phylo.methods.protocol import Search, TreeFit, finished
 from epiarbor.phylo.methods.quick_likelihood import climbed
@@ -58,7 +55,7 @@ class Refined(Likelihood):
             tree = _with_missing_supports(tree, start.tree)
             preferred = Replicates.from_trees(found.replicates)
             replicates = replace(start.replicates, parents=preferred.parents)
-        return replace(start, tree=tree, replicates=replicates)
+        return replace(start, tree=tree, replicates=replicates, rival=start)
 
     def words(self, compared: str, common_depth: int | None, search: Search) -> str:
         return (

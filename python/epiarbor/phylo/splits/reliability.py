@@ -97,9 +97,9 @@ def examine(data: TreeInput, method: Method, fit: TreeFit, search: Search) -> Ev
     if rival.measure not in data.measures:
         return evidence
     with progress.silenced():
-        search = Search(replicates=default_replicates(rival, data), seed=search.seed)
-        other = rival.fit(data, search)
-        depth_shares = rival.depth_shares(data, other, search)
+        usual = Search(replicates=default_replicates(rival, data), seed=search.seed)
+        other = fit.rival if fit.rival and search == usual else rival.fit(data, usual)
+        depth_shares = rival.depth_shares(data, other, usual)
     # A split that depth or noise gave the rival is no objection. Without strengths, though, depth
     # also hides true splits from the margin, so a rival that models depth is spared that test.
     is_spared = bool(sizes) and rival.models_depth

@@ -21,6 +21,7 @@ LEAST_CHANGE = {"ranks": 3.0, "amounts": 2.0, "signed": 2.0, "calls": 3.0}
 _ITERATIONS = 25
 _FITTED_REGIONS = 8192
 _MOST_UNSEEN = 0.99
+"""The largest share of all regions that the fit may take to be called in no library."""
 _LEVELS = _core.history.LEVELS
 
 
