@@ -25,8 +25,8 @@ from .data.counts import Counts as Counts
 from .data.matrix import PeakMatrix as PeakMatrix
 from .data.matrix import overlap_matrix as overlap_matrix
 from .data.matrix import window_matrix as window_matrix
+from .data.peak_reading import read_peaks as read_peaks
 from .data.peaks import Peaks as Peaks
-from .data.peaks import read_peaks as read_peaks
 from .data.segmentation import Segmentation as Segmentation
 from .data.segmentation import read_segmentation as read_segmentation
 from .data.tracks import Tracks as Tracks

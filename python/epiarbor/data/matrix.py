@@ -13,7 +13,8 @@ from numpy.typing import ArrayLike
 
 from epiarbor import _core
 from epiarbor.data.matrix_values import Values
-from epiarbor.data.peaks import Peaks, rows_of
+from epiarbor.data.peaks import Peaks
+from epiarbor.data.samples import rows_of
 from epiarbor.formats.peaks.files import POSITION_BITS, spans_frame
 from epiarbor.formats.sheets import sample_table
 from epiarbor.formats.trees import exports

@@ -9,17 +9,14 @@ import numpy as np
 import polars as pl
 
 from epiarbor.data import peak_checks
-from epiarbor.formats.layouts import format_named, format_of_caller
-from epiarbor.formats.peaks.consensus import expand_consensus
+from epiarbor.data.samples import first_replicates, rows_of
 from epiarbor.formats.peaks.files import (
     MAX_PEAK_LENGTH,
     POSITION_MASK,
     SUMMIT_WIDTH,
     Library,
-    read_library,
 )
-from epiarbor.formats.peaks.strengths import KIND_COLUMN, Stated
-from epiarbor.formats.sheets import SamplesLike, Sheet, resolve_sheet
+from epiarbor.formats.peaks.strengths import KIND_COLUMN
 from epiarbor.genome import chromosomes as chromosome_names
 from epiarbor.genome.fit import DENSE_ROWS, Extent, drop_hint
 from epiarbor.genome.overlaps import covered_bases
@@ -27,13 +24,9 @@ from epiarbor.runtime import ledger
 from epiarbor.runtime.arrays import Ints, Ints32, Words
 from epiarbor.runtime.errors import InputError
 from epiarbor.runtime.naming import listed
-from epiarbor.runtime.parallel import spread_reading
 from epiarbor.runtime.threads import limits_threads
-from epiarbor.tables.cells import is_missing, whole_number
-from epiarbor.tables.reader import TableLike
 from epiarbor.tables.text import Source
 
-MAX_LIBRARIES = 20_000
 SMALLEST_SHARE_OF_MEDIAN = 0.05
 # The shares of a library that may go so that the libraries can be compared.
 _MOST_UNCOVERED, _MOST_TOO_LONG = 0.5, 0.1
@@ -291,112 +284,3 @@ def check_min_pvalue(value: float) -> None:
     """Refuses a raw p-value, which as a threshold on -log10 p would keep every peak."""
     if not (value == 0 or value >= 1):
         raise InputError(f"--min-pvalue takes -log10 p, not {value:g}. For p < 1e-5, give 5.")
-
-
-def rows_of(names: Sequence[str], wanted: Iterable[str]) -> list[int]:
-    """Where each wanted sample stands in `names`."""
-    rows = {name: row for row, name in enumerate(names)}
-    try:
-        return [rows[name] for name in wanted]
-    except KeyError as absent:
-        raise InputError(f"there is no sample {absent}. The first is {names[0]!r}.") from None
-
-
-def samples_named(samples: pl.DataFrame, name: str, option: str) -> list[str]:
-    """The libraries of a sample, or else of a cell type, or else of a group."""
-    columns = ("sample", "cell_type", "group")
-    for matches in (
-        *(pl.col(column) == name for column in columns),
-        *(pl.col(column).str.to_lowercase() == name.lower() for column in columns),
-    ):
-        if found := samples.filter(matches)["sample"].to_list():
-            return found
-    groups = samples["group"].drop_nulls().unique().sort().to_list()
-    known = f"The groups are {', '.join(groups)}" if groups else f"One is {samples['sample'][0]}"
-    raise InputError(f"{option}: {name!r} is not a sample, cell type or group. {known}.")
-
-
-def first_replicates(samples: pl.DataFrame) -> list[str]:
-    """Of each cell type, the sample with the lowest replicate number, or else the first name."""
-    replicate = pl.col("replicate") if "replicate" in samples else pl.col("sample")
-    number = (
-        replicate.str.extract(r"(\d+)").cast(pl.Float64) if "replicate" in samples else replicate
-    )
-    ranked = samples.sort(number, replicate, "sample", nulls_last=True)
-    chosen = set(ranked.unique("cell_type", keep="first")["sample"])
-    return [name for name in samples["sample"] if name in chosen]
-
-
-@limits_threads
-def read_peaks(
-    inputs: SamplesLike,
-    mark: str | None = None,
-    drop: Iterable[str] = (),
-    format: str | None = None,
-    threads: int | None = None,
-) -> Peaks:
-    """Reads libraries of peaks, each with the strengths that rank its peaks.
-
-    Args:
-        inputs: A sheet, a list of peak files, `{sample: file or frame}`, or one table that holds
-            all libraries: a consensus table, or rows of peaks with a `sample` column.
-        mark: The mark to read, if the sheet lists several.
-        drop: Samples to leave out.
-        format: The files' format, such as `narrowpeak`, where their content cannot tell.
-        threads: The most threads to use. By default, all cores.
-
-    Returns:
-        The libraries with all their peaks, in 0-based, half-open coordinates.
-
-    Raises:
-        InputError: If a file is broken or ambiguous, or the libraries are not on one genome.
-
-    Example:
-        >>> liver = pl.DataFrame({"chrom": "chr1", "start": [100, 900], "end": [300, 950]})
-        >>> ea.read_peaks({"liver": liver, "mcf7": "data/formats/peaks/macs14_peaks.bed"}).names
-        ('liver', 'mcf7')
-    """
-    return peaks_of(inputs, mark, drop, format)
-
-
-def peaks_of(
-    inputs: SamplesLike | Sheet, mark: str | None, drop: Iterable[str], format: str | None = None
-) -> Peaks:
-    """`read_peaks`, which also takes a sheet that has been resolved."""
-    format = format and format_named(format).name
-    with ledger.recording() as entries:
-        sheet = expand_consensus(resolve_sheet(inputs)).chosen(mark, drop)
-        if len(sheet.inputs) > MAX_LIBRARIES:
-            raise InputError(
-                f"{len(sheet.inputs):,} libraries are past the limit of {MAX_LIBRARIES:,}."
-            )
-        names = sheet.samples["sample"].to_list()
-        sheet.check_files()
-        files = list(zip(sheet.inputs, names, _statements(sheet, format), strict=True))
-        libraries = spread_reading(_read, files, "Reading peaks")
-    peak_checks.check_libraries(names, libraries)
-    chromosomes = chromosome_names.unify(library.chromosomes for library in libraries)
-    peak_checks.check_agreement(names, libraries, chromosomes)
-    peak_checks.check_ranks(names, libraries, chromosomes)
-    return Peaks(sheet.samples, tuple(libraries), chromosomes, sheet.source, entries=tuple(entries))
-
-
-def _statements(sheet: Sheet, format: str | None) -> list[Stated]:
-    """What the option and the sheet say of each file."""
-    truths = {"true": True, "t": True, "yes": True, "1": True}
-    truths |= {"false": False, "f": False, "no": False, "0": False}
-    statements = []
-    columns = map(sheet.column, ("sample", "format", "score_column", "lower_is_better"))
-    for sample, caller, column, lower in zip(*columns, strict=True):
-        number = whole_number(column or "")
-        if not is_missing(column or "") and (number is None or number < 0):
-            raise InputError(f"the score column of {sample} must be a number, not {column!r}.")
-        is_lower = truths.get((lower or "").lower())
-        if not is_missing(lower or "") and is_lower is None:
-            raise InputError(f"lower_is_better of {sample} must be TRUE or FALSE, not {lower!r}.")
-        statements.append(Stated(format or format_of_caller(caller), number, is_lower))
-    return statements
-
-
-def _read(file: tuple[TableLike, str, Stated]) -> Library:
-    return read_library(*file)

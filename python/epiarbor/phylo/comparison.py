@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from epiarbor.data.peaks import first_replicates
+from epiarbor.data.samples import first_replicates
 from epiarbor.formats.trees.names import match_names
 from epiarbor.formats.trees.newick import Node
 from epiarbor.phylo.lineage import cell_type_of

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from epiarbor.data.peaks import samples_named
+from epiarbor.data.samples import samples_named
 from epiarbor.phylo.tree import Tree
 from epiarbor.runtime.errors import InputError
 

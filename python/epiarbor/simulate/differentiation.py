@@ -9,7 +9,8 @@ import numpy as np
 import polars as pl
 
 from epiarbor.data.matrix import PeakMatrix, overlap_matrix
-from epiarbor.data.peaks import Peaks, read_peaks
+from epiarbor.data.peak_reading import read_peaks
+from epiarbor.data.peaks import Peaks
 from epiarbor.formats.sheets import sample_table
 from epiarbor.formats.trees.newick import Node
 from epiarbor.phylo.tree import Tree

@@ -14,7 +14,8 @@ from epiarbor.data.counting.reading import CountsLike, Reading, check_no_alignme
 from epiarbor.data.counts import Counts, has_halves
 from epiarbor.data.matrix import PeakMatrix
 from epiarbor.data.matrix_storage import is_saved_from_counts, read_matrix
-from epiarbor.data.peaks import Peaks, peaks_of, read_peaks
+from epiarbor.data.peak_reading import peaks_of, read_peaks
+from epiarbor.data.peaks import Peaks
 from epiarbor.data.timing.as_counts import timing_counts
 from epiarbor.data.tracks import read_tracks
 from epiarbor.formats import folder as folders

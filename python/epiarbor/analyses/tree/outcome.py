@@ -10,7 +10,7 @@ from epiarbor.analyses.tree.result import TreeResult
 from epiarbor.analyses.tree.study import Study
 from epiarbor.analyses.tree.summary import findings, headline_figures
 from epiarbor.data.matrix import PeakMatrix
-from epiarbor.data.peaks import samples_named
+from epiarbor.data.samples import samples_named
 from epiarbor.formats.sheets import without
 from epiarbor.phylo import checks, quality
 from epiarbor.phylo.collapsing import Collapsed, collapse

@@ -19,7 +19,8 @@ from epiarbor.analyses.tree.study import (
 )
 from epiarbor.analyses.tree.sweep import sweep
 from epiarbor.data.matrix import PeakMatrix
-from epiarbor.data.peaks import Peaks, samples_named
+from epiarbor.data.peaks import Peaks
+from epiarbor.data.samples import samples_named
 from epiarbor.phylo.distances.plain import Distances
 from epiarbor.phylo.lineage import Lineage, read_lineage
 from epiarbor.phylo.tree import Tree

@@ -7,7 +7,8 @@ import polars as pl
 
 from epiarbor.analyses.tree.options import TreeOptions
 from epiarbor.data.matrix import PeakMatrix, overlap_matrix, window_matrix
-from epiarbor.data.peaks import Peaks, first_replicates
+from epiarbor.data.peaks import Peaks
+from epiarbor.data.samples import first_replicates
 from epiarbor.formats.intervals import open_intervals
 from epiarbor.formats.peaks.files import POSITION_BITS
 from epiarbor.genome import chromosomes as chromosome_names

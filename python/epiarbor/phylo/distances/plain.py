@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from epiarbor import _core
 from epiarbor.data.matrix import PeakMatrix, check_matrix
-from epiarbor.data.peaks import rows_of
+from epiarbor.data.samples import rows_of
 from epiarbor.formats.sheets import check_distinct
 from epiarbor.formats.trees.distance_files import parse_distances
 from epiarbor.formats.trees.phylip import format_phylip
