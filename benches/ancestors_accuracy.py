@@ -12,12 +12,12 @@ import numpy as np
 import polars as pl
 
 import epiarbor as ea
-from epiarbor.analyses.ancestors.ancestry import found_ancestry
-from epiarbor.analyses.ancestors.nodes import tree_of_nodes
-from epiarbor.analyses.place.placement import Reference
-from epiarbor.analyses.tree.saved import open_tree
+from epiarbor.commands.ancestors.ancestry import found_ancestry
+from epiarbor.commands.ancestors.nodes import tree_of_nodes
+from epiarbor.commands.shared.saved_tree import open_tree
 from epiarbor.data.matrix import matrix_on, unpack_row
 from epiarbor.phylo.methods.parsimony import fitch_history
+from epiarbor.phylo.placement import Reference
 from epiarbor.phylo.rooting import Root
 from epiarbor.simulate.differentiation import ROOT, simulate_differentiation
 

@@ -13,8 +13,8 @@ import numpy as np
 import polars as pl
 
 import epiarbor as ea
-from epiarbor.analyses.ancestors import lifting
-from epiarbor.analyses.ancestors.nodes import cell_type_tree, rooted_lineage
+from epiarbor.commands.ancestors import lifting
+from epiarbor.commands.ancestors.nodes import cell_type_tree, rooted_lineage
 from epiarbor.data.matrix import as_runs, pack_row
 from harness import DATA
 

@@ -15,9 +15,9 @@ from scipy import stats
 
 import epiarbor as ea
 from annotation import GENES, GO, REGIONS, shifted
-from epiarbor.analyses.ancestors.meaning.annotations import read_annotations
-from epiarbor.analyses.ancestors.meaning.options import MeaningOptions
-from epiarbor.analyses.ancestors.meaning.run import region_strata
+from epiarbor.commands.ancestors.meaning.annotations import read_annotations
+from epiarbor.commands.ancestors.meaning.options import MeaningOptions
+from epiarbor.commands.ancestors.meaning.run import region_strata
 from epiarbor.enrichment.motifs.testing import MotifTest
 from epiarbor.enrichment.nulls import q_values
 from harness import DATA

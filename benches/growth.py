@@ -15,7 +15,7 @@ import numpy as np
 import polars as pl
 
 from counts import write_fragments
-from epiarbor.formats.sheets import sample_table
+from epiarbor.io.sheets import sample_table
 from epiarbor.simulate.annotations import simulate_annotations
 from epiarbor.simulate.demo_inputs import write_count_table, write_peak_files, write_track_files
 from epiarbor.simulate.differentiation import ROOT, simulate_differentiation

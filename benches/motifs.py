@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from epiarbor.enrichment.motifs.scanning import scan_regions, site_costs
-from epiarbor.formats.motifs import read_motifs
+from epiarbor.io.motifs import read_motifs
 from epiarbor.runtime.threads import limits_threads
 from harness import Row, best_time, print_table
 

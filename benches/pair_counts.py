@@ -9,7 +9,7 @@ import numpy as np
 import epiarbor as ea
 from epiarbor import _core
 from epiarbor.data.matrix import empty_bits
-from epiarbor.formats.sheets import sample_table
+from epiarbor.io.sheets import sample_table
 from harness import Row, best_time, print_table
 
 SHAPES = [(72, 1_000_000), (72, 15_000_000), (1000, 1_000_000), (5000, 200_000)]

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import polars as pl
 
-from epiarbor.hmm.em import Data, Parameters, em_step
 from epiarbor.simulate.tracks import simulate_tracks
+from epiarbor.timing.hmm.em import Data, Parameters, em_step
 from harness import Row, best_time, print_table, run_process
 
 BINS, SMALLER = 2_880_000, 288_000

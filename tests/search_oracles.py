@@ -3,7 +3,7 @@
 import numpy as np
 
 from epiarbor import Tree
-from epiarbor.formats.trees.newick import Node
+from epiarbor.io.trees.newick import Node
 
 
 def any_tree(names, seed, widest=2):

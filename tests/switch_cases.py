@@ -6,7 +6,7 @@ import numpy as np
 from scipy.signal import lfilter
 
 import epiarbor as ea
-from epiarbor.formats.sheets import sample_table
+from epiarbor.io.sheets import sample_table
 
 # Transcription starts on mm9.
 MOUSE_GENES = {

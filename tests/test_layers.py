@@ -10,8 +10,8 @@ import epiarbor as ea
 
 ROOT = Path(ea.__file__).parent
 LAYERS = [
-    *("_core", "runtime", "tables", "genome", "formats", "data", "phylo", "hmm", "enrichment"),
-    *("results", "analyses", "simulate", "batch", "cli"),
+    *("_core", "runtime", "genome", "io", "data", "phylo", "timing", "enrichment"),
+    *("report", "commands", "simulate", "batch", "cli"),
 ]
 
 
@@ -58,9 +58,9 @@ def test_imports_point_one_way():
         "from epiarbor.data.peaks import Peaks",
         "from ...data import peaks",
         "from ... import data",
-        "def later():\n    import epiarbor.results",
+        "def later():\n    import epiarbor.report",
         "importlib.import_module('epiarbor.phylo.tree')",
     ],
 )
 def test_each_form_of_import_is_seen(statement):
-    assert len(upward_imports(statement, "epiarbor.formats.peaks")) == 1
+    assert len(upward_imports(statement, "epiarbor.io.peaks")) == 1

@@ -1,10 +1,10 @@
 import pytest
 
 from epiarbor import InputError
-from epiarbor.analyses.commands import commands
 from epiarbor.batch.checking import make_jobs
 from epiarbor.batch.plans import read_plan
 from epiarbor.batch.run import run_batch
+from epiarbor.commands.registry import commands
 
 
 @pytest.fixture(autouse=True)

@@ -7,7 +7,7 @@ from scipy.stats import spearmanr
 
 import epiarbor as ea
 from count_cases import NAMES, small_counts
-from epiarbor.analyses.tree import inputs
+from epiarbor.commands.tree import inputs
 
 TABLE = small_counts(regions=400)
 WITH_IDS = TABLE.select(pl.format("peak{}", "start").alias("id"), *NAMES)

@@ -9,7 +9,7 @@ from annotation_cases import frame, saved
 from epiarbor.enrichment.motifs.scanning import SITE_P_VALUE, scan_regions, site_costs
 from epiarbor.enrichment.motifs.similarity import Similarities
 from epiarbor.enrichment.motifs.testing import MotifTest
-from epiarbor.formats.motifs import Motif
+from epiarbor.io.motifs import Motif
 
 COMPLEMENT = str.maketrans("ACGT", "TGCA")
 

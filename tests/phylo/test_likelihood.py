@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 import epiarbor as ea
-from epiarbor.formats.sheets import sample_table
+from epiarbor.io.sheets import sample_table
 from epiarbor.phylo.likelihood.cell_types import CellTypes, starting_tree
 from epiarbor.phylo.likelihood.fitting import ModelFit
 from epiarbor.phylo.likelihood.models import NoisyModel, PlainModel

@@ -1,7 +1,7 @@
 import pytest
 
 import epiarbor as ea
-from epiarbor.formats.trees.names import match_names
+from epiarbor.io.trees.names import match_names
 from epiarbor.phylo.lineage import read_lineage
 
 BLOOD = "(((Gran,Mono)GMP,MEP)CMP,(B,(NK,(CD4,CD8))))HSC;"

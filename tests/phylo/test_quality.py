@@ -6,7 +6,7 @@ from skbio.stats.distance import permanova
 from skbio.stats.ordination import pcoa
 
 import epiarbor as ea
-from epiarbor.formats.sheets import sample_table
+from epiarbor.io.sheets import sample_table
 from epiarbor.phylo import checks
 from epiarbor.simulate.trees import random_tree
 from tree_cases import newick, random_frames

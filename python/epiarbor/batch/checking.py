@@ -8,12 +8,12 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from epiarbor.analyses.commands import commands
-from epiarbor.analyses.kinds import Switch
-from epiarbor.analyses.options import Option, Options
 from epiarbor.batch.jobs import Job
 from epiarbor.batch.plans import MOST_PROBLEMS, Plan, Run, refuse
-from epiarbor.results.folders import check_target
+from epiarbor.commands.kinds import Switch
+from epiarbor.commands.options import Option, Options
+from epiarbor.commands.registry import commands
+from epiarbor.report.folders import check_target
 from epiarbor.runtime.errors import InputError
 
 _SET_BY_THE_BATCH = ("output", "overwrite", "quiet", "json", "scheduler")

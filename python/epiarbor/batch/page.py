@@ -5,9 +5,9 @@ from urllib.parse import quote
 
 import polars as pl
 
-from epiarbor.formats.folder import Summary
-from epiarbor.results.page import page_html
-from epiarbor.results.panel import Page, Panel
+from epiarbor.io.folder import Summary
+from epiarbor.report.page import page_html
+from epiarbor.report.panel import Page, Panel
 
 _METHODS = (
     "Each run's own report states its methods. A run is skipped if its inputs, options and the "

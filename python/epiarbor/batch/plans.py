@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from epiarbor.io.tables.text import PathLike, Source, read_text
 from epiarbor.runtime.errors import InputError
-from epiarbor.tables.text import PathLike, Source, read_text
 
 MAX_RUNS = 100_000
 MAX_PLAN_BYTES = 64 << 20

@@ -8,11 +8,11 @@ from typing import Any
 
 from epiarbor import _core
 from epiarbor.batch.jobs import Job
-from epiarbor.formats.folder import SUMMARY, read_summary
+from epiarbor.io.folder import SUMMARY, read_summary
+from epiarbor.io.tables.text import file_checksum
 from epiarbor.runtime import progress
 from epiarbor.runtime.errors import InputError
 from epiarbor.runtime.parallel import map_in_order
-from epiarbor.tables.text import file_checksum
 
 RECORDS = ".epiarbor-batch"
 

@@ -14,12 +14,12 @@ import polars as pl
 from epiarbor.batch.jobs import Job, Outcome
 from epiarbor.batch.plans import Plan
 from epiarbor.batch.records import replace_file
-from epiarbor.formats.folder import SUMMARY, Folder, Summary, read_summary
-from epiarbor.results.folders import new_summary
-from epiarbor.results.multiqc import headline
-from epiarbor.results.result import load
+from epiarbor.io.folder import SUMMARY, Folder, Summary, read_summary
+from epiarbor.io.tables.tsv import write_tsv
+from epiarbor.report.folders import new_summary
+from epiarbor.report.multiqc import headline
+from epiarbor.report.result import load
 from epiarbor.runtime.errors import InputError
-from epiarbor.tables.tsv import write_tsv
 
 TABLE, INDEX = "runs.tsv", "index.html"
 FILES = (TABLE, INDEX, SUMMARY)

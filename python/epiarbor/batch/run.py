@@ -9,10 +9,10 @@ from epiarbor.batch.jobs import Job
 from epiarbor.batch.plans import Plan, PlanLike, read_plan
 from epiarbor.batch.result import BatchResult, Ended
 from epiarbor.batch.schedule import check_folder, in_waves, run_jobs
+from epiarbor.io.tables.text import PathLike
 from epiarbor.runtime.errors import InputError
 from epiarbor.runtime.parallel import Client
 from epiarbor.runtime.threads import limits_threads
-from epiarbor.tables.text import PathLike
 
 
 @limits_threads

@@ -13,8 +13,8 @@ from epiarbor.batch.jobs import Job, Outcome, run_here, run_on
 from epiarbor.batch.plans import Plan
 from epiarbor.batch.records import RECORDS, Records
 from epiarbor.batch.result import FILES, BatchResult, Ended, write_batch
-from epiarbor.formats.folder import SUMMARY
-from epiarbor.results.swapping import SCRATCH
+from epiarbor.io.folder import SUMMARY
+from epiarbor.report.swapping import SCRATCH
 from epiarbor.runtime import parallel, progress
 from epiarbor.runtime.errors import InputError
 from epiarbor.runtime.threads import thread_count

@@ -6,10 +6,10 @@ import sys
 import click
 
 from epiarbor import _core
-from epiarbor.analyses.commands import commands
 from epiarbor.cli import batch, demo
 from epiarbor.cli.analyses import as_command
 from epiarbor.cli.common import failure
+from epiarbor.commands.registry import commands
 from epiarbor.runtime.errors import InputError, showing_flags
 
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000

@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from epiarbor.analyses.commands import run
-from epiarbor.analyses.options import Option, Options
 from epiarbor.cli import common
-from epiarbor.results.painters import painters_at_hand
+from epiarbor.commands.options import Option, Options
+from epiarbor.commands.registry import run
+from epiarbor.report.painters import painters_at_hand
 from epiarbor.runtime.parallel import on_cluster
 from epiarbor.runtime.threads import thread_limit
 
 if TYPE_CHECKING:
-    from epiarbor.results.result import Result
+    from epiarbor.report.result import Result
 
 
 def as_command(name: str, declaration: type[Options]) -> click.Command:
@@ -121,7 +121,7 @@ def _words_given(values: Mapping[str, Any]) -> dict[str, Sequence[str]]:
 
 
 def _print_tables(result: "Result", names: Sequence[str]) -> None:
-    from epiarbor.tables.tsv import write_tsv
+    from epiarbor.io.tables.tsv import write_tsv
 
     tables = [result.tables[name] for name in names if name in result.tables]
     for number, table in enumerate(tables):

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 import click
 from click import Option
 
-from epiarbor.analyses.options import Options
 from epiarbor.cli import common
+from epiarbor.commands.options import Options
 
 if TYPE_CHECKING:
     from epiarbor.batch.result import Ended
@@ -76,7 +76,7 @@ def batch(
     Options(seed=seed, threads=threads)  # Refuses a bad value.
     with common.running(None, overwrite, threads, quiet):
         from epiarbor.batch.run import check_batch, run_batch
-        from epiarbor.formats.folder import read_summary
+        from epiarbor.io.folder import read_summary
 
         if check:
             _, checked, _ = check_batch(plan, output, seed, report=not no_report)

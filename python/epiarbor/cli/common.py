@@ -80,7 +80,7 @@ def running(
 
 @contextmanager
 def _watched(output: Path | None, overwrite: bool, quiet: bool) -> Iterator[None]:
-    from epiarbor.results.folders import check_target
+    from epiarbor.report.folders import check_target
 
     if output is not None:
         check_target(output, overwrite)
@@ -120,7 +120,7 @@ def _progress_bar() -> Iterator[None]:
 
 def print_summary(folder: Path) -> None:
     """Prints a folder's `summary.json`, as UTF-8 whatever the terminal's encoding."""
-    from epiarbor.formats.folder import SUMMARY
+    from epiarbor.io.folder import SUMMARY
 
     sys.stdout.buffer.write((folder / SUMMARY).read_bytes())
 

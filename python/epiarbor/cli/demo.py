@@ -5,9 +5,9 @@ from pathlib import Path
 
 import click
 
-from epiarbor.analyses.options import Options
 from epiarbor.cli import common
-from epiarbor.results.painters import painters_at_hand
+from epiarbor.commands.options import Options
+from epiarbor.report.painters import painters_at_hand
 
 
 @click.command(
@@ -33,7 +33,7 @@ def demo(
 ) -> None:
     """Run each analysis on simulated data with a known truth."""
     Options(seed=seed, threads=threads)  # Refuses a bad value.
-    painters = nullcontext() if no_report else painters_at_hand("epiarbor.analyses")
+    painters = nullcontext() if no_report else painters_at_hand("epiarbor.commands")
     with common.running(output, overwrite, threads, quiet), painters:
         from epiarbor.simulate.demo import run_demo
 

@@ -7,15 +7,15 @@ import numpy as np
 import polars as pl
 
 from epiarbor.data.tracks import Tracks
-from epiarbor.formats.intervals import open_intervals
 from epiarbor.genome.assemblies import Genome, get_genome
 from epiarbor.genome.chromosomes import select
 from epiarbor.genome.fit import Extent, check_one_genome, evident_assembly
 from epiarbor.genome.overlaps import covered_bases
+from epiarbor.io.intervals import open_intervals
+from epiarbor.io.tables.reader import TableLike
+from epiarbor.io.tables.text import Source
 from epiarbor.runtime.arrays import Ints
 from epiarbor.runtime.errors import InputError
-from epiarbor.tables.reader import TableLike
-from epiarbor.tables.text import Source
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from epiarbor.data.counting.projection import values_on
 from epiarbor.data.matrix import PeakMatrix, as_runs, empty_bits, pack_row, spans_of
 from epiarbor.data.matrix_values import ValueKind, Values
 from epiarbor.data.samples import rows_of
-from epiarbor.formats.sheets import sample_table
+from epiarbor.io.sheets import sample_table
 from epiarbor.runtime import ledger
 from epiarbor.runtime.arrays import Bools, Floats32, Words
 from epiarbor.runtime.errors import InputError

@@ -15,10 +15,10 @@ from epiarbor import _core
 from epiarbor.data.matrix_values import Values
 from epiarbor.data.peaks import Peaks
 from epiarbor.data.samples import rows_of
-from epiarbor.formats.peaks.files import POSITION_BITS, spans_frame
-from epiarbor.formats.sheets import sample_table
-from epiarbor.formats.trees import exports
 from epiarbor.genome.chromosomes import codes_in, unify
+from epiarbor.io.peaks.files import POSITION_BITS, spans_frame
+from epiarbor.io.sheets import sample_table
+from epiarbor.io.trees import exports
 from epiarbor.runtime import progress
 from epiarbor.runtime.arrays import Bools, Ints, UInts32, Words
 from epiarbor.runtime.errors import InputError

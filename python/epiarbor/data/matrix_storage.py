@@ -10,8 +10,8 @@ import polars as pl
 
 from epiarbor.data.matrix import PeakMatrix, as_runs, empty_bits, pack_row, spans_of
 from epiarbor.data.matrix_values import Values
-from epiarbor.formats.folder import SUMMARY, Folder
-from epiarbor.formats.peaks.matrix_files import (
+from epiarbor.io.folder import SUMMARY, Folder
+from epiarbor.io.peaks.matrix_files import (
     COORDINATES,
     MATRIX,
     RANKS,

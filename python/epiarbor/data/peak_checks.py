@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from epiarbor.formats.peaks.files import POSITION_BITS, POSITION_MASK, SUMMIT_WIDTH, Library
 from epiarbor.genome.chromosomes import Places, chromosome_key
 from epiarbor.genome.fit import DENSE_ROWS, Extent, check_one_genome, drop_hint
+from epiarbor.io.peaks.files import POSITION_BITS, POSITION_MASK, SUMMIT_WIDTH, Library
 from epiarbor.runtime.arrays import Bools, Floats, Ints, Words
 from epiarbor.runtime.errors import InputError
 from epiarbor.runtime.naming import listed

@@ -6,21 +6,21 @@ from collections.abc import Iterable
 
 from epiarbor.data import peak_checks
 from epiarbor.data.peaks import Peaks
-from epiarbor.formats.layouts import format_named, format_of_caller
-from epiarbor.formats.peaks.consensus import expand_consensus
-from epiarbor.formats.peaks.files import (
+from epiarbor.genome import chromosomes as chromosome_names
+from epiarbor.io.layouts import format_named, format_of_caller
+from epiarbor.io.peaks.consensus import expand_consensus
+from epiarbor.io.peaks.files import (
     Library,
     read_library,
 )
-from epiarbor.formats.peaks.strengths import Stated
-from epiarbor.formats.sheets import SamplesLike, Sheet, resolve_sheet
-from epiarbor.genome import chromosomes as chromosome_names
+from epiarbor.io.peaks.strengths import Stated
+from epiarbor.io.sheets import SamplesLike, Sheet, resolve_sheet
+from epiarbor.io.tables.cells import is_missing, whole_number
+from epiarbor.io.tables.reader import TableLike
 from epiarbor.runtime import ledger
 from epiarbor.runtime.errors import InputError
 from epiarbor.runtime.parallel import spread_reading
 from epiarbor.runtime.threads import limits_threads
-from epiarbor.tables.cells import is_missing, whole_number
-from epiarbor.tables.reader import TableLike
 
 MAX_LIBRARIES = 20_000
 

@@ -10,22 +10,22 @@ import polars as pl
 
 from epiarbor.data import peak_checks
 from epiarbor.data.samples import first_replicates, rows_of
-from epiarbor.formats.peaks.files import (
+from epiarbor.genome import chromosomes as chromosome_names
+from epiarbor.genome.fit import DENSE_ROWS, Extent, drop_hint
+from epiarbor.genome.overlaps import covered_bases
+from epiarbor.io.peaks.files import (
     MAX_PEAK_LENGTH,
     POSITION_MASK,
     SUMMIT_WIDTH,
     Library,
 )
-from epiarbor.formats.peaks.strengths import KIND_COLUMN
-from epiarbor.genome import chromosomes as chromosome_names
-from epiarbor.genome.fit import DENSE_ROWS, Extent, drop_hint
-from epiarbor.genome.overlaps import covered_bases
+from epiarbor.io.peaks.strengths import KIND_COLUMN
+from epiarbor.io.tables.text import Source
 from epiarbor.runtime import ledger
 from epiarbor.runtime.arrays import Ints, Ints32, Words
 from epiarbor.runtime.errors import InputError
 from epiarbor.runtime.naming import listed
 from epiarbor.runtime.threads import limits_threads
-from epiarbor.tables.text import Source
 
 SMALLEST_SHARE_OF_MEDIAN = 0.05
 # The shares of a library that may go so that the libraries can be compared.

@@ -12,19 +12,19 @@ import numpy as np
 import polars as pl
 
 from epiarbor import _core
-from epiarbor.formats.folder import Summary, reading
-from epiarbor.formats.intervals import IntervalTable, open_intervals
-from epiarbor.formats.regions.labels import block_labels, gff_labels, is_expanded
-from epiarbor.formats.regions.state_names import are_phases, number_states
 from epiarbor.genome.chromosomes import unify
 from epiarbor.genome.overlaps import CHROMOSOME_STRIDE, Spans, chromosome_names, on_axis
+from epiarbor.io.folder import Summary, reading
+from epiarbor.io.intervals import IntervalTable, open_intervals
+from epiarbor.io.regions.labels import block_labels, gff_labels, is_expanded
+from epiarbor.io.regions.state_names import are_phases, number_states
+from epiarbor.io.tables.cells import Column
+from epiarbor.io.tables.parquet import read_parquet
+from epiarbor.io.tables.reader import Table, TableLike, is_path
+from epiarbor.io.tables.text import Source
 from epiarbor.runtime import ledger
 from epiarbor.runtime.arrays import Ints, UInts32
 from epiarbor.runtime.errors import InputError
-from epiarbor.tables.cells import Column
-from epiarbor.tables.parquet import read_parquet
-from epiarbor.tables.reader import Table, TableLike, is_path
-from epiarbor.tables.text import Source
 
 MAX_STATES = 500
 DEFAULT_BIN_SIZE = 50_000

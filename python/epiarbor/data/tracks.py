@@ -13,18 +13,18 @@ from numpy.typing import ArrayLike
 
 from epiarbor.data.normalization import Normalization, check_directions, normalize
 from epiarbor.data.timing.fractions import has_fractions, joined_fractions
-from epiarbor.formats.sheets import sample_table
-from epiarbor.formats.signal.binning import MAX_VALUE
-from epiarbor.formats.signal.tracks import TrackInputs, read_binned, with_groups
 from epiarbor.genome.fit import Extent
 from epiarbor.genome.overlaps import CHROMOSOME_STRIDE
+from epiarbor.io.sheets import sample_table
+from epiarbor.io.signal.binning import MAX_VALUE
+from epiarbor.io.signal.tracks import TrackInputs, read_binned, with_groups
+from epiarbor.io.tables.reader import TableLike
+from epiarbor.io.tables.text import Source
 from epiarbor.runtime import ledger
 from epiarbor.runtime.arrays import Bools, Floats, Ints
 from epiarbor.runtime.errors import InputError
 from epiarbor.runtime.naming import listed
 from epiarbor.runtime.threads import limits_threads
-from epiarbor.tables.reader import TableLike
-from epiarbor.tables.text import Source
 
 if TYPE_CHECKING:
     import pyarrow

@@ -10,14 +10,14 @@ from epiarbor import _core
 from epiarbor.data.segmentation import Segmentation, SegmentationLike, read_segmentation
 from epiarbor.enrichment.checks import check_same_genome
 from epiarbor.enrichment.nulls import ratio
-from epiarbor.formats.sequence.fasta import Block, read_sequence
-from epiarbor.formats.signal.files import Signal, read_signal
-from epiarbor.formats.signal.missing import likely_codes, without_codes
 from epiarbor.genome.chromosomes import chromosome_key
+from epiarbor.io.sequence.fasta import Block, read_sequence
+from epiarbor.io.signal.files import Signal, read_signal
+from epiarbor.io.signal.missing import likely_codes, without_codes
+from epiarbor.io.tables.reader import TableLike
+from epiarbor.io.tables.text import PathLike, Source
 from epiarbor.runtime import ledger
 from epiarbor.runtime.errors import InputError
-from epiarbor.tables.reader import TableLike
-from epiarbor.tables.text import PathLike, Source
 
 _WEAK, _STRONG = b"ATUW", b"CGS"
 

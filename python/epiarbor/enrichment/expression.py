@@ -7,10 +7,10 @@ from epiarbor.data.segmentation import SegmentationLike, read_segmentation
 from epiarbor.enrichment.genes import Assign, assigned
 from epiarbor.enrichment.matching import match_genes
 from epiarbor.enrichment.regions import each_with_states
-from epiarbor.formats.genes.expression import Expression, read_expression
-from epiarbor.formats.genes.files import GenesLike, read_genes
+from epiarbor.io.genes.expression import Expression, read_expression
+from epiarbor.io.genes.files import GenesLike, read_genes
+from epiarbor.io.tables.reader import TableLike
 from epiarbor.runtime.errors import InputError
-from epiarbor.tables.reader import TableLike
 
 
 def expression_by_state(

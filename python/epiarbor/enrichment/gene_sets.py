@@ -12,8 +12,8 @@ from epiarbor.enrichment.estimates import mean_states, rotated_scores
 from epiarbor.enrichment.genes import Assign, assigned, gene_values, in_states
 from epiarbor.enrichment.nulls import TWO_SIDED, q_values, ratio, rotation_test
 from epiarbor.enrichment.terms import TermChoice, Terms, terms_among
-from epiarbor.formats.genes.files import Genes, GenesLike, read_genes
-from epiarbor.formats.genes.gene_sets import GeneSets, GeneSetsLike, read_gene_sets
+from epiarbor.io.genes.files import Genes, GenesLike, read_genes
+from epiarbor.io.genes.gene_sets import GeneSets, GeneSetsLike, read_gene_sets
 from epiarbor.runtime.errors import InputError
 from epiarbor.runtime.threads import limits_threads
 

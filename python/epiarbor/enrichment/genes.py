@@ -10,10 +10,10 @@ from epiarbor.data.segmentation import Segmentation, SegmentationLike, read_segm
 from epiarbor.enrichment.checks import check_same_genome
 from epiarbor.enrichment.nulls import DEFAULT_SHIFTS, TWO_SIDED, q_values, ratio, rotation_test
 from epiarbor.enrichment.regions import each_with_states, region_overlaps, tallied
-from epiarbor.formats.genes.biotypes import GENE_CLASSES
-from epiarbor.formats.genes.files import Genes, GenesLike, read_genes
-from epiarbor.formats.regions.files import Regions
 from epiarbor.genome.overlaps import CHROMOSOME_STRIDE, on_axis
+from epiarbor.io.genes.biotypes import GENE_CLASSES
+from epiarbor.io.genes.files import Genes, GenesLike, read_genes
+from epiarbor.io.regions.files import Regions
 from epiarbor.runtime.errors import InputError
 from epiarbor.runtime.threads import limits_threads
 

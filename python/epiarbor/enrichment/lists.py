@@ -9,10 +9,10 @@ from epiarbor.enrichment.gene_sets import ranked_terms
 from epiarbor.enrichment.matched import matched_test, strata_of, stratum_means
 from epiarbor.enrichment.nulls import TWO_SIDED, q_values, ratio, rotation_circles
 from epiarbor.enrichment.terms import TermChoice, terms_among
-from epiarbor.formats.genes.files import Genes
-from epiarbor.formats.genes.gene_sets import GeneSets
-from epiarbor.formats.regions.files import Regions
 from epiarbor.genome.overlaps import chromosome_names, on_axis
+from epiarbor.io.genes.files import Genes
+from epiarbor.io.genes.gene_sets import GeneSets
+from epiarbor.io.regions.files import Regions
 from epiarbor.runtime.arrays import Ints
 
 _GENE_CLASSES = 200

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from epiarbor.formats.genes.files import Genes
-from epiarbor.formats.genes.gene_ids import gene_key
+from epiarbor.io.genes.files import Genes
+from epiarbor.io.genes.gene_ids import gene_key
+from epiarbor.io.tables.list_cells import one_row_each
 from epiarbor.runtime.errors import InputError
-from epiarbor.tables.list_cells import one_row_each
 
 _LEAST_SHARE = 0.1
 _ID_ROUTE, _ALIAS_ROUTE = 0, 20

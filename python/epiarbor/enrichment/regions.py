@@ -19,9 +19,9 @@ from epiarbor.enrichment.nulls import (
     rotation_test,
     shift_test,
 )
-from epiarbor.formats.regions.files import Regions, RegionsLike, read_regions
-from epiarbor.formats.regions.state_names import natural_key
 from epiarbor.genome.overlaps import CHROMOSOME_STRIDE, on_axis
+from epiarbor.io.regions.files import Regions, RegionsLike, read_regions
+from epiarbor.io.regions.state_names import natural_key
 from epiarbor.runtime.errors import InputError
 from epiarbor.runtime.parallel import map_in_order
 from epiarbor.runtime.threads import limits_threads

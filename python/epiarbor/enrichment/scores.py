@@ -12,9 +12,9 @@ from epiarbor.enrichment.genes import Assign, assigned, gene_values
 from epiarbor.enrichment.matching import match_genes
 from epiarbor.enrichment.nulls import TWO_SIDED, q_values, shift_test
 from epiarbor.enrichment.regions import middles
-from epiarbor.formats.genes.files import Genes
-from epiarbor.formats.regions.members import Members
 from epiarbor.genome.overlaps import on_axis
+from epiarbor.io.genes.files import Genes
+from epiarbor.io.regions.members import Members
 from epiarbor.runtime.errors import InputError
 
 LOCUS_BP = 250_000

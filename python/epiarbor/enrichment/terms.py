@@ -12,8 +12,8 @@ from epiarbor import _core
 from epiarbor.enrichment.folding import leaders
 from epiarbor.enrichment.matching import Match, match_genes
 from epiarbor.enrichment.nulls import SIGNIFICANT
-from epiarbor.formats.genes.files import Genes
-from epiarbor.formats.genes.gene_sets import GeneSets
+from epiarbor.io.genes.files import Genes
+from epiarbor.io.genes.gene_sets import GeneSets
 from epiarbor.runtime import ledger
 from epiarbor.runtime.arrays import Floats, Ints
 from epiarbor.runtime.errors import InputError

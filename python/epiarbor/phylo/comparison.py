@@ -9,8 +9,8 @@ import numpy as np
 import polars as pl
 
 from epiarbor.data.samples import first_replicates
-from epiarbor.formats.trees.names import match_names
-from epiarbor.formats.trees.newick import Node
+from epiarbor.io.trees.names import match_names
+from epiarbor.io.trees.newick import Node
 from epiarbor.phylo.lineage import cell_type_of
 from epiarbor.phylo.support import RELIABLE_SUPPORT
 from epiarbor.phylo.tree import Tree

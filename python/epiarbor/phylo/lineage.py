@@ -9,13 +9,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
-from epiarbor.formats.trees.names import match_names
-from epiarbor.formats.trees.newick import Node, format_newick, format_number, parse_newick
-from epiarbor.formats.trees.tree_files import read_tree_file
+from epiarbor.io.tables.text import PathLike, Source
+from epiarbor.io.trees.names import match_names
+from epiarbor.io.trees.newick import Node, format_newick, format_number, parse_newick
+from epiarbor.io.trees.tree_files import read_tree_file
 from epiarbor.phylo.tree import Tree
 from epiarbor.runtime.errors import InputError
 from epiarbor.runtime.naming import listed
-from epiarbor.tables.text import PathLike, Source
 
 
 @dataclass(frozen=True)

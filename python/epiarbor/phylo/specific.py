@@ -8,7 +8,7 @@ import polars as pl
 
 from epiarbor.data.matrix import PeakMatrix, unpack_row
 from epiarbor.data.samples import rows_of
-from epiarbor.formats.peaks.files import spans_frame
+from epiarbor.io.peaks.files import spans_frame
 from epiarbor.runtime.arrays import Words
 from epiarbor.runtime.errors import InputError
 

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from epiarbor.formats.trees.newick import Node
+from epiarbor.io.trees.newick import Node
 from epiarbor.phylo.tree import Tree
 from epiarbor.runtime.arrays import Ints32, Words
 

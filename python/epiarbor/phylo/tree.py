@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from epiarbor.formats.trees.newick import Node, format_newick, parse_newick
+from epiarbor.io.trees.newick import Node, format_newick, parse_newick
 from epiarbor.phylo.drawing import MOST_SKETCHED_LEAVES, as_svg, as_text
 from epiarbor.runtime.arrays import Floats, Ints32
 from epiarbor.runtime.errors import InputError

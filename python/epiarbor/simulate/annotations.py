@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from epiarbor.data.segmentation import SegmentationLike, read_segmentation
-from epiarbor.formats.bed import bed_text
+from epiarbor.io.bed import bed_text
+from epiarbor.io.tables.text import PathLike
 from epiarbor.runtime.arrays import Floats
-from epiarbor.tables.text import PathLike
 
 # Each biotype's share of the genes in the earliest and in the latest state.
 _BIOTYPES = {

@@ -5,22 +5,22 @@ from typing import Any
 
 import polars as pl
 
-from epiarbor.analyses.ancestors.run import infer_ancestors
-from epiarbor.analyses.annotate.run import annotate
-from epiarbor.analyses.states.run import infer_states
-from epiarbor.analyses.tree.result import TreeResult
-from epiarbor.analyses.tree.run import infer_tree
+from epiarbor.commands.ancestors.run import infer_ancestors
+from epiarbor.commands.annotate.run import annotate
+from epiarbor.commands.states.run import infer_states
+from epiarbor.commands.tree.result import TreeResult
+from epiarbor.commands.tree.run import infer_tree
+from epiarbor.io.tables.text import PathLike
 from epiarbor.phylo.collapsing import collapse
 from epiarbor.phylo.lineage import Lineage
 from epiarbor.phylo.tree import Tree
-from epiarbor.results.folders import new_summary, writing
-from epiarbor.results.result import Result
+from epiarbor.report.folders import new_summary, writing
+from epiarbor.report.result import Result
 from epiarbor.runtime import progress
 from epiarbor.simulate.annotations import simulate_annotations
 from epiarbor.simulate.demo_inputs import write_count_table, write_peak_files, write_track_files
 from epiarbor.simulate.differentiation import ROOT, simulate_differentiation
 from epiarbor.simulate.tracks import simulate_tracks
-from epiarbor.tables.text import PathLike
 
 _STATES = 8
 

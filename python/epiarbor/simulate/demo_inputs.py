@@ -5,11 +5,11 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from epiarbor.formats.bed import bed_text
-from epiarbor.results.files import write_file
+from epiarbor.io.bed import bed_text
+from epiarbor.io.tables.tsv import write_tsv
+from epiarbor.report.files import write_file
 from epiarbor.simulate.differentiation import ROOT, Differentiation
 from epiarbor.simulate.tracks import SimulatedTracks
-from epiarbor.tables.tsv import write_tsv
 
 _STRONGEST_READS, _WEAKEST_READS, _BACKGROUND_READS = 300.0, 15.0, 2.0
 

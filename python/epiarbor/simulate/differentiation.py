@@ -11,8 +11,8 @@ import polars as pl
 from epiarbor.data.matrix import PeakMatrix, overlap_matrix
 from epiarbor.data.peak_reading import read_peaks
 from epiarbor.data.peaks import Peaks
-from epiarbor.formats.sheets import sample_table
-from epiarbor.formats.trees.newick import Node
+from epiarbor.io.sheets import sample_table
+from epiarbor.io.trees.newick import Node
 from epiarbor.phylo.tree import Tree
 from epiarbor.runtime.arrays import Bools, Floats
 

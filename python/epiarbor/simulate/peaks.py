@@ -10,11 +10,11 @@ from xopen import xopen
 
 from epiarbor.data.matrix import PeakMatrix
 from epiarbor.data.peaks import Peaks
-from epiarbor.formats.bed import bed_text
+from epiarbor.io.bed import bed_text
+from epiarbor.io.tables.tsv import write_tsv
 from epiarbor.phylo.tree import Tree
 from epiarbor.runtime.arrays import Bools
 from epiarbor.simulate.trees import random_tree
-from epiarbor.tables.tsv import write_tsv
 
 _CHROMOSOMES, _CHROMOSOME_LENGTH = 22, 130_000_000
 _PRESENT_SHARE, _FALSE_SHARE = 1 / 3, 0.1

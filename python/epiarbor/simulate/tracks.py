@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from epiarbor.data.tracks import DEFAULT_BIN_SIZE, Tracks
-from epiarbor.formats.sheets import sample_table
 from epiarbor.genome.assemblies import GENOMES
+from epiarbor.io.sheets import sample_table
 from epiarbor.runtime.arrays import Floats, Ints
 
 _LINEAGES = ("pluripotent", "blood", "endoderm", "mesoderm", "ectoderm")

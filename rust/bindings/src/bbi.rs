@@ -6,8 +6,8 @@ use pyo3::prelude::*;
 pub mod bbi {
     use std::path::PathBuf;
 
-    use epiarbor_bbi::{Records, RegionSums, Sums};
     use epiarbor_core::interrupt::checkpoint;
+    use epiarbor_io::bbi::{Records, RegionSums, Sums};
     use numpy::{IntoPyArray, PyArray1};
     use pyo3::prelude::*;
     use pyo3::types::PyBytes;
@@ -39,13 +39,13 @@ pub mod bbi {
     }
 
     #[pyclass(frozen)]
-    struct BigWig(epiarbor_bbi::BigWig);
+    struct BigWig(epiarbor_io::bbi::BigWig);
 
     #[pymethods]
     impl BigWig {
         #[new]
         fn new(py: Python<'_>, path: PathBuf) -> PyResult<Self> {
-            py.detach(|| epiarbor_bbi::BigWig::open(&path)).map(Self).map_err(error)
+            py.detach(|| epiarbor_io::bbi::BigWig::open(&path)).map(Self).map_err(error)
         }
 
         fn chromosomes(&self) -> Vec<(String, u32)> {
@@ -118,7 +118,7 @@ pub mod bbi {
         stored: &[u8],
         limit: usize,
     ) -> PyResult<Bound<'py, PyBytes>> {
-        let text = run(py, || epiarbor_bbi::bigbed_text(stored, limit))?;
+        let text = run(py, || epiarbor_io::bbi::bigbed_text(stored, limit))?;
         Ok(PyBytes::new(py, text.as_bytes()))
     }
 
@@ -135,6 +135,6 @@ pub mod bbi {
             values: values.as_array().to_vec(),
         };
         let records: Vec<Records> = records.iter().map(copied).collect();
-        py.detach(|| epiarbor_bbi::write_bigwig(&path, &chromosomes, &records)).map_err(error)
+        py.detach(|| epiarbor_io::bbi::write_bigwig(&path, &chromosomes, &records)).map_err(error)
     }
 }

@@ -9,7 +9,7 @@ import scipy.io
 
 import epiarbor as ea
 from count_cases import annotated, small_cells, sums_by, write_h5ad
-from epiarbor.formats.counts import compressed
+from epiarbor.io.counts import compressed
 
 pytestmark = pytest.mark.filterwarnings("ignore:The .* option is deprecated")
 

@@ -7,7 +7,7 @@ import pytest
 
 import epiarbor as ea
 from count_cases import bgzipped
-from epiarbor.formats.counts import streams
+from epiarbor.io.counts import streams
 
 BARCODES = [f"{letter * 16}-{number}" for letter in "ACG" for number in range(12)]
 CELLS = pl.DataFrame({"barcode": BARCODES, "kind": [barcode[0] for barcode in BARCODES]})

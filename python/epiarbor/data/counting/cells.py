@@ -9,14 +9,14 @@ import polars as pl
 
 from epiarbor.data.counts import HALF, Counts
 from epiarbor.data.matrix_values import Values, is_whole
-from epiarbor.formats.counts.cells import CellMatrix, CellTable, barcode_mismatch
-from epiarbor.formats.counts.features import Features
-from epiarbor.formats.sheets import sample_table
+from epiarbor.io.counts.cells import CellMatrix, CellTable, barcode_mismatch
+from epiarbor.io.counts.features import Features
+from epiarbor.io.sheets import sample_table
+from epiarbor.io.tables.reader import TableLike
 from epiarbor.runtime import ledger
 from epiarbor.runtime.arrays import Bools, Floats32, Ints32
 from epiarbor.runtime.errors import InputError
 from epiarbor.runtime.naming import listed
-from epiarbor.tables.reader import TableLike
 
 MAX_GROUPS = 5_000
 _EXACT_UP_TO = 1 << 24

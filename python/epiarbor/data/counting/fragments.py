@@ -9,15 +9,15 @@ import polars as pl
 
 from epiarbor.data.counting.cells import Grouping, assign
 from epiarbor.data.counts import Counts
-from epiarbor.formats.counts.cells import CellTable, barcode_mismatch
-from epiarbor.formats.counts.features import Features
-from epiarbor.formats.counts.fragments import InsertionCounter, Seen, first_barcode, library_name
-from epiarbor.formats.counts.streams import head_of
+from epiarbor.io.counts.cells import CellTable, barcode_mismatch
+from epiarbor.io.counts.features import Features
+from epiarbor.io.counts.fragments import InsertionCounter, Seen, first_barcode, library_name
+from epiarbor.io.counts.streams import head_of
+from epiarbor.io.tables.text import PathLike
 from epiarbor.runtime import progress
 from epiarbor.runtime.arrays import Bools
 from epiarbor.runtime.errors import InputError
 from epiarbor.runtime.naming import listed
-from epiarbor.tables.text import PathLike
 
 _FILE_HEADINGS = ("file", "fragments", "path", "sample", "library", "orig.ident", "batch")
 _is_cell_ranger_barcode = re.compile(r"[ACGT]+-\d+").fullmatch

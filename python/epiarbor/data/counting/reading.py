@@ -16,21 +16,17 @@ from epiarbor.data.counting.fragments import count_fragments
 from epiarbor.data.counting.tables import counts_in
 from epiarbor.data.counts import Counts
 from epiarbor.data.matrix_values import ValueKind, Values
-from epiarbor.formats.counts import hdf5
-from epiarbor.formats.counts.annotated import AnnData, CellsInMemory
-from epiarbor.formats.counts.cells import CellMatrix
-from epiarbor.formats.counts.fragments import first_barcode
-from epiarbor.formats.counts.market import MarketFolder, is_market
-from epiarbor.formats.counts.streams import head_of
-from epiarbor.formats.counts.tables import EXPECTED, CellsInTable, find_count_table, is_count_table
-from epiarbor.formats.intervals import open_intervals
-from epiarbor.formats.sheets import SHEET, SamplesLike, lone_text, read_sheet, without
-from epiarbor.runtime import forking, ledger, progress
-from epiarbor.runtime.errors import InputError
-from epiarbor.runtime.parallel import located
-from epiarbor.runtime.threads import limits_threads
-from epiarbor.tables.parquet import read_parquet
-from epiarbor.tables.reader import (
+from epiarbor.io.counts import hdf5
+from epiarbor.io.counts.annotated import AnnData, CellsInMemory
+from epiarbor.io.counts.cells import CellMatrix
+from epiarbor.io.counts.fragments import first_barcode
+from epiarbor.io.counts.market import MarketFolder, is_market
+from epiarbor.io.counts.streams import head_of
+from epiarbor.io.counts.tables import EXPECTED, CellsInTable, find_count_table, is_count_table
+from epiarbor.io.intervals import open_intervals
+from epiarbor.io.sheets import SHEET, SamplesLike, lone_text, read_sheet, without
+from epiarbor.io.tables.parquet import read_parquet
+from epiarbor.io.tables.reader import (
     FrameTable,
     Table,
     TableLike,
@@ -39,7 +35,11 @@ from epiarbor.tables.reader import (
     is_path,
     to_frame,
 )
-from epiarbor.tables.text import PathLike, Text
+from epiarbor.io.tables.text import PathLike, Text
+from epiarbor.runtime import forking, ledger, progress
+from epiarbor.runtime.errors import InputError
+from epiarbor.runtime.parallel import located
+from epiarbor.runtime.threads import limits_threads
 
 CountsLike = SamplesLike | AnnData
 """A table, a matrix of cells, fragments files, or a sheet of tracks."""

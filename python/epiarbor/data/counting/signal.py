@@ -7,13 +7,13 @@ import polars as pl
 
 from epiarbor.data.counts import Counts
 from epiarbor.data.matrix_values import Values
-from epiarbor.formats.sheets import Sheet
-from epiarbor.formats.signal.region_means import signal_in_regions
 from epiarbor.genome.fit import Extent, check_one_genome
+from epiarbor.io.sheets import Sheet
+from epiarbor.io.signal.region_means import signal_in_regions
+from epiarbor.io.tables.reader import TableLike
 from epiarbor.runtime.arrays import Floats32
 from epiarbor.runtime.errors import InputError
 from epiarbor.runtime.parallel import spread_reading
-from epiarbor.tables.reader import TableLike
 
 
 def signal_means(sheet: Sheet, regions: pl.DataFrame, name: str) -> Counts:

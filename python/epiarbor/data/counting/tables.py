@@ -7,14 +7,14 @@ import numpy as np
 
 from epiarbor.data.counts import Counts
 from epiarbor.data.matrix_values import ValueKind, Values, is_whole, kind_of
-from epiarbor.formats.counts.features import features_named
-from epiarbor.formats.counts.groups import read_groups
-from epiarbor.formats.counts.tables import CountTable, read_count_table
-from epiarbor.formats.sheets import sample_table, without
+from epiarbor.io.counts.features import features_named
+from epiarbor.io.counts.groups import read_groups
+from epiarbor.io.counts.tables import CountTable, read_count_table
+from epiarbor.io.sheets import sample_table, without
+from epiarbor.io.tables.reader import Table, TableLike
 from epiarbor.runtime import ledger
 from epiarbor.runtime.errors import InputError
 from epiarbor.runtime.naming import listed
-from epiarbor.tables.reader import Table, TableLike
 
 _is_track = re.compile(r"(?i)\.(bw|bigwig)$").search
 

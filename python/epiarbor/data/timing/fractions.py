@@ -5,7 +5,7 @@ import re
 import numpy as np
 import polars as pl
 
-from epiarbor.formats.sheets import sample_table
+from epiarbor.io.sheets import sample_table
 from epiarbor.runtime.arrays import Floats
 from epiarbor.runtime.errors import InputError
 

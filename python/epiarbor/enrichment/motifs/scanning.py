@@ -8,11 +8,11 @@ import polars as pl
 from numpy.typing import NDArray
 
 from epiarbor import _core
-from epiarbor.formats.motifs import Motif
-from epiarbor.formats.sequence.fasta import Block, read_sequence
 from epiarbor.genome.chromosomes import chromosome_key
+from epiarbor.io.motifs import Motif
+from epiarbor.io.sequence.fasta import Block, read_sequence
+from epiarbor.io.tables.text import PathLike, Source
 from epiarbor.runtime.arrays import Floats, Ints
-from epiarbor.tables.text import PathLike, Source
 
 SITE_P_VALUE = 1e-4
 """The chance that random bases make a site, on one strand. It is FIMO's default."""

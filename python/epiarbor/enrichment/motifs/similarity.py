@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from epiarbor.formats.motifs import Motif
+from epiarbor.io.motifs import Motif
 
 
 class Similarities:

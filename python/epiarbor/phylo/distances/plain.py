@@ -14,17 +14,17 @@ from numpy.typing import ArrayLike
 from epiarbor import _core
 from epiarbor.data.matrix import PeakMatrix, check_matrix
 from epiarbor.data.samples import rows_of
-from epiarbor.formats.sheets import check_distinct
-from epiarbor.formats.trees.distance_files import parse_distances
-from epiarbor.formats.trees.phylip import format_phylip
+from epiarbor.io.sheets import check_distinct
+from epiarbor.io.tables.reader import Frame, is_frame, to_frame
+from epiarbor.io.tables.text import PathLike, Text, read_text
+from epiarbor.io.tables.tsv import write_tsv
+from epiarbor.io.trees.distance_files import parse_distances
+from epiarbor.io.trees.phylip import format_phylip
 from epiarbor.phylo.distances.pair_counts import count_shared
 from epiarbor.runtime import progress
 from epiarbor.runtime.arrays import Floats, UInts32
 from epiarbor.runtime.errors import InputError
 from epiarbor.runtime.threads import limits_threads
-from epiarbor.tables.reader import Frame, is_frame, to_frame
-from epiarbor.tables.text import PathLike, Text, read_text
-from epiarbor.tables.tsv import write_tsv
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from epiarbor.formats.peaks.files import POSITION_BITS, POSITION_MASK
 from epiarbor.genome.chromosomes import sort_key
+from epiarbor.io.peaks.files import POSITION_BITS, POSITION_MASK
 from epiarbor.runtime.arrays import UInts32, Words
 from epiarbor.runtime.errors import InputError
 

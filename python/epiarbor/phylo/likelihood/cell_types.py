@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from epiarbor.data.matrix import PeakMatrix, unpack_row
-from epiarbor.formats.trees.newick import Node
+from epiarbor.io.trees.newick import Node
 from epiarbor.phylo.likelihood.fitting import ModelFit, fit
 from epiarbor.phylo.likelihood.models import NoisyModel
 from epiarbor.phylo.likelihood.patterns import Patterns

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from epiarbor.data.matrix import PeakMatrix
-from epiarbor.formats.trees.newick import Node
+from epiarbor.io.trees.newick import Node
 from epiarbor.phylo.distances.depth import depth_matched_distances
 from epiarbor.phylo.distances.plain import distances
 from epiarbor.phylo.inputs.protocol import TreeInput

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import polars as pl
 
-from epiarbor.formats.trees.newick import Node
+from epiarbor.io.trees.newick import Node
 from epiarbor.phylo.distances.plain import Distances
 from epiarbor.phylo.inputs.presence import Presence
 from epiarbor.phylo.inputs.protocol import Comparison, Measure, TreeInput

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from epiarbor.data.matrix import PeakMatrix, unpack_row
-from epiarbor.formats.peaks.files import spans_frame
+from epiarbor.io.peaks.files import spans_frame
 from epiarbor.phylo.distances.depth import at_common_depth, at_depth, common_depth
 from epiarbor.phylo.lineage import KnownSplit, Lineage
 from epiarbor.phylo.support import Replicates

@@ -1,0 +1,95 @@
+"""Reads what the changes will be tested for, and sets it against the matrix's regions."""
+
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from epiarbor.commands.ancestors.meaning.options import MeaningOptions
+from epiarbor.data.segmentation import Segmentation, read_segmentation
+from epiarbor.enrichment.checks import check_same_genome
+from epiarbor.enrichment.genes import nearest_genes
+from epiarbor.enrichment.lists import GeneSetTest, OverlapTest
+from epiarbor.enrichment.motifs.scanning import Scan, scan_regions
+from epiarbor.genome.fit import Extent, check_one_genome
+from epiarbor.io.genes.files import read_genes
+from epiarbor.io.genes.gene_sets import read_gene_sets
+from epiarbor.io.motifs import read_motifs
+from epiarbor.io.regions.files import read_regions
+from epiarbor.io.tables.text import PathLike, Source
+from epiarbor.runtime import ledger, progress
+from epiarbor.runtime.errors import InputError
+
+
+@dataclass
+class Annotations:
+    """All that is known of the regions before any change is called."""
+
+    located: pl.DataFrame | None
+    """`chrom`, `start` and `end`; with genes, also `gene_id`, `gene_name` and `distance_bp`."""
+    states: Segmentation | None = None
+    gene_sets: GeneSetTest | None = None
+    overlaps: dict[str, OverlapTest] = field(default_factory=dict)
+    scan: Scan | None = None
+    sources: list[Source] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def read_annotations(
+    regions: pl.DataFrame | None, name: str, options: MeaningOptions
+) -> Annotations:
+    """Reads each annotation that the options name. `name` is that of the regions' matrix."""
+    if regions is None:
+        for keyword in ("states", "genes", "regions", "sequence"):
+            if keyword in options.given:
+                raise InputError(f"{name}: has no coordinates, which --{keyword} needs.")
+        return Annotations(None)
+    regions = regions.select(pl.col("chrom").cast(pl.String), pl.col("start", "end").cast(pl.Int64))
+    found = Annotations(regions)
+    extent = Extent.of(regions, name)
+    sources: list[Source | None] = []
+    if options.states is not None:
+        found.states = read_segmentation(options.states)
+        check_same_genome(found.states, regions, name)
+        sources.append(found.states.source)
+    if options.genes is not None:
+        genes = read_genes(options.genes, options.gene_ids)
+        check_one_genome([extent, Extent.of(genes.table, genes.name)])
+        nearest = nearest_genes(regions, genes).cast({"distance": pl.Int64})
+        found.located = regions.hstack(nearest.drop("gene").rename({"distance": "distance_bp"}))
+        sources += [genes.source, genes.ids_source]
+        if options.gene_sets is not None:
+            sets = read_gene_sets(options.gene_sets, options.ontology)
+            found.gene_sets = GeneSetTest(nearest["gene"], genes, sets, options.term_choice())
+            found.notes += found.gene_sets.terms.notes(sets.name)
+            sources += sets.sources
+    for label, source in (options.regions or {}).items():
+        annotation = read_regions(source, options.labels().get(label))
+        check_one_genome([extent, Extent.of(annotation.table, annotation.name)])
+        found.overlaps[label] = OverlapTest(regions, annotation, label)
+        sources.append(annotation.source)
+    if options.sequence is not None and options.motifs is not None:
+        found.scan = _scanned(regions, extent, options.sequence, options.motifs)
+        found.notes += _scan_notes(found.scan, regions.height)
+    found.sources = [source for source in sources if source is not None]
+    return found
+
+
+def _scanned(regions: pl.DataFrame, extent: Extent, sequence: PathLike, motifs: PathLike) -> Scan:
+    known = read_motifs(motifs)
+    progress.step("Finding motifs")
+    scan = scan_regions(regions, sequence, known)
+    check_one_genome([extent, Extent(scan.source.name, scan.chromosome_lengths)])
+    if scan.regions.is_empty():
+        raise InputError(f"{scan.source.name}: has the bases of no region of {extent.file}.")
+    ledger.read_as(scan.source.name, "sequence", len(scan.chromosome_lengths))
+    ledger.kept(extent.file, "regions with a sequence", scan.regions.height)
+    return scan
+
+
+def _scan_notes(scan: Scan, regions: int) -> list[str]:
+    if scan.regions.height == regions:
+        return []
+    return [
+        f"{scan.source.name} lacks the bases of {regions - scan.regions.height:,} of {regions:,} "
+        "regions, which were left out of the tests for motifs."
+    ]

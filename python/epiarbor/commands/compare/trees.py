@@ -1,0 +1,244 @@
+"""What `epiarbor compare` does with two trees."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from epiarbor.commands.ancestors.result import AncestorsResult
+from epiarbor.commands.tree.result import TreeResult
+from epiarbor.io.folder import Folder, Summary, reading
+from epiarbor.io.sheets import sample_table
+from epiarbor.io.tables.text import PathLike
+from epiarbor.io.trees.tree_files import read_tree_file
+from epiarbor.phylo.comparison import (
+    CommonLeaves,
+    names_of,
+    on_common_leaves,
+    split_table,
+    with_ancestors,
+)
+from epiarbor.phylo.lineage import Lineage
+from epiarbor.phylo.support import RELIABLE_SUPPORT
+from epiarbor.phylo.tree import Tree
+from epiarbor.report.accounting import accounted
+from epiarbor.report.files import Files, read_tree
+from epiarbor.report.folders import new_summary
+from epiarbor.report.panel import Page
+from epiarbor.report.result import Result
+from epiarbor.runtime import ledger
+from epiarbor.runtime.naming import listed
+
+TreeLike = TreeResult | AncestorsResult | Tree | Lineage | PathLike
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TreeComparison(Result):
+    """Two trees, pruned to their common leaves, and the splits of each.
+
+    Example:
+        >>> tree = ea.Tree.from_newick("((a,b),(c,d),e);")
+        >>> ea.compare_trees(tree, tree).tables["splits"]["leaves"].to_list()
+        ['a, b', 'c, d']
+    """
+
+    first: Tree
+    second: Tree
+    tables: Mapping[str, pl.DataFrame]
+    summary: Summary
+
+    def __repr__(self) -> str:
+        return f"TreeComparison(Robinson-Foulds distance {self.summary['robinson_foulds']})"
+
+    def _files(self) -> Files:
+        yield "first.nwk", self.first
+        yield "second.nwk", self.second
+
+    @classmethod
+    def _read(cls, folder: Folder) -> Self:
+        first, second = read_tree(folder, "first.nwk"), read_tree(folder, "second.nwk")
+        return cls(first, second, folder.tables, folder.summary)
+
+    def _page(self) -> Page:
+        from epiarbor.commands.compare.trees_page import comparison_page
+
+        return comparison_page(self.first, self.second, self.tables["splits"], self.summary)
+
+
+@dataclass(frozen=True)
+class _Given:
+    """One of the two trees."""
+
+    tree: Tree
+    title: str
+    samples: pl.DataFrame | None = None
+    """The cell types of its leaves, where those are libraries."""
+    file: str | None = None
+    """The tree's file, where the title is a folder."""
+    branches: pl.DataFrame | None = None
+    """The `samples` of each branch and whether it is `reliable`, where the tree was tested."""
+
+    @property
+    def trusted(self) -> Tree:
+        """The tree without support for the splits that failed a test."""
+        if self.branches is None:
+            return self.tree
+        failed = set(self.branches.filter(~pl.col("reliable"))["samples"])
+        everything = (1 << len(self.tree.names)) - 1
+        supports = self.tree.supports.copy()
+        for node, mask in self.tree.split_masks().items():
+            sides = (", ".join(self.tree.names_in(side)) for side in (mask, mask ^ everything))
+            if not failed.isdisjoint(sides):
+                supports[node] = 0
+        return replace(self.tree, supports=supports)
+
+    @property
+    def names(self) -> list[str]:
+        """All that the other tree may call one of its samples."""
+        cell_types = [] if self.samples is None else self.samples["cell_type"].to_list()
+        return [*names_of(self.tree), *cell_types]
+
+
+@accounted
+def compare_trees(first: TreeLike, second: TreeLike) -> TreeComparison:
+    """Compares two trees, unrooted, on the samples or else the cell types that they share.
+
+    A named inner node that the other tree has too is a sampled ancestor: it goes with its
+    descendants. Names may differ in case, and in spaces against underscores. Two splits conflict
+    if they cannot be in one tree and both are trusted: reliable in a result of `infer_tree`, and
+    else with a support of 95 or more, or none.
+
+    Args:
+        first: A result of `infer_tree` or `infer_ancestors` or its folder, a `Tree`, a `Lineage`,
+            or a Newick or NEXUS file.
+        second: Another.
+
+    Returns:
+        The comparison. Its `summary` has `robinson_foulds`, `shared_splits`, `conflicting_splits`
+        and the names that were `left_out`. `tables["splits"]` has `found_in`, `first_support`,
+        `second_support`, `conflicts`, `size`, `leaves`, `compatible`, `first_trusted` and
+        `second_trusted`.
+
+    Raises:
+        InputError: If the trees share fewer than four names.
+
+    Example:
+        >>> tree = ea.Tree.from_newick("((MEP,CLP)100,(CMP,LMPP)100,HSC);")
+        >>> lineage = ea.read_lineage("((MEP)CMP,(CLP)LMPP)HSC;")
+        >>> ea.compare_trees(tree, lineage).summary["conflicting_splits"]
+        4
+    """
+    given = _opened(first, "first"), _opened(second, "second")
+    one, two = (with_ancestors(own.tree, other.names) for own, other in (given, given[::-1]))
+    common = on_common_leaves((one, two), (_samples(given[0], one), _samples(given[1], two)))
+    splits = _judged(split_table(common.first, common.second), given)
+    shared = splits.filter(found_in="both").height
+    distance = splits.height - shared
+    left_out = [
+        sorted({*names, *set(names_of(each.tree)).difference(tree.names)})
+        for each, tree, names in zip(given, (one, two), common.left_out, strict=True)
+    ]
+    for each in given:
+        ledger.kept(each.file or each.title, f"as common {common.unit}", len(common.first.names))
+    summary = new_summary("compare-trees", {}, 0, []) | {
+        "titles": [each.title for each in given],
+        "compared_on": common.unit,
+        "leaves": len(common.first.names),
+        "robinson_foulds": distance,
+        "most_possible": distance + 2 * shared,
+        "normalized_robinson_foulds": distance / max(distance + 2 * shared, 1),
+        "shared_splits": shared,
+        "conflicting_splits": int(splits["conflicts"].sum()),
+        "incompatible_splits": int(splits["compatible"].not_().sum()),
+        "left_out": left_out,
+        "notes": _notes(given, left_out, common),
+    }
+    return TreeComparison(common.first, common.second, {"splits": splits}, summary)
+
+
+def _judged(splits: pl.DataFrame, given: tuple[_Given, _Given]) -> pl.DataFrame:
+    """The splits, with conflicts only between those that their own trees stand by.
+
+    With so many regions, nearly every split has full support, and that alone says little.
+    """
+    judged = splits
+    if any(each.branches is not None for each in given):
+        one, two = (with_ancestors(own.trusted, other.names) for own, other in (given, given[::-1]))
+        common = on_common_leaves((one, two), (_samples(given[0], one), _samples(given[1], two)))
+        judged = split_table(common.first, common.second)
+    trusted = {
+        f"{tree}_trusted": pl.when(pl.col("found_in").is_in([tree, "both"])).then(
+            (judged[f"{tree}_support"] >= RELIABLE_SUPPORT).fill_null(True)
+        )
+        for tree in ("first", "second")
+    }
+    return splits.with_columns(conflicts=judged["conflicts"], **trusted)
+
+
+def _samples(given: _Given, tree: Tree) -> pl.DataFrame:
+    return sample_table(tree.names) if given.samples is None else given.samples
+
+
+def _notes(
+    given: tuple[_Given, _Given], left_out: list[list[str]], common: CommonLeaves
+) -> list[str]:
+    notes = [
+        f"Left out, as only {each.title} has them: {listed(names)}."
+        for each, names in zip(given, left_out, strict=True)
+        if names
+    ]
+    if common.respelled:
+        pairs = (f"{name} and {other}" for name, other in common.respelled.items())
+        notes.append(f"Taken as one name: {listed(pairs)}.")
+    return notes
+
+
+def _opened(given: TreeLike, title: str) -> _Given:
+    if isinstance(given, TreeResult):
+        return _Given(
+            given.library_tree, title, given.tables["samples"], branches=given.tables["tree"]
+        )
+    if isinstance(given, AncestorsResult):
+        return _Given(_as_sampled(given.tree, given.tables["nodes"]), title)
+    if isinstance(given, Tree):
+        return _Given(given, title)
+    if isinstance(given, Lineage):
+        return _Given(Tree.from_nodes(given.to_nodes()[0]), title)
+    title = os.fspath(given)
+    if not Path(given).is_dir():
+        return _Given(_in_percent(Tree.from_nodes(read_tree_file(given)[0])), title)
+    # Not the whole result: its matrix may be large, and is not needed.
+    with reading(given, "tree", "ancestors") as folder:
+        name = "libraries.nwk" if "libraries.nwk" in folder else "tree.nwk"
+        tree, file = read_tree(folder, name), os.fspath(folder.path / name)
+        ledger.read_as(file, "Newick", len(names_of(tree)))
+        if folder.summary["kind"] == "ancestors":
+            return _Given(_as_sampled(tree, folder.table("nodes")), title, file=file)
+        return _Given(tree, title, folder.table("samples"), file, folder.table("tree"))
+
+
+def _in_percent(tree: Tree) -> Tree:
+    """FastTree and MrBayes give supports as fractions."""
+    forks = np.array([len(children) > 1 for children in tree.children])
+    if (tree.supports[forks] > 1).any():
+        return tree
+    return replace(tree, supports=np.where(forks, 100, 1) * tree.supports)
+
+
+def _as_sampled(tree: Tree, nodes: pl.DataFrame) -> Tree:
+    """The tree of `ancestors` with its supports, and without the names of unobserved nodes."""
+    support_of = dict(nodes["node", "support"].drop_nulls().rows())
+    names = (tree.inner_names.get(node) for node in range(len(tree.parents)))
+    supports = np.array([support_of.get(name, np.nan) for name in names])
+    unobserved = set()
+    if "members" in nodes:
+        rows = nodes["node", "members"].rows()
+        unobserved = {name for name, members in rows if f", {name}, " not in f", {members}, "}
+    sampled = {node: name for node, name in tree.inner_names.items() if name not in unobserved}
+    return replace(tree, supports=supports, inner_names=sampled)

@@ -1,0 +1,67 @@
+"""The page of `epiarbor place`."""
+
+from functools import partial
+
+import polars as pl
+from matplotlib.figure import Figure
+
+from epiarbor.commands.ancestors.figures import Mark, marked_tree
+from epiarbor.io.folder import Summary
+from epiarbor.phylo.drawing import rows_and_depths
+from epiarbor.phylo.tree import Tree
+from epiarbor.report.figures.colours import INK, group_styles
+from epiarbor.report.figures.trees import short
+from epiarbor.report.panel import Page, Panel
+
+
+def placements_page(
+    summary: Summary, placements: pl.DataFrame, reference: pl.DataFrame, tree: Tree
+) -> Page:
+    facts = {
+        "New libraries": str(placements.height),
+        "On a tree of": f"{summary['reference_libraries']:,} libraries",
+        "Resembling nothing there": str(len(summary["resembles_nothing"])),
+    }
+    # Version 0.1 drew the model's own lengths.
+    unit = summary.get("length_unit", "expected changes per region")
+    panel = Panel(
+        "placements",
+        "Placements",
+        "Each new library hangs from the middle of its best branch, which the table names by the "
+        "cell types on its smaller side. Its own branch is not drawn, so libraries at one point "
+        "need not be alike. The nearest cell type is found apart from the tree, and may lie "
+        "elsewhere. Similarity is the overlap with it, at equal depth if both have strengths; "
+        "below least_similarity, a library is unlike all on the tree.",
+        partial(_placed_tree, placements, reference, tree, unit),
+        placements.select(
+            "sample", "branch", "support", "nearest_cell_type", "^(least_)?similarity$", "regions"
+        ),
+    )
+    methods = (
+        f"New libraries were placed on the tree with epiarbor {summary['version']}. A model of "
+        "gains, losses and library noise gave the posterior presence of each region along the "
+        "tree, which at each cell type was averaged with its libraries' calls. Each library went "
+        "to the branch that predicted its peaks best, with its own miss "
+        "and false-call rates, by class of peak strength where that was known. Support is the "
+        "share of 1,000 resamples of genome blocks that chose that branch "
+        f"(seed {summary['seed']})."
+    )
+    return Page("New libraries on a saved tree", facts, summary["notes"], [panel], methods)
+
+
+def _placed_tree(
+    placements: pl.DataFrame, reference: pl.DataFrame, tree: Tree, unit: str
+) -> Figure:
+    marks, styles = {}, group_styles(reference["group"])
+    for sample, cell_type, group in reference.rows():
+        label = short(sample if sample == cell_type else f"{cell_type} ({sample})")
+        meaning = short(group or "On the saved tree")
+        marks[tree.names.index(sample)] = Mark(label, meaning, *styles[group])
+    for name, support, is_stranger in placements["leaf", "support", "resembles_nothing"].rows():
+        if is_stranger:
+            # Its support only compares branches that all fit it badly.
+            label, meaning, marker = short(name), "New, resembles nothing", "X"
+        else:
+            label, meaning, marker = f"{short(name)} ({support:.0f})", "New (support)", "D"
+        marks[tree.names.index(name)] = Mark(label, meaning, INK, marker, size=6, bold=True)
+    return marked_tree(tree, rows_and_depths(tree)[0], marks, unit)[0]

@@ -1,0 +1,131 @@
+"""`epiarbor place` as one call, and its result."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Self, cast
+
+import polars as pl
+
+from epiarbor.commands.place.options import TIMING_ONLY, PlaceOptions
+from epiarbor.commands.place.queries import open_queries
+from epiarbor.commands.place.timing.result import TimingPlacementResult
+from epiarbor.commands.place.timing.run import place_tracks
+from epiarbor.commands.registry import analysis
+from epiarbor.commands.shared.saved_states import is_states, open_states
+from epiarbor.commands.shared.saved_tree import open_tree
+from epiarbor.commands.tree.report.methods import length_unit
+from epiarbor.commands.tree.result import TreeResult
+from epiarbor.io.folder import Folder, Summary
+from epiarbor.io.tables.text import PathLike
+from epiarbor.phylo.placement import Reference
+from epiarbor.phylo.tree import Tree
+from epiarbor.report.files import Files, read_tree
+from epiarbor.report.folders import new_summary
+from epiarbor.report.panel import Page
+from epiarbor.report.result import Result
+from epiarbor.runtime.errors import InputError
+from epiarbor.runtime.naming import listed
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class PlacementResult(Result):
+    """Where new libraries belong on a saved tree.
+
+    Example:
+        >>> peaks = ea.read_peaks("data/lineages/t_cells/samples.tsv")
+        >>> tree = ea.infer_tree(peaks, drop="ThyDP", bootstrap=0)
+        >>> "ThyDP" in ea.place(tree, peaks.select(["ThyDP"])).tree.names
+        True
+    """
+
+    summary: Summary
+    tables: dict[str, pl.DataFrame]
+    tree: Tree
+    """The saved tree's cell types, with their libraries and the new ones as leaves."""
+
+    def __repr__(self) -> str:
+        return f"PlacementResult({self.placements.height} libraries)"
+
+    @property
+    def placements(self) -> pl.DataFrame:
+        """A row for each new library: its `branch` and `support`, and its `nearest` library."""
+        return self.tables["placements"]
+
+    def _files(self) -> Files:
+        yield "tree.nwk", self.tree
+
+    @classmethod
+    def _read(cls, folder: Folder) -> Self:
+        return cls(folder.summary, folder.tables, read_tree(folder))
+
+    def _page(self) -> Page:
+        from epiarbor.commands.place.page import placements_page
+
+        return placements_page(self.summary, self.placements, self.tables["reference"], self.tree)
+
+
+@analysis(PlaceOptions)
+def place(options: PlaceOptions) -> PlacementResult | TimingPlacementResult:
+    """Puts new libraries on a saved tree, without rebuilding it.
+
+    Given a states result, it holds new timing tracks against its cell types.
+
+    Returns:
+        The tree with the new libraries, and a row of `placements` for each. For timing
+        tracks: their nearest cell types, each state's shift, and the regions outside all known.
+
+    Raises:
+        InputError: The tree has no coordinates, or the libraries are of another mark or genome.
+
+    Example:
+        >>> peaks = ea.read_peaks("data/lineages/t_cells/samples.tsv")
+        >>> tree = ea.infer_tree(peaks, drop="ThyDP", bootstrap=0)
+        >>> ea.place(tree, peaks.select(["ThyDP"])).tables["placements"]["nearest"].to_list()
+        ['ThyDN3']
+    """
+    if is_states(options.tree):
+        return place_tracks(open_states(options.tree), options)
+    if misplaced := options.given.intersection(TIMING_ONLY):
+        raise InputError(f"{options.declared[min(misplaced)].flag} is only for a states folder.")
+    saved = open_tree(cast("TreeResult | PathLike", options.tree))
+    matrix = saved.matrix
+    if saved.summary.get("values") == "timing":
+        raise InputError(f"{saved.name} is a tree of timing. Give the states folder in its place.")
+    queries = open_queries(saved, options)
+    reference = Reference.of(saved.tree, queries.known)
+    table = reference.place(queries.new, options.seed)
+    leaves = _leaf_names(queries.new.names, matrix.names)
+    placed = reference.with_placed(dict(zip(leaves, table["node"], strict=True)))
+    tables = {"placements": table.drop("node").fill_nan(None).with_columns(leaf=pl.Series(leaves))}
+    tables["reference"] = matrix.samples.select("sample", "cell_type", "group")
+    sources = filter(None, [saved.source])
+    strangers = table.filter("resembles_nothing")["sample"].to_list()
+    notes = list(queries.notes)
+    if strangers:
+        notes.append(
+            "These resemble nothing on the tree, or have too few of its regions to tell, so their "
+            f"branches mean little: {listed(strangers)}. Are they of the same mark, protocol and "
+            "genome?"
+        )
+    recorded = options.recorded() | {"min_pvalue": saved.summary["options"]["min_pvalue"]}
+    summary = new_summary("place", recorded, options.seed, sources) | {
+        "libraries": table.height,
+        "reference_libraries": len(matrix.names),
+        "length_unit": length_unit(saved.summary),
+        "resembles_nothing": strangers,
+        "notes": notes,
+    }
+    return PlacementResult(summary, tables, placed)
+
+
+def _leaf_names(new: tuple[str, ...], old: tuple[str, ...]) -> list[str]:
+    """The new samples' names, with `+` added to those that the tree already has."""
+    taken, leaves = {*old, *new}, []
+    for name in new:
+        leaf = name
+        while name in old and leaf in taken:
+            leaf += "+"
+        taken.add(leaf)
+        leaves.append(leaf)
+    return leaves

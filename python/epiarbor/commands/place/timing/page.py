@@ -1,0 +1,128 @@
+"""The page of `epiarbor place` on a states folder."""
+
+from functools import partial
+
+import numpy as np
+import polars as pl
+from matplotlib.figure import Figure
+
+from epiarbor.commands.place.timing.result import TimingPlacementResult
+from epiarbor.commands.switches import figures
+from epiarbor.io.folder import Summary
+from epiarbor.report.figures.annotation_axes import named_rows
+from epiarbor.report.figures.colours import FAINT, INK, PALETTE, group_styles
+from epiarbor.report.figures.trees import short
+from epiarbor.report.panel import Page, Panel
+from epiarbor.timing.placement import BLOCK_BP, RESAMPLES
+
+_MOST_DRAWN = 6
+
+
+def timing_page(result: TimingPlacementResult) -> Page:
+    summary, tables = result.summary, result.tables
+    names = result.placements["sample"].head(_MOST_DRAWN).to_list()
+    facts = {"New samples": str(summary["samples"]), "Known cell types": str(summary["cell_types"])}
+    if summary["samples"] == 1:
+        facts["Nearest"] = result.placements["nearest"].item()
+        facts["Outside all known"] = f"{result.placements['outside_share'].item():.1%} of the bins"
+    drawn = (
+        "" if len(names) == summary["samples"] else f" The first {len(names)} samples are drawn."
+    )
+    panels = [
+        Panel(
+            "nearest",
+            "Nearest cell types",
+            "Distance is the root mean square difference in timing. A dashed line marks that "
+            "between replicates, if there are any. Support is the percentage of resamples of the "
+            f"genome in which a cell type is the nearest.{drawn}",
+            partial(_distances, tables["nearest"], names, summary),
+            result.placements,
+        ),
+        Panel(
+            "state_shifts",
+            "Shift of each state",
+            "A sample's mean in each state, less that of the known cell types, with its 95% "
+            f"interval. Grey bars span the known cell types' own shifts.{drawn}",
+            partial(_shifts, tables["state_shifts"], names, summary["unit"]),
+            tables["state_shifts"],
+        ),
+    ]
+    for number, name in enumerate(names, start=1):
+        regions = figures.largest_first(tables["outside"].filter(pl.col("sample") == name))
+        if regions.height:
+            panels.append(_outside_panel(result, name, regions, number))
+    title = "New timing profiles among known cell types"
+    return Page(title, facts, summary["notes"], panels, _methods(summary))
+
+
+def _outside_panel(
+    result: TimingPlacementResult, name: str, regions: pl.DataFrame, number: int
+) -> Panel:
+    columns = result.tables["tracks"]
+    own = (columns["is_new"] & (columns["name"] == name)).arg_true().to_list()
+    lines = [
+        figures.Lines("known cell types", FAINT, (~columns["is_new"]).arg_true().to_list()),
+        figures.Lines(name, PALETTE[2], own),
+    ]
+    windows = figures.surroundings(result.tracks, regions)
+    return Panel(
+        "outside" if number == 1 else f"outside_{number}",
+        f"Where {name} is outside all known cell types",
+        "Shaded regions are earlier, or later, than every known cell type. The difference is from "
+        "the nearest of them, and the largest come first.",
+        partial(figures.profiles, result.tracks, lines, regions, windows, result.summary["unit"]),
+        regions.drop("sample"),
+        data="tables/outside.tsv",
+    )
+
+
+def _distances(nearest: pl.DataFrame, names: list[str], summary: Summary) -> Figure:
+    cell_types = nearest["cell_type"].unique(maintain_order=True).to_list()
+    figure, (axes,) = named_rows(cell_types, top=_legend_inches(names), bottom=0.45)
+    styles = group_styles(names)
+    for name in names:
+        own = nearest.filter(pl.col("sample") == name)
+        rows = [cell_types.index(cell_type) for cell_type in own["cell_type"]]
+        colour, marker = styles[name]
+        axes.plot(own["distance"], rows, marker, color=colour, ms=4, label=f" {short(name)}")
+    if summary["replicate_distance"]:
+        axes.axvline(summary["replicate_distance"], color=INK, linewidth=0.6, linestyle="--")
+    axes.set(xlabel=f"distance, in {summary['unit']}", xlim=(0, 1.05 * axes.get_xlim()[1]))
+    figure.legend(loc="upper center", ncols=3)
+    return figure
+
+
+def _shifts(shifts: pl.DataFrame, names: list[str], unit: str) -> Figure:
+    states = shifts.unique("state", keep="first", maintain_order=True).sort("state")
+    figure, (axes,) = named_rows(states["state_name"].to_list(), _legend_inches(names), 0.45)
+    centre = states["timing"] - states["shift"]
+    ends = states["known_latest"] - centre, states["known_earliest"] - centre
+    axes.hlines(range(states.height), *ends, color="#dddddd", linewidth=6)
+    axes.axvline(0, color=FAINT, linewidth=0.6)
+    styles = group_styles(names)
+    for name, offset in zip(names, np.linspace(-0.4, 0.4, len(names) + 2)[1:], strict=False):
+        own = shifts.filter(pl.col("sample") == name)
+        rows = np.searchsorted(states["state"], own["state"]) + offset
+        colour, marker = styles[name]
+        axes.hlines(rows, own["ci_low"], own["ci_high"], color=colour, linewidth=0.8)
+        axes.plot(own["shift"], rows, marker, color=colour, ms=3, label=f" {short(name)}")
+    axes.set_xlabel(f"shift, in {unit}")
+    figure.legend(loc="upper center", ncols=3)
+    return figure
+
+
+def _legend_inches(names: list[str]) -> float:
+    return 0.15 + 0.16 * -(-len(names) // 3)
+
+
+def _methods(summary: Summary) -> str:
+    scale = "given the known tracks' quantiles" if summary["normalized"] else "taken as given"
+    return (
+        f"New timing profiles were {scale}, and compared with the mean profiles of "
+        f"{summary['cell_types']} cell types with epiarbor {summary['version']}. Supports and "
+        f"intervals come from {RESAMPLES:,} resamples of {BLOCK_BP // 10**6} Mb blocks (seed "
+        f"{summary['seed']}). A region lies outside the known cell types if it is earlier or later "
+        "than all of them by more than two standard errors. Its q-value compares its area with "
+        "those of the regions that noise gives, and those with q ≤ "
+        f"{summary['options']['fdr']:g} are reported."
+    )

@@ -1,0 +1,83 @@
+"""The report of `epiarbor score`."""
+
+from collections.abc import Mapping
+from functools import partial
+
+import polars as pl
+
+from epiarbor.commands.annotate import figures
+from epiarbor.enrichment.scores import AGAINST_BACKGROUND, NO_GENE
+from epiarbor.io.folder import Summary
+from epiarbor.report.panel import Page, Panel
+
+_SHOWN_EACH_SIDE = 20
+
+SCORE_METHOD = (
+    "The RT score of a set is the mean state number of its members. Its 95% interval treats each "
+    "5 Mb window as one observation."
+)
+
+
+def score_panel(
+    name: str, title: str, table: pl.DataFrame, labels: pl.Series, states: pl.Series
+) -> Panel:
+    """The most significant early and late sets. The page's table lists all."""
+    early = (pl.col("score") < pl.col("expected")).fill_null(False)
+    chosen = table.select(pl.col("p_value").rank("ordinal").over(early) <= _SHOWN_EACH_SIDE)
+    shown = chosen.to_series()
+    caption = "The mean state, beside the mean that chance gives."
+    if not shown.all():
+        caption += f" The figure has the {_SHOWN_EACH_SIDE} most significant on each side."
+    draw = partial(figures.scores, table.filter(shown), labels.filter(shown), states)
+    if "tested_score" in table and ((table["tested_score"] - table["score"]).abs() > 0.005).any():
+        caption += (
+            " The test uses tested_score, in which a trait's neighbouring SNPs count once, and a "
+            "shifted region has the state at its middle."
+        )
+    else:
+        table = table.drop("tested_score", strict=False)
+    # These go last, so that long names push them out of view and not the test.
+    last = [column for column in ("ci_low", "ci_high", "tested_score") if column in table]
+    shown_table = table.select(pl.exclude("namespace", "null", *last), *last)
+    return Panel(name, title, caption, draw, shown_table)
+
+
+def score_page(summary: Summary, tables: Mapping[str, pl.DataFrame]) -> Page:
+    scores, spread = tables["scores"], tables["set_states"]
+    labels = scores["set"]
+    # Two tables of traits may have the same trait.
+    if scores["file"].n_unique() > 1 and (labels != scores["file"]).any():
+        labels = scores["file"] + ": " + labels
+    else:
+        scores = scores.drop("file")
+    panels = [score_panel("scores", "RT scores", scores, labels, spread["state"])]
+    nulls = " and ".join(scores["null"].unique(maintain_order=True))
+    test = f"mid-p values come from {nulls}, applied to each chromosome independently"
+    if nulls == AGAINST_BACKGROUND:
+        test = f"p-values come from a {nulls}, clustered by those windows"
+    methods = [
+        f"Sets were scored with epiarbor {summary['version']}. {SCORE_METHOD} Two-sided {test}, "
+        "and were adjusted by the method of Benjamini and Hochberg."
+    ]
+    if "comparison" in tables:
+        caption = "A negative difference means that the first set replicates earlier."
+        panels.append(Panel("comparison", "Comparison", caption, table=tables["comparison"]))
+        methods.append("The two sets were compared by a t-test that is clustered by those windows.")
+    caption = "Bars: each state's share of a set's members. Dashes: its share of the genome."
+    panels.append(
+        Panel("set_states", "Members by state", caption, partial(figures.set_states, spread))
+    )
+    if "left_out" in tables:
+        caption = "A member has no state if it lies outside the segmentation."
+        if (tables["left_out"]["reason"] == NO_GENE).any():
+            caption += (
+                " A name matches a gene's id or symbol, in the same case; --gene-ids adds Entrez "
+                "ids and newer symbols."
+            )
+        panels.append(Panel("left_out", "Left out", caption, table=tables["left_out"]))
+    facts = {
+        "Members with a state": " and ".join(f"{each['scored']:,}" for each in summary["sets"]),
+        "Sets or traits": f"{scores.height:,}",
+        "With q < 0.05": f"{(scores['q_value'] < figures.SIGNIFICANT).sum():,}",
+    }
+    return Page("RT scores", facts, summary["notes"], panels, " ".join(methods))

@@ -1,0 +1,1 @@
+"""What several commands take: their common options, and the results of others."""

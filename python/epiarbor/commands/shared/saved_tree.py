@@ -1,0 +1,77 @@
+"""The result of `epiarbor tree` as the input of another analysis."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from epiarbor.commands.tree.result import TreeResult
+from epiarbor.data.matrix import PeakMatrix
+from epiarbor.io.folder import SUMMARY, Summary, read_summary
+from epiarbor.io.tables.text import PathLike, Source
+from epiarbor.phylo.distances.depth import at_common_depth
+from epiarbor.phylo.likelihood.cell_types import observed_part
+from epiarbor.phylo.splits.reliability import reliable_branches
+from epiarbor.phylo.tree import Tree
+from epiarbor.report.result import load
+from epiarbor.runtime import progress
+from epiarbor.runtime.errors import InputError
+
+
+@dataclass(frozen=True)
+class SavedTree:
+    """A tree, and the matrix of its leaves without the regions that none has."""
+
+    name: str
+    tree: Tree
+    verdicts: Tree
+    """The same tree, with a support of 100 on each reliable split and 0 on the others."""
+    matrix: PeakMatrix
+    summary: Summary
+    source: Source | None
+
+    @property
+    def is_masked(self) -> bool:
+        return bool(self.summary["options"].get("mask"))
+
+    def as_scored(self) -> "SavedTree":
+        """With the calls behind its parsimony score, which depth matching cuts to one depth."""
+        if "parsimony_score" not in self.summary or self.summary["depth"]["applied"] == "raw":
+            return self
+        matrix = observed_part(at_common_depth(self.matrix))
+        tree, verdicts = self.tree.pruned(matrix.names), self.verdicts.pruned(matrix.names)
+        return replace(self, tree=tree, verdicts=verdicts, matrix=matrix)
+
+    def score_notes(self, changes: int) -> Iterator[str]:
+        """Says why Fitch's changes do not add up to the tree's own parsimony score."""
+        if (score := self.summary.get("parsimony_score", changes)) != changes:
+            yield (
+                f"The {changes:,} changes are the parsimony score of the saved regions, not the "
+                f"tree's own {score:,}: that tree was masked after its depths were matched, and so "
+                "on regions that it did not save. Without --mask, the two agree."
+            )
+
+
+def open_tree(given: TreeResult | PathLike) -> SavedTree:
+    """Opens a tree folder, or takes what `infer_tree` returned."""
+    name, source = "the tree", None
+    if isinstance(given, str | os.PathLike):
+        progress.step("Reading the tree")
+        read_summary(given, "tree")
+        name, source = os.fspath(given), Source.of_file(str(Path(given) / SUMMARY))
+        given = load(given)
+    if not isinstance(given, TreeResult):
+        raise InputError("give a folder of `epiarbor tree`, or the result of infer_tree.")
+    if given.matrix is None:
+        if "marks" in given.tables:
+            raise InputError(f"{name}: joins several marks. Give the tree of one --mark.")
+        raise InputError(f"{name}: was built from distances, so it has no regions. Use peak files.")
+    if given.summary.get("values") == "timing":
+        # A bin that is late in all tracks can still switch within late S phase.
+        matrix = given.matrix.select(sorted(given.matrix.names))
+    else:
+        matrix = observed_part(given.matrix)
+    tree = given.library_tree
+    is_reliable = reliable_branches(tree, given.tables["tree"])
+    verdicts = {mask: 100.0 * is_reliable[node] for node, mask in tree.split_masks().items()}
+    return SavedTree(name, tree, tree.with_supports(verdicts), matrix, given.summary, source)

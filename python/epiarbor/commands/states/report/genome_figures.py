@@ -1,0 +1,169 @@
+"""Figures of the states along the genome."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import polars as pl
+from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
+from matplotlib.colors import ListedColormap
+from matplotlib.figure import Figure
+from matplotlib.transforms import offset_copy
+
+from epiarbor.commands.states.report.axes import (
+    AXIS_INCHES,
+    Key,
+    columns_of_axes,
+    name_columns,
+    name_rows,
+    names_inches,
+    new_figure,
+    rows_height,
+    show_matrix,
+    state_key,
+)
+from epiarbor.report.figures.annotation_axes import place_axes
+from epiarbor.report.figures.colours import FAINT, INK, PALETTE
+from epiarbor.report.figures.style import page_width
+from epiarbor.runtime.arrays import Floats, Ints
+from epiarbor.timing.states.domains import DENSE, POOR
+
+MOST_CHROMOSOMES = 45
+PIXELS = 2000
+_OTHER = "other"
+_CLASS_COLOURS = {DENSE: PALETTE[1], _OTHER: FAINT, POOR: PALETTE[0]}
+
+
+def _grouped(
+    shares: pl.DataFrame, classes: Mapping[str, str]
+) -> tuple[list[str], dict[str, float]]:
+    """The chromosomes that there is room for, by class, and the middle of each class.
+
+    An empty name stands between two classes.
+    """
+    sizes = shares.group_by("chrom", maintain_order=True).agg(pl.sum("coverage_bp"))
+    rank = pl.col("coverage_bp").rank("ordinal", descending=True)
+    largest = sizes.filter(rank <= MOST_CHROMOSOMES)["chrom"]
+    names: list[str] = []
+    middles = {}
+    for kind in _CLASS_COLOURS:
+        if members := [name for name in largest if classes.get(name, _OTHER) == kind]:
+            middles[kind] = len(names) + (len(members) - 1) / 2
+            names += [*members, ""]
+    return names[:-1], middles if classes else {}
+
+
+def at_pixels(rows: pl.DataFrame, values: Floats | Ints, low: float, high: float) -> Floats:
+    """The value of the row under each of evenly spaced points, or NaN between rows."""
+    points = low + (np.arange(PIXELS) + 0.5) * (high - low) / PIXELS
+    under = np.searchsorted(rows["start"].to_numpy(), points, side="right") - 1
+    found = values[under].astype(np.float64)
+    found[(under < 0) | (points >= rows["end"].to_numpy()[under])] = np.nan
+    return found
+
+
+def show_states(
+    axes: Axes, path: Floats, states: pl.DataFrame, extent: tuple[float, float, float, float]
+) -> None:
+    """Draws a matrix of state numbers in the states' colours."""
+    colours = ListedColormap(states["colour"].to_list())
+    show_matrix(axes, path, colours, (0.5, states.height + 0.5), extent)
+
+
+def karyogram(
+    runs: pl.DataFrame, shares: pl.DataFrame, states: pl.DataFrame, classes: Mapping[str, str]
+) -> Figure:
+    """The states along each chromosome."""
+    names, middles = _grouped(shares, classes)
+    parts = {name: rows for (name,), rows in runs.partition_by("chrom", as_dict=True).items()}
+    longest = max(parts[name]["end"][-1] for name in names if name)
+    pixels = np.full((len(names), PIXELS), np.nan)
+    for band, name in zip(pixels, names, strict=True):
+        if name:
+            band[:] = at_pixels(parts[name], parts[name]["state"].to_numpy(), 0, longest)
+    key, body = state_key(states), 1.15 * rows_height(len(names))
+    figure = new_figure(0.05 + body + AXIS_INCHES + key.inches)
+    left = names_inches(names) + (0.15 if middles else 0)
+    (axes,) = columns_of_axes(figure, 1, left, 0.05, body, 0)
+    show_states(axes, pixels, states, (0, longest / 1e6, len(names) - 0.5, -0.5))
+    axes.hlines(np.arange(len(names) + 1) - 0.5, 0, longest / 1e6, color="white", linewidth=2.5)
+    name_rows(axes, names)
+    beside = offset_copy(axes.get_yaxis_transform(), figure, x=0.1 - left)
+    for kind, middle in middles.items():
+        axes.text(0, middle, kind, transform=beside, rotation=90, ha="center", va="center")
+    axes.set_xlabel("position (Mb)")
+    key.draw(figure, 0.05 + body + AXIS_INCHES)
+    return figure
+
+
+def chromosome_shares(
+    shares: pl.DataFrame, states: pl.DataFrame, classes: Mapping[str, str]
+) -> Figure:
+    """The share of each chromosome in each state."""
+    names, middles = _grouped(shares, classes)
+    percents = np.zeros((states.height + 1, len(names)))
+    for chrom, state, fraction in shares["chrom", "state", "fraction"].rows():
+        if chrom in names:
+            percents[state, names.index(chrom)] = 100 * fraction
+    key, bottom = state_key(states), 1.8 + names_inches(names)
+    figure = new_figure(bottom + key.inches)
+    (axes,) = columns_of_axes(figure, 1, 0.5, 0.2, 1.6, 0)
+    # One outline for each state, which has no height between two bars.
+    across = (np.arange(len(names))[:, None] + [-0.42, -0.42, 0.42, 0.42]).ravel()
+    tops = (percents.cumsum(axis=0)[:, :, None] * [0, 1, 1, 0]).reshape(len(percents), -1)
+    outlines = [np.column_stack([across, top]) for top in tops[:0:-1]]
+    axes.add_collection(PolyCollection(outlines, fc=states["colour"].to_list()[::-1], lw=0))
+    name_columns(axes, names)
+    for kind, middle in middles.items():
+        axes.text(middle, 103, kind, ha="center")
+    axes.set(ylabel="% of analysed bases", ylim=(0, 100), yticks=[0, 50, 100])
+    key.draw(figure, bottom)
+    return figure
+
+
+def domain_means(means: pl.DataFrame) -> Figure:
+    """Each chromosome's mean domain size and spacing, by its class."""
+    means = means.with_columns(pl.col("chromosome_class").fill_null(_OTHER))
+    shown = [name for name in _CLASS_COLOURS if name in means["chromosome_class"]]
+    key = Key({name: _CLASS_COLOURS[name] for name in shown if shown != [_OTHER]})
+    figure = new_figure(key.inches + 1.6)
+    key.draw(figure, 0)
+    panels = columns_of_axes(figure, 2, 0.5, key.inches, 1.35, 0.55)
+    for axes, measure in zip(panels, ("size", "spacing"), strict=True):
+        points, colours, medians = [np.zeros((0, 2))], [], []
+        for side, kind in enumerate(("Early", "Late")):
+            for number, name in enumerate(shown):
+                chosen = means.filter(chromosome_class=name, kind=kind)
+                values = chosen[f"mean_{measure}_bp"].drop_nulls().to_numpy() / 1e6
+                place = side * (len(shown) + 1) + number
+                offsets = np.linspace(-0.3, 0.3, len(values) + 2)[1:-1]
+                points.append(np.column_stack([place + offsets, values]))
+                colours += [_CLASS_COLOURS[name]] * len(values)
+                medians += [(np.median(values), place - 0.35, place + 0.35)] if len(values) else []
+        across, heights = np.concatenate(points).T
+        axes.scatter(across, heights, s=8, c=colours or None, linewidths=0)
+        axes.hlines(*np.reshape(medians, (-1, 3)).T, color=INK, linewidth=1)
+        middle = (len(shown) - 1) / 2
+        axes.set_xticks([middle, middle + len(shown) + 1], ["Early", "Late"])
+        axes.set(ylabel=f"mean {measure} (Mb)", xlim=(-0.7, 2 * len(shown) + 0.7))
+        axes.set_ylim(0, 1.05 * heights.max(initial=1e-3))
+        axes.locator_params("y", nbins=4)
+    return figure
+
+
+def periods(table: pl.DataFrame) -> Figure:
+    """Each chromosome's dominant period."""
+    table = table.head(MOST_CHROMOSOMES)
+    names = table["chrom"].to_list()
+    key = Key({"repeats regularly": INK, "does not": "#cccccc"})
+    figure = new_figure(key.inches + 1.3 + names_inches(names))
+    key.draw(figure, 0)
+    axes = place_axes(figure, 0.5, key.inches, page_width() - 0.6, 1.3)
+    places, lengths = np.arange(len(names)), table["period_bp"].to_numpy() / 1e6
+    colours = np.where(table["is_regular"], INK, "#cccccc").tolist()
+    axes.vlines(places, 0, lengths, color=colours, linewidth=0.8)
+    axes.scatter(places, lengths, s=20, c=colours, zorder=3)
+    name_columns(axes, names)
+    axes.set(ylabel="dominant period (Mb)", ylim=(0, 1.1 * lengths.max()))
+    axes.locator_params("y", nbins=4)
+    return figure

@@ -1,0 +1,228 @@
+"""The report of `states` and `decode`."""
+
+from collections.abc import Iterator, Mapping
+from functools import partial
+
+import polars as pl
+
+from epiarbor.commands.states.report import genome_figures as genome
+from epiarbor.commands.states.report import model_figures as figures
+from epiarbor.commands.states.report import track_figures, wording
+from epiarbor.io.folder import Summary
+from epiarbor.phylo.tree import Tree
+from epiarbor.report.figures.trees import rectangular_tree
+from epiarbor.report.panel import Page, Panel
+
+Tables = Mapping[str, pl.DataFrame]
+
+
+def states_page(
+    summary: Summary, tables: Tables, tree: Tree, unit: str, colours: dict[int, list[str]]
+) -> Page:
+    """`colours` has those of each model's states, where several were compared."""
+    panels = [
+        *_state_panels(summary, tables, unit),
+        *_trust_panels(summary, tables),
+        *_choice_panels(tables, colours),
+        *_genome_panels(tables, unit),
+        *_domain_panels(tables, summary["gene_density_from"]),
+        *_track_panels(tables, tree, unit),
+    ]
+    facts, methods = wording.facts(summary), wording.methods(summary)
+    return Page("Replication-timing states", facts, summary["notes"], panels, methods)
+
+
+def _naming(summary: Summary) -> str:
+    if not summary.get("noise"):
+        return (
+            "This model has the names of version 0.1: the first states are Early, the last Late, "
+            "and all between Dyn, whether or not cell types differ in them."
+        )
+    source = "replicates" if summary["noise"]["from_replicates"] else "short-range variation"
+    return (
+        f"A state is Dyn if its cell types differ by more than {summary['least_difference']:.2f}, "
+        f"the limit of noise as estimated from {source}, and are not all clearly early or all "
+        "clearly late. The others are Early, Mid or Late by their mean."
+    )
+
+
+def _state_panels(summary: Summary, tables: Tables, unit: str) -> Iterator[Panel]:
+    states, groups = tables["states"], tables["dynamic_groups"]
+    yield Panel(
+        "state_means",
+        "States by track",
+        "The mean of each state in each track, clustered both ways by average linkage.",
+        partial(figures.heat_map, tables["state_means"], unit),
+    )
+    yield Panel(
+        "states",
+        "Coverage and run length",
+        f"States run from early to late. {_naming(summary)} The spread is the standard deviation "
+        "of a state's mean across tracks.",
+        partial(figures.coverage, states, unit),
+        states.drop(
+            "colour",
+            "coverage_bp",
+            "runs",
+            "early_track_fraction",
+            "late_track_fraction",
+            strict=False,
+        ),
+    )
+    if groups.height:
+        # Tracks that were not normalised are compared on the scale of their thresholds.
+        lead_unit = "SD" if unit == "value" else unit
+        named = {
+            timing: pl.col("group").filter(pl.col("timing") == timing).str.join(", ")
+            for timing in ("earlier", "later")
+        }
+        yield Panel(
+            "dynamic_groups",
+            "Who replicates a Dyn state earlier",
+            f"Each group's mean less that of all other tracks, in {lead_unit}. The table names the "
+            "groups that differ by more than 0.3.",
+            partial(figures.dynamic_groups, groups),
+            groups.group_by("state_name", maintain_order=True).agg(**named),
+        )
+    yield Panel(
+        "transitions",
+        "Transitions",
+        "The probability of each state in the next bin. Below 0.0001 is white.",
+        partial(figures.transitions, tables["transitions"]),
+    )
+
+
+def _trust_panels(summary: Summary, tables: Tables) -> Iterator[Panel]:
+    if rows := wording.agreement_rows(summary):
+        yield Panel(
+            "agreement",
+            "How well the states reproduce",
+            "Timing is a continuum, so the borders between neighbouring states are partly "
+            "arbitrary. A bin's confidence is the chance that replicates give it the same state; "
+            "its posterior is far higher, because it takes the model for the truth.",
+            table=pl.DataFrame(rows, ["compared", "measure", "value"], orient="row"),
+        )
+    if "differences" not in tables:
+        return
+    yield Panel(
+        "differences",
+        "What the states leave out",
+        "The share of the variance of each difference between cell types that the states explain. "
+        "A rare pattern gets no state of its own, so a bin is marked as not described if a cell "
+        f"type lies more than {summary['least_difference']:.2f} from its mean in the state; "
+        "tables/undescribed.tsv lists those regions. `epiarbor switches` tests for differences.",
+        table=tables["differences"].sort("explained", nulls_last=True, maintain_order=True),
+    )
+
+
+def _choice_panels(tables: Tables, colours: dict[int, list[str]]) -> Iterator[Panel]:
+    if "state_counts" not in tables:
+        return
+    yield Panel(
+        "state_counts",
+        "How many states",
+        "Each model was fitted again to five resamples of the chromosomes. The held-out likelihood "
+        "is that of the chromosomes that a resample left out, and stability is its agreement with "
+        "the fit to all. Bars are standard deviations. Replicates were fitted apart.",
+        partial(figures.state_counts, tables["state_counts"]),
+        tables["state_counts"],
+    )
+    yield Panel(
+        "state_mapping",
+        "From one model to the next",
+        "A line's width is the share of bins that two states have in common.",
+        partial(figures.state_mapping, tables["state_mapping"], colours),
+    )
+
+
+def _genome_panels(tables: Tables, unit: str) -> Iterator[Panel]:
+    states, shares = tables["states"], tables["chromosome_states"]
+    is_cut = shares["chrom"].n_unique() > genome.MOST_CHROMOSOMES
+    cut = f" The {genome.MOST_CHROMOSOMES} largest are drawn." if is_cut else ""
+    classed = tables["domain_means"].drop_nulls("chromosome_class")
+    classes = dict(classed["chrom", "chromosome_class"].rows())
+    yield Panel(
+        "runs",
+        "Karyogram",
+        "The states along each chromosome. White has no data or was left out." + cut,
+        partial(genome.karyogram, tables["runs"], shares, states, classes),
+    )
+    yield Panel(
+        "chromosome_states",
+        "States by chromosome",
+        "The share of each chromosome in each state." + cut,
+        partial(genome.chromosome_shares, shares, states, classes),
+    )
+    some = " (an even sample of them)" if tables["tracks"].height > track_figures.MOST_LINES else ""
+    for name, rows in tables.items():
+        if name.startswith("region"):
+            yield Panel(
+                name,
+                f"{rows['chrom'][0]}:{rows['start'][0] + 1:,}-{rows['end'][-1]:,}",
+                f"The states, above the profiles as lines{some} and as a heat map. White has "
+                "no data. --region chooses other regions.",
+                partial(track_figures.region_view, rows, tables["tracks"], states, unit),
+            )
+    if tables["periods"].height:
+        yield Panel(
+            "periods",
+            "The early-late wave",
+            "The period that carries most of the variation in timing. It repeats regularly only "
+            "where the autocorrelation one period on exceeds three standard errors; elsewhere it "
+            "is a typical scale, not a rhythm.",
+            partial(genome.periods, tables["periods"]),
+            tables["periods"],
+        )
+
+
+def _domain_panels(tables: Tables, origin: str | None) -> Iterator[Panel]:
+    classes = (
+        f"Gene-dense and gene-poor are {origin}."
+        if origin
+        else "To compare gene-dense with gene-poor chromosomes, give --genes, or --gene-dense and "
+        "--gene-poor."
+    )
+    joined = (
+        "the two earliest states, and Late domains the two latest"
+        if tables["states"].height >= 4
+        else "the bins of the earliest state, and Late domains those of the latest"
+    )
+    yield Panel(
+        "domain_means",
+        "Early and Late domains",
+        f"Early domains join {joined}. Spacing is the gap to the next of the same kind. A point is "
+        f"a chromosome, a bar the median. {classes}",
+        partial(genome.domain_means, tables["domain_means"]),
+        tables["domain_means"],
+    )
+    if "domain_tests" in tables:
+        yield Panel(
+            "domain_tests",
+            "Gene-dense against gene-poor",
+            "Two-sided Mann-Whitney U tests, not corrected for multiple testing. p_value compares "
+            "the chromosomes' means; p_value_by_domain takes every domain as independent.",
+            table=tables["domain_tests"].drop("test"),
+        )
+
+
+def _track_panels(tables: Tables, tree: Tree, unit: str) -> Iterator[Panel]:
+    tracks = tables["tracks"]
+    yield Panel(
+        "distributions",
+        "The tracks",
+        "Each track's values as the model saw them, and its early and late shares. Quantile "
+        "normalisation makes these alike, so the spread and the shares are also shown as given. "
+        "A flattened programme has a smaller spread than other tracks on its scale.",
+        partial(track_figures.distributions, tables["distributions"], tracks, unit),
+        tracks,
+    )
+    if "replicates" in tables:
+        caption = "Each track before its cell type's replicates were averaged."
+        yield Panel("replicates", "The replicates", caption, table=tables["replicates"])
+    if tracks.height >= 3:
+        yield Panel(
+            "track_distances",
+            "Tree of the tracks",
+            "Neighbour joining on one minus the correlation of each two tracks. It is unrooted.",
+            partial(rectangular_tree, tree, dict(tracks["sample", "group"].rows()), unit="1 - r"),
+        )

@@ -1,0 +1,213 @@
+"""The result of `states` and `decode`, and its folder."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+import polars as pl
+
+from epiarbor.commands.states.bigwigs import bigwig_files
+from epiarbor.data.tracks import Tracks
+from epiarbor.genome.overlaps import as_enum
+from epiarbor.io.bed import bed_text
+from epiarbor.io.folder import Folder, Summary
+from epiarbor.io.tables.text import read_bytes
+from epiarbor.phylo.tree import Tree
+from epiarbor.report.files import Files, read_tree
+from epiarbor.report.panel import Page
+from epiarbor.report.result import Result
+from epiarbor.runtime.arrays import Bools, Floats, Ints32
+from epiarbor.runtime.errors import InputError
+from epiarbor.timing.hmm.model import StateModel
+from epiarbor.timing.states.regions import BinStates, bin_table, region_rows
+from epiarbor.timing.states.tables import state_colours, state_runs
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class StatesResult(Result):
+    """A segmentation of the genome into timing states, with its model and its tables.
+
+    Examples:
+        >>> result = ea.infer_states("data/formats/signal/six_lines_chr21_22_with_NA.csv", 3)
+        >>> result.bins.filter("described", pl.col("confidence") > 0.8).height > 0
+        True
+    """
+
+    summary: Summary
+    tables: Mapping[str, pl.DataFrame]
+    model: StateModel
+    tracks: Tracks
+    """As the model saw them."""
+    states: Ints32
+    """Each bin's state, from 1."""
+    posterior: Floats
+    """The probability of that state."""
+    tree: Tree
+    """Of the tracks."""
+    models: Mapping[int, StateModel] = field(default_factory=dict)
+    """One for each number of states, where several were compared."""
+    confidence: Floats | None = None
+    """The chance that replicates agree on each bin's state. None in a folder of version 0.1."""
+    described: Bools | None = None
+    """Whether all cell types are near their means in the bin's state. None likewise."""
+    unmerged: Tracks | None = None
+    """The tracks before their replicates were averaged, if they were."""
+
+    def __repr__(self) -> str:
+        return f"StatesResult({self.model.n_states} states on {self.tracks})"
+
+    @property
+    def replicates(self) -> Tracks:
+        """The normalised tracks with their cell types, even where the model saw only averages."""
+        return self.unmerged or self.tracks
+
+    @property
+    def _bin_states(self) -> BinStates:
+        return BinStates(self.states, self.posterior, self.confidence, self.described)
+
+    @cached_property
+    def bins(self) -> pl.DataFrame:
+        """What `bins.parquet` holds."""
+        return bin_table(self.tracks, self._bin_states)
+
+    @property
+    def runs(self) -> pl.DataFrame:
+        """What `states.bed` holds: `chrom`, `start`, `end`, `state` and `state_name`."""
+        return self.tables["runs"]
+
+    def region(self, region: str | None = None) -> pl.DataFrame:
+        """The rows of `bins` in a region such as `chr2:20,000,001-60,000,000`."""
+        return bin_table(self.tracks, self._bin_states, region_rows(self.tracks, region))
+
+    def plot_region(self, region: str | None = None) -> Figure:
+        """A matplotlib figure of a region: the states above the profiles."""
+        from epiarbor.commands.states.report.track_figures import region_view
+        from epiarbor.report.figures.style import drawing
+
+        rows = self.region(region)
+        with drawing():
+            return region_view(rows, self.tables["tracks"], self.tables["states"], self.unit)
+
+    @property
+    def unit(self) -> str:
+        """What the tracks' values are."""
+        if not self.model.relative:
+            return "log2(early / late)"
+        return "value" if self.model.normalization is None else "relative timing (SD)"
+
+    def _files(self) -> Files:
+        yield "states.bed", _states_bed(self.runs, self.tables["states"]["colour"].to_list())
+        yield "bins.parquet", bin_table(self.tracks, self._bin_states)
+        yield "model.json", _model_text(self.model)
+        yield "tree.nwk", self.tree
+        if self.unmerged is not None:
+            yield "replicates.parquet", self.unmerged.to_polars()
+        yield from bigwig_files(self.tracks)
+        for count, model in self.models.items():
+            runs = state_runs(self.tracks, model.decode(self.tracks), model)
+            yield f"models/{count}.json", _model_text(model)
+            yield f"models/{count}.bed", _states_bed(runs, state_colours(model))
+
+    @classmethod
+    def _read(cls, folder: Folder) -> Self:
+        summary = folder.summary
+        tables = folder.tables
+        model = read_model(folder.path / "model.json")
+        bins = folder.parquet("bins.parquet")
+        samples = tables["tracks"]
+        states = bins["state"].to_numpy().astype(np.int32)
+        further = bins[:, 5 + samples.height :]
+        expected = ["confidence", "described"] if "mean_confidence" in summary else []
+        is_whole = bins.height == summary["bins"] and further.columns == expected
+        if not is_whole or not (
+            1 <= states.min() <= states.max() <= model.n_states == tables["states"].height
+        ):
+            raise ValueError("bins.parquet does not fit the model and the summary")
+        places = bins.select("chrom", "start", "end").with_columns(as_enum(bins["chrom"]))
+
+        def stored_tracks(described: pl.DataFrame, columns: pl.DataFrame) -> Tracks:
+            if columns.shape != (bins.height, described.height):
+                raise ValueError("the tracks' values do not fit their table")
+            return Tracks(
+                described.select("sample", "cell_type", "group"),
+                places,
+                np.ascontiguousarray(columns.to_numpy(order="c"), np.float64),
+                int(summary["options"]["bin_size"]),
+                normalization=model.normalization,
+            )
+
+        tracks = stored_tracks(samples, bins[:, 5 : 5 + samples.height])
+        unmerged = None
+        if "replicates" in tables:
+            values = folder.parquet("replicates.parquet")[:, 3:]
+            unmerged = stored_tracks(tables["replicates"], values)
+        return cls(
+            summary,
+            tables,
+            model,
+            replace(tracks, merged_from=model.replicates),
+            states,
+            bins["posterior"].to_numpy(),
+            read_tree(folder),
+            _read_models(folder),
+            confidence=further["confidence"].to_numpy() if further.width else None,
+            described=further["described"].to_numpy() if further.width else None,
+            unmerged=unmerged,
+        )
+
+    def _page(self) -> Page:
+        from epiarbor.commands.states.report.page import states_page
+
+        colours = {count: state_colours(model) for count, model in self.models.items()}
+        return states_page(self.summary, self.tables, self.tree, self.unit, colours)
+
+
+def _states_bed(runs: pl.DataFrame, colours: list[str]) -> str:
+    """The score is the state's number, since the names alone do not give the states' order."""
+    triples = pl.Series([",".join(map(str, bytes.fromhex(colour[1:]))) for colour in colours])
+    rows = runs.select(
+        "chrom",
+        "start",
+        "end",
+        "state_name",
+        score="state",
+        strand=pl.lit("."),
+        thick_start="start",
+        thick_end="end",
+        colour=triples.gather(runs["state"] - 1),
+    )
+    # The UCSC browser replaces a track by another of the same name, and shows 15 characters of it.
+    count = len(colours)
+    return bed_text(rows, f"{count} RT states", f"{count} replication-timing states")
+
+
+def _read_models(folder: Folder) -> dict[int, StateModel]:
+    files = [Path(name) for name in folder.summary["files"]]
+    models = [
+        read_model(folder.path / "models" / file.name)
+        for file in files
+        if file.parent.name == "models" and file.suffix == ".json"
+    ]
+    return {model.n_states: model for model in sorted(models, key=lambda model: model.n_states)}
+
+
+def _model_text(model: StateModel) -> str:
+    lines = (f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in model.to_json().items())
+    return "{\n" + ",\n".join(lines) + "\n}\n"
+
+
+def read_model(path: Path) -> StateModel:
+    stored = read_bytes(path)[1]
+    try:
+        return StateModel.from_json(json.loads(stored))
+    except (ValueError, LookupError, TypeError, RecursionError) as cause:
+        raise InputError(f"{path}: is not a model that can be used ({cause}).") from None

@@ -1,0 +1,102 @@
+"""The page of `epiarbor switches`."""
+
+from collections.abc import Callable
+from functools import partial
+
+import polars as pl
+from matplotlib.figure import Figure
+
+from epiarbor.commands.switches import figures
+from epiarbor.commands.switches.result import SwitchesResult
+from epiarbor.report.panel import Page, Panel
+from epiarbor.timing.states.regions import region_rows
+
+_SIDE_COLOURS = {"A": "#555555", "B": "#009E73"}
+_TABLE = "tables/switches.tsv"
+
+
+def switches_page(result: SwitchesResult) -> Page:
+    summary, switches, sides = result.summary, result.switches, result.tables["sides"]
+    first, second = sides["name"]
+    earlier = int((switches["difference"] > 0).sum())
+    facts = {
+        f"Earlier in {second}": f"{earlier:,} regions, {summary['earlier_share']:.1%} of the bases",
+        f"Later in {second}": (
+            f"{switches.height - earlier:,} regions, {summary['later_share']:.1%} of the bases"
+        ),
+        "False discovery rate": f"{summary['options']['fdr']:g}",
+        "Tested": f"{summary['bins']:,} bins of {summary['options']['bin_size']:,} bp",
+    }
+    panels = [
+        Panel(
+            "genome",
+            "Switches along the genome",
+            f"A bar's height is the region's difference: up and red where {second} is earlier "
+            f"than {first}, down and blue where it is later. Grey lines show what was tested.",
+            partial(figures.genome_map, result.bins, switches, summary["unit"]),
+            data=_TABLE,
+        ),
+        Panel(
+            "timing",
+            "The two sides, bin by bin",
+            "Bins in switches are coloured. The table gives the noise of one replicate, after "
+            "smoothing, and where it comes from.",
+            partial(figures.side_by_side, result.bins, (first, second), summary["unit"]),
+            sides,
+            data="bins.parquet",
+        ),
+    ]
+    if switches.height:
+        largest = figures.largest_first(switches)
+        windows = figures.surroundings(result.tracks, largest)
+        caption = "A line is a track, and switches are shaded. The largest differences come first."
+        draw = _profiles(result, windows)
+        panels.insert(1, Panel("switches", "The largest switches", caption, draw, largest))
+    for number, region in enumerate(summary["options"]["regions"], start=1):
+        name = "region" if number == 1 else f"region_{number}"
+        draw = region_drawer(result, region)
+        panels.append(Panel(name, region, "Switches are shaded.", draw, data="tracks.parquet"))
+    title = f"Replication timing in {second} against {first}"
+    return Page(title, facts, summary["notes"], panels, _methods(result))
+
+
+def region_drawer(result: SwitchesResult, region: str) -> Callable[[], Figure]:
+    """What draws the profiles of a region that a user names."""
+    return _profiles(result, [region_rows(result.tracks, region)])
+
+
+def _profiles(result: SwitchesResult, windows: list[slice]) -> Callable[[], Figure]:
+    sides = result.tables["tracks"]["side"]
+    lines = [
+        figures.Lines(name, _SIDE_COLOURS[side], (sides == side).arg_true().to_list())
+        for side, name in result.tables["sides"]["side", "name"].rows()
+    ]
+    unit = result.summary["unit"]
+    return partial(figures.profiles, result.tracks, lines, result.switches, windows, unit)
+
+
+def _methods(result: SwitchesResult) -> str:
+    summary, options = result.summary, result.summary["options"]
+    scale = "taken as given" if summary["unit"] == "value" else "quantile-normalised"
+    if options["smooth"]:
+        scale += f" and smoothed by loess (span {options['smooth']:,} bp)"
+    if summary["unit"] != "value":
+        scale += "; for the test, quantiles were matched again outside a first call's regions"
+    sides = result.tables["sides"].select(
+        pl.format("{} (n = {}; noise: {})", "name", "tracks", "noise_from")
+    )
+    span = summary["span"]
+    window = f", averaged over {span:,} bp with tricube weights," if span else ""
+    least = ""
+    if options["min_difference"]:
+        least = f", cut to the part that differs by more than {options['min_difference']:g}"
+    return (
+        f"Replication timing was compared between {' and '.join(sides.to_series())} with epiarbor "
+        f"{summary['version']}. Profiles in bins of {options['bin_size']:,} bp were {scale}. The "
+        f"difference between the sides' means{window} was divided by its standard error, which "
+        "was estimated from replicates as a function of timing. Candidates were runs of bins that "
+        f"differed by more than two standard errors, scored by their area above that "
+        "limit. The same steps on differences between replicates gave the number of such regions "
+        "expected by chance, and so each region's q-value. Regions with q ≤ "
+        f"{options['fdr']:g} are reported{least}."
+    )

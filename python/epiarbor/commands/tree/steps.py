@@ -1,0 +1,71 @@
+"""The steps that a tree's options choose before the tree is built."""
+
+import os
+
+import numpy as np
+import polars as pl
+
+from epiarbor.commands.tree.options import TreeOptions
+from epiarbor.data.matrix import PeakMatrix, overlap_matrix, window_matrix
+from epiarbor.data.peaks import Peaks
+from epiarbor.data.samples import first_replicates
+from epiarbor.genome import chromosomes as chromosome_names
+from epiarbor.genome.fit import Extent, check_one_genome
+from epiarbor.genome.overlaps import covered_bases
+from epiarbor.io.intervals import open_intervals
+from epiarbor.io.peaks.files import POSITION_BITS
+from epiarbor.io.tables.reader import is_path
+from epiarbor.runtime import ledger
+
+
+def read_excluded(options: TreeOptions) -> pl.DataFrame | None:
+    """The regions of `--exclude`."""
+    if options.exclude is None:
+        return None
+    return open_intervals(options.exclude).read()
+
+
+def on_genome(peaks: Peaks, options: TreeOptions, excluded: pl.DataFrame | None) -> Peaks:
+    """The peaks on the chosen chromosomes and outside the excluded regions."""
+    ledger.add(peaks.entries)
+    if excluded is not None:
+        _check_excluded(peaks.extent(), excluded, options)
+    peaks = peaks.on_chromosomes(options.chromosomes).comparable(options.summit_width)
+    return peaks if excluded is None else peaks.outside(excluded)
+
+
+def _check_excluded(data: Extent, excluded: pl.DataFrame, options: TreeOptions) -> None:
+    name = os.fspath(options.exclude) if is_path(options.exclude) else "the regions to exclude"
+    if excluded.height:
+        check_one_genome([data, Extent.of(excluded, name)])
+
+
+def chosen_peaks(peaks: Peaks, options: TreeOptions) -> Peaks:
+    """The libraries and peaks that `--one-replicate` and `--min-pvalue` keep."""
+    peaks = peaks.one_replicate() if options.one_replicate else peaks
+    return peaks if options.min_pvalue is None else peaks.strongest(options.min_pvalue)
+
+
+def represent(peaks: Peaks, options: TreeOptions) -> PeakMatrix:
+    """The matrix in the chosen representation."""
+    if options.representation == "window":
+        return window_matrix(peaks, options.window)
+    return overlap_matrix(peaks)
+
+
+def chosen_part(
+    matrix: PeakMatrix, options: TreeOptions, excluded: pl.DataFrame | None
+) -> PeakMatrix:
+    """What the filters keep of a matrix that was given in place of peaks."""
+    if options.one_replicate:
+        matrix = matrix.select(first_replicates(matrix.samples))
+    if matrix.spans is None:
+        return matrix
+    codes = (matrix.spans[:, 0] >> POSITION_BITS).astype(np.int64)
+    amounts = np.bincount(codes, minlength=len(matrix.chromosomes))
+    kept = chromosome_names.select(matrix.chromosomes, options.chromosomes, amounts)
+    keep = np.isin(matrix.chromosomes, kept)[codes]
+    if excluded is not None and (regions := matrix.regions) is not None:
+        _check_excluded(Extent.of(regions, "the matrix"), excluded, options)
+        keep &= covered_bases(regions, excluded) == 0
+    return matrix.where(keep)

@@ -1,0 +1,118 @@
+"""The headline figures of a tree analysis, and the findings that a reader must not miss."""
+
+from collections.abc import Mapping
+
+import polars as pl
+
+from epiarbor.commands.tree.study import Study
+from epiarbor.data.counts import has_halves
+from epiarbor.io.folder import Summary
+from epiarbor.phylo.distances.depth import MatchedDistances
+from epiarbor.phylo.distances.plain import Distances, distances
+from epiarbor.phylo.methods.joining import neighbor_joining
+from epiarbor.phylo.quality import percent_deviation, star_ratio
+from epiarbor.runtime.naming import listed
+
+
+def plain_figures(plain: Distances) -> dict[str, float]:
+    """The star ratio and percent deviation of the plain NJ tree, which compare with the paper's."""
+    tree = neighbor_joining(plain)
+    return {"star_ratio": star_ratio(tree), "percent_deviation": percent_deviation(tree, plain)}
+
+
+def headline_figures(study: Study, tables: Mapping[str, pl.DataFrame]) -> Summary:
+    """The figures of `summary.json`."""
+    fit, matrix, comparison = study.fit, study.matrix, study.fit.comparison
+    kind = matrix.values.kind if matrix and matrix.values else None
+    plain = distances(matrix) if matrix and kind != "timing" else comparison.distances
+    return {
+        "libraries": len(fit.tree.names),
+        "regions": matrix.n_regions if matrix else None,
+        **plain_figures(plain),
+        "groups": {group: sizes for group, _, *sizes in tables["groups"].rows()},
+        **fit.scores,
+        "values": kind,
+        "prepared": study.origin.words,
+        "compared": {"words": comparison.words, "unit": comparison.unit},
+        "depth": _depth_applied(comparison.distances),
+        "bootstrap": len(fit.replicates.parents) if fit.replicates else 0,
+        "tests": study.evidence.tests,
+        "rival": study.evidence.rival_method,
+        "least_noise_margin": study.evidence.least_margin,
+        "splits": len(set(fit.tree.split_masks().values()) - study.evidence.halves),
+        # The two branches at a root are one split.
+        "reliable_splits": tables["tree"].filter("reliable")["samples"].n_unique(),
+        "negative_branches": fit.tree.negative_branches,
+    }
+
+
+def _depth_applied(used: Distances) -> Summary:
+    if not isinstance(used, MatchedDistances):
+        return {"applied": "raw"}
+    table = used.depths
+    everyone = table.filter(pl.col("libraries") == table["libraries"][0])
+    return {
+        "applied": "match",
+        "depths": table["depth"].to_list(),
+        "common_depth": everyone["depth"][-1],
+        "placed_beside": used.hosts,
+    }
+
+
+def findings(study: Study, tables: Mapping[str, pl.DataFrame]) -> list[str]:
+    """Notes on depth, on suspect libraries and on doubtful splits."""
+    libraries = tables["libraries"]
+    return _depth_notes(study, libraries) + _library_notes(study, libraries) + _split_notes(tables)
+
+
+def _depth_notes(study: Study, libraries: pl.DataFrame) -> list[str]:
+    notes = [
+        f"{guest} has under 5% of the median number of regions. It is drawn beside {host}, "
+        "which it resembles most, and has no say in the rest of the tree."
+        for guest, host in study.fit.comparison.hosts.items()
+    ]
+    if study.matrix is not None and study.matrix.ranking is None:
+        lacking = "the matrix"
+        if "strength" in libraries:
+            lacking = listed(libraries.filter(pl.col("strength").is_null())["sample"])
+        outcome = "Peak counts may shape this tree."
+        if study.method.models_depth:
+            outcome = "A model of missed peaks allows for depth instead."
+        notes.append(
+            f"There is no peak strength in {lacking}, so the libraries were compared as they are, "
+            f"and no split could be checked across depths. {outcome}"
+        )
+    return notes
+
+
+def _library_notes(study: Study, libraries: pl.DataFrame) -> list[str]:
+    is_twin = (study.fit.comparison.distances.values == 0).sum(axis=1) > 1
+    kin = "its other half" if has_halves(study.samples) else "a replicate"
+    flags = {
+        "At distance 0 from another library, as a file listed twice would be": is_twin,
+        "Unusually far from all other libraries": libraries["is_outlier"],
+        f"Closer to another cell type than to {kin}": libraries["is_stray_replicate"],
+    }
+    return [
+        f"{finding}: {listed(libraries.filter(flag)['sample'])}."
+        for finding, flag in flags.items()
+        if flag.any()
+    ]
+
+
+def _split_notes(tables: Mapping[str, pl.DataFrame]) -> list[str]:
+    notes = []
+    flagged = tables["tree"].filter("reliable", pl.col("batch").is_not_null()).unique("samples")
+    if flagged.height:
+        notes.append(
+            f"A sheet column explains {flagged.height} of the reliable splits as well as the cell "
+            f"types do: {listed(sorted(set(flagged['batch'])))}. See `batch` in tables/tree.tsv."
+        )
+    if "lineage" in tables:
+        verdicts = tables["lineage"]["verdict"].to_list()
+        notes.append(
+            f"Of the lineage's {len(verdicts)} splits, the data support "
+            f"{verdicts.count('supported')}, leave {verdicts.count('open')} open and reject "
+            f"{verdicts.count('rejected')}."
+        )
+    return notes

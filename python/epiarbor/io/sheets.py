@@ -1,0 +1,323 @@
+"""Sample sheets, and the sheet that a list of files or frames stands for."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from difflib import get_close_matches
+from pathlib import Path
+
+import polars as pl
+
+from epiarbor.io.tables.cells import Column
+from epiarbor.io.tables.layout import Fields, Shape, plain_name
+from epiarbor.io.tables.reader import (
+    FrameTable,
+    Table,
+    TableLike,
+    find_table,
+    is_frame,
+    is_path,
+    to_frame,
+)
+from epiarbor.io.tables.text import PathLike, Source, Text, read_text
+from epiarbor.runtime import forking, ledger
+from epiarbor.runtime.errors import InputError
+
+SamplesLike = TableLike | Iterable[PathLike] | Mapping[str, TableLike]
+"""A sheet, one table that holds all samples, a list of files, or `{sample: file or frame}`."""
+
+# Our names first, then DiffBind's.
+_HEADINGS = {
+    "sample": ("sample", "sampleid", "samplename"),
+    "path": ("path", "peaks", "peakfile", "peaksfile", "file", "filepath", "filename", "early"),
+    "cell_type": ("celltype", "tissue"),
+    "group": ("group",),
+    "replicate": ("replicate",),
+    "mark": ("mark", "factor"),
+    "column": ("column",),
+    "fraction": ("fraction",),
+    "format": ("format", "peakformat", "peakcaller"),
+    "score_column": ("scorecolumn", "scorecol"),
+    "lower_is_better": ("lowerisbetter", "lowerbetter"),
+}
+_CATEGORIES = ("cell_type", "group", "replicate", "mark")
+_BINARY_SUFFIXES = (".bw", ".bigwig", ".parquet")
+_FILE_SUFFIXES = re.compile(
+    r"(?i)(\.(bed|(narrow|broad|gapped)peak|xlsx?|gff\d?|txt|[ct]sv|tab|scoreisland"
+    r"|bedgraph|bdg|bg|wig|bw|bigwig|bb|bigbed|bignarrowpeak))?(\.(b?gz|bz2|xz|zst))?$"
+)
+
+
+def _is_sheet_header(names: Fields) -> bool:
+    return all(not set(_HEADINGS[column]).isdisjoint(names) for column in ("sample", "path"))
+
+
+SHEET = Shape("a header with the columns sample and path", _is_sheet_header, short_rows=True)
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """Samples, and where the data of each is."""
+
+    samples: pl.DataFrame
+    """Text columns: `sample`, `cell_type`, `group`, and whatever else the sheet has."""
+    inputs: tuple[TableLike, ...]
+    """A path, a frame, or text that is already read, for each sample."""
+    source: Source | None = None
+    """The sheet's own file, if there is one."""
+    folder: Path = Path()
+    """Where the sheet's paths start."""
+
+    def path_in(self, cell: str) -> Path:
+        """The file that a cell names."""
+        path = self.folder / os.path.expanduser(cell)
+        # Sheets typed on Windows use backslashes.
+        return path if os.path.exists(path) else self.folder / cell.replace("\\", "/")
+
+    def check_files(self) -> None:
+        """Refuses a sheet that names a file which is not there, before any file is read."""
+        for name, given in zip(self.samples["sample"], self.inputs, strict=True):
+            if (
+                self.source
+                and is_path(given)
+                and not os.path.exists(given)
+                and ":/" not in str(given)
+            ):
+                raise InputError(
+                    f"{os.fspath(given)}: cannot be read (No such file or directory). "
+                    f"{self.source.name} lists it for {name}. A sheet's paths start at its own "
+                    "folder, or else all at the working directory."
+                )
+
+    def chosen(self, mark: str | None, drop: Iterable[str]) -> "Sheet":
+        """The samples of one mark, without those to drop."""
+        if not self.inputs:
+            raise InputError("no samples were given.")
+        names = self.samples["sample"].to_list()
+        kept = set(without(names, drop))
+        rows = [row for row in _rows_of_mark(self, mark) if names[row] in kept]
+        if not rows:
+            raise InputError("--drop leaves no sample.")
+        if self.source is not None and "path" in self.samples and len(rows) < len(names):
+            ledger.kept(self.source.name, "of the chosen mark and not dropped", len(rows))
+        inputs = tuple(self.inputs[row] for row in rows)
+        return replace(self, samples=self.samples[rows], inputs=inputs)
+
+    def column(self, name: str) -> list[str | None]:
+        """A column's values; all None if the sheet lacks it."""
+        return self.samples[name].to_list() if name in self.samples else [None] * len(self.inputs)
+
+
+def without(names: Sequence[str], drop: Iterable[str]) -> list[str]:
+    """The samples that `--drop` leaves."""
+    dropped = {drop} if isinstance(drop, str) else set(drop)
+    if unknown := sorted(dropped.difference(names)):
+        name = unknown[0]
+        close = ", ".join(get_close_matches(str(name), names, cutoff=0.5) or names[:3])
+        raise InputError(f"--drop: there is no sample {name!r}. Try one such as {close}.")
+    return [name for name in names if name not in dropped]
+
+
+def check_distinct(names: Iterable[object]) -> list[str]:
+    """Sample names as text, of which no two may be the same."""
+    labels = list(map(str, names))
+    if len(set(labels)) < len(labels):
+        repeated = Counter(labels).most_common(1)[0][0]
+        raise InputError(f"duplicate sample {repeated!r}. Names must differ.")
+    return labels
+
+
+def sample_table(names: Iterable[str], **columns: Sequence[str | None]) -> pl.DataFrame:
+    """A table of samples with the columns that every analysis relies on."""
+    forking.before_polars()
+    names = check_distinct(names)
+    empty = [None] * len(names)
+    cells = {"sample": names, "cell_type": empty, "group": empty, **columns}
+    table = pl.DataFrame(cells, schema=dict.fromkeys(cells, pl.String))
+    return table.with_columns(pl.col("cell_type").fill_null(pl.col("sample")))
+
+
+def read_sheet(
+    inputs: SamplesLike,
+    mark: str | None = None,
+    drop: Iterable[str] = (),
+) -> Sheet:
+    """Resolves a sheet, data files, one frame, or `{sample: file or frame}` to samples."""
+    return resolve_sheet(inputs).chosen(mark, drop)
+
+
+def resolve_sheet(inputs: SamplesLike | Sheet) -> Sheet:
+    """All samples of the inputs of `read_sheet`."""
+    if isinstance(inputs, Sheet):
+        return inputs
+    if isinstance(inputs, Text):
+        name = inputs.source.name
+        table = find_table(inputs, SHEET)
+        return (
+            _from_table(table)
+            if table
+            else Sheet(sample_table(_names_after([name]), path=[name]), (inputs,))
+        )
+    if isinstance(inputs, Mapping):
+        return Sheet(sample_table(inputs), tuple(inputs.values()))
+    if is_frame(inputs):
+        frame = to_frame(inputs)
+        if _is_sheet_header([plain_name(name) for name in frame.columns]):
+            return _from_table(FrameTable(frame, "the sheet"))
+        return Sheet(sample_table(["frame"]), (frame,))
+    given = list(inputs) if isinstance(inputs, Iterable) and not is_path(inputs) else [inputs]
+    paths = [os.fspath(path) for path in given if is_path(path)]
+    if len(paths) < len(given):
+        raise InputError("expected a sheet, file names, or a dictionary of named frames.")
+    if text := lone_text(paths):
+        return resolve_sheet(text)
+    return Sheet(sample_table(_names_after(paths), path=paths), tuple(paths))
+
+
+def lone_text(paths: Sequence[PathLike]) -> Text | None:
+    """The text of the only input, which may turn out to be a sheet or data."""
+    is_lone = len(paths) == 1 and not os.fspath(paths[0]).lower().endswith(_BINARY_SUFFIXES)
+    return read_text(paths[0]) if is_lone else None
+
+
+def _names_after(paths: list[str]) -> list[str]:
+    """File names without their suffixes; with folders, then suffixes, where names would clash."""
+    files = [Path(os.path.abspath(path)) for path in paths]
+    for file, count in Counter(files).items():
+        if count > 1:
+            raise InputError(f"{paths[files.index(file)]}: the file is given twice.")
+    names = [_FILE_SUFFIXES.sub("", file.name) or file.name for file in files]
+    clashes = Counter(names)
+    twins = {
+        name: [f for f, n in zip(files, names, strict=True) if n == name]
+        for name in clashes
+        if clashes[name] > 1
+    }
+    for name, group in twins.items():
+        common = os.path.commonpath(group)
+        longer = [file.relative_to(common).as_posix() for file in group]
+        shorter = [_FILE_SUFFIXES.sub("", each) for each in longer]
+        for file, new in zip(
+            group, shorter if len(set(shorter)) == len(group) else longer, strict=True
+        ):
+            names[files.index(file)] = new or name
+    return names
+
+
+def _from_table(table: Table) -> Sheet:
+    known = {name: table.find(*headings) for name, headings in _HEADINGS.items()}
+    places = {name: place for name, place in known.items() if place is not None}
+    for place, heading in enumerate(table.header or ()):
+        if heading and place not in places.values():
+            if plain_name(heading) in map(plain_name, places):
+                raise InputError(f"{table.name}: the header has two columns named {heading!r}.")
+            places[heading] = place
+    cells = table.read({name: Column(place) for name, place in places.items()})
+    if cells.is_empty():
+        raise InputError(f"{table.name}: the sheet lists no samples.")
+    _refuse_line_breaks(table, cells)
+    for name in ("sample", "path"):
+        if cells[name].has_nulls():
+            raise table.error(cells[name].is_null().arg_true()[0], f"{name} is missing.")
+    _refuse_doubtful_comments(table, cells["sample"])
+    cells = cells.with_columns(
+        tidied_labels(column) for column in cells if column.name in _CATEGORIES
+    )
+    if "fraction" in cells and cells["sample"].is_duplicated().any():
+        cells = _named_by_fraction(cells)
+    if table.find("celltype") is None and "cell_type" in cells:
+        cells = _parted_by_condition(cells)
+    names = cells["sample"].to_list()
+    if repeats := cells["sample"].is_first_distinct().not_().arg_true().to_list():
+        row = repeats[0]
+        first = table.place(names.index(names[row]))
+        raise table.error(row, f"duplicate sample {names[row]!r}, also on {first}. Rename one.")
+    samples = sample_table(names, **cells.drop("sample").to_dict(as_series=False))
+    sheet = Sheet(samples, (), table.source)
+    if table.source is not None:
+        ledger.read_as(table.name, "sample sheet", samples.height)
+        sheet = _beside_its_file(sheet, Path(table.name))
+    return replace(sheet, inputs=tuple(map(sheet.path_in, cells["path"])))
+
+
+def _beside_its_file(sheet: Sheet, file: Path) -> Sheet:
+    """Starts the paths at the sheet's folder, unless they fit only DiffBind's working directory."""
+    if not os.path.isfile(file):
+        return sheet
+    beside = replace(sheet, folder=file.parent)
+    cells = [cell for cell in sheet.samples["path"] if not os.path.isabs(os.path.expanduser(cell))]
+
+    def finds_files(candidate: Sheet) -> bool:
+        return any(os.path.exists(candidate.path_in(cell)) for cell in cells)
+
+    return sheet if not finds_files(beside) and finds_files(sheet) else beside
+
+
+def _parted_by_condition(cells: pl.DataFrame) -> pl.DataFrame:
+    """In DiffBind's sheets, replicates share not only Tissue, but Condition and Treatment too."""
+    parts = [pl.col("cell_type")]
+    for column in cells:
+        if plain_name(column.name) in ("condition", "treatment"):
+            cells = cells.with_columns(tidied_labels(column))
+            value = pl.col(column.name)
+            differs = value.n_unique().over("cell_type") > 1
+            parts.append(pl.when(differs).then(value))
+    named = pl.concat_str(parts, separator="_", ignore_nulls=True)
+    return cells.with_columns(cell_type=pl.when(pl.col("cell_type").is_not_null()).then(named))
+
+
+def _refuse_doubtful_comments(table: Table, names: pl.Series) -> None:
+    """`#3` is a name, except that among 1, 2 and 4 it may as well be 3, commented out."""
+    is_hashed = names.str.contains(r"^#\d")
+    if table.source is not None and is_hashed.any() and names.str.contains(r"^\d").any():
+        row = is_hashed.arg_true()[0]
+        cause = f"{names[row]!r} may be a name or a comment. Remove the # or the line."
+        raise table.error(row, cause)
+
+
+def _named_by_fraction(cells: pl.DataFrame) -> pl.DataFrame:
+    """A sample has a row for each S-phase fraction, so the rows become `NT_S1`, `NT_S2`, ..."""
+    label = pl.col("fraction").str.replace(r"^(\d+)$", "S${1}")
+    name = pl.concat_str("sample", label, separator="_", ignore_nulls=True)
+    return cells.with_columns(sample=name, fraction_of=pl.col("sample"))
+
+
+def tidied_labels(values: pl.Series) -> pl.Series:
+    """Values that differ only in case or spacing, in their commonest spelling. R's NA is none."""
+    spaced = values.str.normalize("NFKC").str.replace_all(r"\s+", " ").replace("NA", None)
+    counts = Counter(spaced.drop_nulls())
+    spelling = {
+        name.casefold(): name for name in sorted(counts, key=lambda name: (counts[name], name))
+    }
+    return pl.Series(
+        values.name, [name and spelling[name.casefold()] for name in spaced], pl.String
+    )
+
+
+def _refuse_line_breaks(table: Table, cells: pl.DataFrame) -> None:
+    """A quoted cell that runs on to the next line would pass for two samples."""
+    opens, closes = (
+        cells.select(pl.any_horizontal(pl.all().str.contains(pattern))).to_series()
+        for pattern in ('^"[^"]*$', '^[^"]*"$')
+    )
+    if rows := (opens & closes.shift(-1)).arg_true().to_list():
+        raise table.error(
+            rows[0], "a quoted cell continues on the next line. Remove the line break."
+        )
+
+
+def _rows_of_mark(sheet: Sheet, mark: str | None) -> list[int]:
+    marks = [each or "" for each in sheet.column("mark")]
+    distinct = sorted(set(marks) - {""})
+    place = sheet.source.name if sheet.source else "the input"
+    if mark is None and len(distinct) > 1:
+        raise InputError(
+            f"{place}: lists several marks ({', '.join(distinct)}). Choose one with --mark."
+        )
+    rows = [row for row, each in enumerate(marks) if mark is None or each.lower() == mark.lower()]
+    if not rows:
+        have = f"Its marks are {', '.join(distinct)}." if distinct else "It has no mark column."
+        raise InputError(f"--mark: no sample in {place} has the mark {mark!r}. {have}")
+    return rows

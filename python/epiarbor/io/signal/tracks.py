@@ -1,0 +1,293 @@
+"""Reads the tracks of a study, from a sheet, files or frames, onto one grid of bins."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from numbers import Integral
+
+import numpy as np
+import polars as pl
+
+from epiarbor.genome.fit import Extent
+from epiarbor.io.intervals import MAX_COORDINATE
+from epiarbor.io.sheets import SamplesLike, Sheet, read_sheet, sample_table
+from epiarbor.io.signal.binning import (
+    BinnedTrack,
+    Grid,
+    bin_file,
+    log_ratio,
+    shared_grid,
+)
+from epiarbor.io.signal.files import SignalFile
+from epiarbor.io.tables.cells import Column
+from epiarbor.io.tables.layout import Shape, plain_name
+from epiarbor.io.tables.reader import TableLike, is_path, open_table
+from epiarbor.io.tables.text import Source
+from epiarbor.runtime.arrays import Floats, Ints
+from epiarbor.runtime.errors import InputError
+from epiarbor.runtime.naming import listed
+from epiarbor.runtime.parallel import spread_reading
+
+TrackInputs = SamplesLike | Mapping[str, TableLike | tuple[TableLike, TableLike]]
+"""As for any samples, but a named track may be a pair of early and late counts."""
+
+_CURE = "Choose with --columns, or with a sheet's `column`."
+_GROUP_COLUMNS = ("sample", "group", "cell_type", "replicate", "fraction")
+_GROUPS = Shape(
+    "a header with the columns sample and group or cell_type",
+    lambda names: "sample" in names and not {"group", "celltype"}.isdisjoint(names),
+    short_rows=True,
+)
+
+
+@dataclass(frozen=True)
+class Binned:
+    """Tracks side by side, on the bins in which at least one has a value."""
+
+    samples: pl.DataFrame
+    bins: pl.DataFrame
+    values: Floats
+    extents: tuple[Extent, ...]
+    sources: tuple[Source, ...]
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class _Track:
+    row: int
+    """In the sheet."""
+    heading: str | None
+    """Its column's name, where that names the track."""
+    binned: BinnedTrack
+    skipped: str = ""
+
+
+def read_binned(
+    inputs: TrackInputs,
+    bin_size: int,
+    columns: Sequence[str],
+    drop: Sequence[str],
+    missing: float | None,
+) -> Binned:
+    """Reads and bins every track. Each file is read once, and dropped when it is binned."""
+    if not isinstance(bin_size, Integral) or not 1 <= bin_size < MAX_COORDINATE:
+        raise InputError(f"--bin must be a whole number of bases, 1 or more, not {bin_size!r}.")
+    sheet, lates = _with_pairs(inputs)
+    drop = with_fractions(sheet.samples, drop)
+    rows_of: dict[object, list[int]] = {}
+    for row, (name, given) in enumerate(zip(sheet.column("sample"), sheet.inputs, strict=True)):
+        if name not in drop:
+            rows_of.setdefault(os.fspath(given) if is_path(given) else id(given), []).append(row)
+    reader = _Reader(sheet, lates, int(bin_size), columns, drop, missing)
+    parts = spread_reading(reader.read, list(rows_of.values()), "Reading tracks")
+    tracks = sorted((track for part, _ in parts for track in part), key=lambda track: track.row)
+    found = set[str]().union(*(names for _, names in parts))
+    for option, wanted, known in (
+        ("--columns", columns, found),
+        ("--drop", drop, found | set(sheet.column("sample"))),
+    ):
+        for name in wanted:
+            if name not in known:
+                raise InputError(f"{option}: no track or column is named {name!r}.")
+    if not tracks:
+        raise InputError("--drop leaves no track.")
+    return _side_by_side(sheet, tracks)
+
+
+def with_fractions(samples: pl.DataFrame, names: Sequence[str]) -> list[str]:
+    """The names, with a sample that has S-phase fractions replaced by all of its rows."""
+    if "fraction_of" not in samples:
+        return list(names)
+    wholes = set(samples["fraction_of"])
+    rows = samples.filter(pl.col("fraction_of").is_in(list(names)))["sample"]
+    return [*(name for name in names if name not in wholes), *rows]
+
+
+def _with_pairs(inputs: TrackInputs) -> tuple[Sheet, list[TableLike | None]]:
+    """The sheet, and each sample's late counts where it is a pair."""
+    if isinstance(inputs, Mapping):
+        earlies: dict[str, TableLike] = {}
+        lates: list[TableLike | None] = []
+        for name, given in inputs.items():
+            if isinstance(given, tuple | list):
+                if len(given) != 2:
+                    raise InputError(f"{name}: a pair is (early, late), but this has {len(given)}.")
+                earlies[name] = given[0]
+                lates.append(given[1])
+            else:
+                earlies[name] = given
+                lates.append(None)
+        return read_sheet(earlies), lates
+    sheet = read_sheet(inputs)
+    late = next((name for name in sheet.samples.columns if plain_name(name) == "late"), "late")
+    return sheet, [sheet.path_in(cell) if cell else None for cell in sheet.column(late)]
+
+
+class _Reader:
+    """Bins the tracks that a sheet's rows take from one file."""
+
+    def __init__(
+        self,
+        sheet: Sheet,
+        lates: Sequence[TableLike | None],
+        size: int,
+        columns: Sequence[str],
+        drop: Sequence[str],
+        missing: float | None,
+    ) -> None:
+        self._missing = missing
+        self._inputs, self._lates, self._size = sheet.inputs, lates, size
+        self._names: list[str] = sheet.samples["sample"].to_list()
+        self._stated, self._columns, self._drop = sheet.column("column"), columns, drop
+
+    def read(self, rows: list[int]) -> tuple[list[_Track], set[str]]:
+        """The rows' tracks, and the names in `columns` and `drop` that their file has."""
+        named: set[str] = set()
+        file = SignalFile(
+            self._inputs[rows[0]], f"the frame {self._names[rows[0]]!r}", self._missing
+        )
+        singles = [row for row in rows if self._lates[row] is None]
+        # A long table names its tracks itself, unless the sheet picks them row by row.
+        takes_all = len(self._inputs) == 1 or (file.is_long and len(rows) == 1)
+        wanted = [
+            (row, *choice)
+            for row in singles
+            for choice in self._choices(file, row, takes_all, named)
+        ]
+        count, indices = max(len(wanted), len(self._inputs)), [index for _, index, _ in wanted]
+        binned = bin_file(file, indices, self._size, count) if wanted else []
+        skipped = [name for name in file.skipped if name]
+        is_stated = self._columns or all(self._stated[row] for row in rows)
+        note = "" if is_stated or not skipped else f"{file.name}: {', '.join(skipped)}"
+        return [
+            _Track(row, heading, track, note)
+            for (row, _, heading), track in zip(wanted, binned, strict=True)
+        ] + [_Track(row, None, self._pair(file, row)) for row in rows if row not in singles], named
+
+    def _pair(self, early: SignalFile, row: int) -> BinnedTrack:
+        given = self._lates[row]
+        assert given is not None
+        late = SignalFile(given, f"the late frame of {self._names[row]!r}", self._missing)
+        cure, count = "A file of counts must have one.", len(self._inputs)
+        counts = [
+            bin_file(file, [file.choose(self._stated[row], cure)], self._size, count, totals=True)
+            for file in (early, late)
+        ]
+        return log_ratio(counts[0][0], counts[1][0])
+
+    def _choices(
+        self, file: SignalFile, row: int, takes_all: bool, named: set[str]
+    ) -> list[tuple[int, str | None]]:
+        """A row's columns, each with its heading if the sample's name cannot stand for it."""
+        name, is_alone = self._names[row], len(self._inputs) == 1
+        if self._stated[row] is not None:
+            return [(file.choose(self._stated[row], _CURE), None)]
+        if not is_alone and file.has_header and name in (file.headings[i] for i in file.signals):
+            return [(file.choose(name, _CURE), None)]
+        found = {column: file.find_all(column) for column in self._columns}
+        named |= {column for column, indices in found.items() if indices}
+        chosen = list(dict.fromkeys(index for indices in found.values() for index in indices))
+        if is_alone and self._columns and not chosen:
+            file.choose(self._columns[0], _CURE)
+        chosen = chosen or (file.signals if takes_all else [file.choose(None, _CURE)])
+        if len(chosen) == 1 and not (takes_all and len(file.signals) > 1):
+            return [(chosen[0], None)]
+        headings = {i: file.headings[i] if file.has_header else f"{name}_{i + 1}" for i in chosen}
+        named |= set(headings.values()) & set(self._drop)
+        return [(i, heading) for i, heading in headings.items() if heading not in self._drop]
+
+
+def _side_by_side(sheet: Sheet, tracks: list[_Track]) -> Binned:
+    given = sheet.samples[[track.row for track in tracks]]
+    names = [track.heading or name for track, name in zip(tracks, given["sample"], strict=True)]
+    clashes = Counter(names)
+    if len(sheet.inputs) > 1:
+        names = [
+            f"{sample}_{name}" if clashes[name] > 1 else name
+            for sample, name in zip(given["sample"], names, strict=True)
+        ]
+    # A cell type that only repeats the file's name says nothing about a table's columns.
+    given = given.with_columns(pl.when(pl.col("cell_type") != pl.col("sample")).then("cell_type"))
+    samples = sample_table(names, **given.drop("sample").to_dict(as_series=False))
+    grid = shared_grid([track.binned.grid for track in tracks])
+    grid.check_size(len(tracks), "the tracks")
+    bins, values = _on_grid([track.binned for track in tracks], grid)
+    sources = [sheet.source, *(source for track in tracks for source in track.binned.sources)]
+    extents = tuple(track.binned.extent for track in tracks)
+    return Binned(samples, bins, values, extents, tuple(filter(None, sources)), _notes(tracks))
+
+
+def _notes(tracks: list[_Track]) -> tuple[str, ...]:
+    notes = [
+        f"Columns not taken as tracks ({skipped}). --columns chooses others."
+        for skipped in dict.fromkeys(track.skipped for track in tracks)
+        if skipped
+    ]
+    if infinite := sum(track.binned.infinite for track in tracks):
+        notes.append(f"{infinite:,} infinite values were taken as missing.")
+    for code in sorted({code for track in tracks for code in track.binned.codes}):
+        files = {track.binned.extent.file for track in tracks if code in track.binned.codes}
+        notes.append(
+            f"{code:g} stands apart from all other values of {listed(files)}, and was taken as "
+            "missing. If it is a measurement, give --missing nan."
+        )
+    return tuple(notes)
+
+
+def _on_grid(tracks: Sequence[BinnedTrack], grid: Grid) -> tuple[pl.DataFrame, Floats]:
+    first = grid.first_bins()
+    filled = np.zeros(first[-1], np.bool_)
+    for places, _ in _placed(tracks, grid):
+        filled[places] = True
+    kept = np.flatnonzero(filled)
+    values = np.empty((len(kept), len(tracks)))
+    placed = _placed(tracks, grid)
+    # Several columns at a time, so that each cache line of the matrix is written once.
+    for lowest in range(0, len(tracks), 8):
+        block = np.full((len(tracks[lowest : lowest + 8]), first[-1]), np.nan)
+        for column, (places, present) in zip(block, placed, strict=False):
+            column[places] = present
+        values[:, lowest : lowest + 8] = block.T[kept]
+    codes = np.searchsorted(first, kept, side="right") - 1
+    starts = (kept - first[codes]) * grid.size
+    ends = np.minimum(starts + grid.size, np.array(list(grid.lengths.values()))[codes])
+    names = list(grid.lengths)
+    chrom = pl.Series(names, dtype=pl.Enum(names)).gather(codes)
+    return pl.DataFrame({"chrom": chrom, "start": starts, "end": ends}), values
+
+
+def _placed(tracks: Sequence[BinnedTrack], grid: Grid) -> Iterator[tuple[Ints, Floats]]:
+    """The bins of `grid` in which each track has a value, and those values."""
+    for own_grid, neighbours in groupby(tracks, lambda track: track.grid):
+        places = own_grid.places_in(grid)
+        for track in neighbours:
+            present = ~np.isnan(track.values)
+            yield places[present], track.values[present]
+
+
+def with_groups(
+    samples: pl.DataFrame, groups: TableLike | Mapping[str, str]
+) -> tuple[pl.DataFrame, Source | None]:
+    """The samples with `group` and `cell_type` from another table, as a wide table needs."""
+    if isinstance(groups, Mapping):
+        groups = pl.DataFrame({"sample": list(groups), "group": list(groups.values())})
+    table = open_table(groups, _GROUPS, "the groups")
+    places = {name: table.find(name) for name in _GROUP_COLUMNS}
+    columns = {name: Column(place) for name, place in places.items() if place is not None}
+    if "sample" not in columns or len(columns) < 2:
+        raise InputError(f"{table.name}: expected {_GROUPS.expected}.")
+    cells = table.read(columns | {"sample": Column(columns["sample"].index, required=True)})
+    if (twice := cells["sample"].is_duplicated() & ~cells.is_duplicated()).any():
+        row = twice.arg_true()[0]
+        raise table.error(row, f"the sample {cells['sample'][row]!r} is listed twice.")
+    if not samples["sample"].is_in(cells["sample"].implode()).any():
+        raise InputError(f"{table.name}: names no track. The first is {samples['sample'][0]!r}.")
+    for name in list(columns)[1:]:
+        if name not in samples:
+            samples = samples.with_columns(pl.lit(None, pl.String).alias(name))
+        stated = dict(cells["sample", name].rows())
+        merged = [stated.get(sample) or old for sample, old in samples["sample", name].rows()]
+        samples = samples.with_columns(pl.Series(name, merged, pl.String))
+    return samples, table.source

@@ -1,0 +1,213 @@
+"""Settles where a table starts in a text file, what separates its fields, and its header."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import islice
+
+from epiarbor.io.tables.cells import is_number
+from epiarbor.io.tables.text import NOT_DATA, Text
+
+SPACES = " "
+# In order of preference: a row split by semicolons may hold decimal commas.
+_SEPARATORS = ("\t", ";", ",", SPACES)
+_MAX_LINES_ABOVE = 200
+_SAMPLE_ROWS = 50
+MAX_LINE_BYTES = 16 << 20
+
+_not_data = re.compile(NOT_DATA).search
+
+Fields = Sequence[str]
+
+
+def _never(fields: Fields) -> bool:
+    return False
+
+
+@dataclass(frozen=True)
+class Shape:
+    """How to recognise one kind of table."""
+
+    expected: str
+    """What the table should look like, for error messages."""
+    is_header: Callable[[Fields], bool]
+    """Given a line's fields after `plain_name`."""
+    is_row: Callable[[Fields], bool] = _never
+    """Recognises data, for tables that may lack a header."""
+    resembles_row: Callable[[Fields], bool] = _never
+    """Tells a broken first row, which must be reported, from a title, which is skipped."""
+    short_rows: bool = False
+    """Whether a row may leave out its last fields."""
+    separators: tuple[str, ...] = _SEPARATORS
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What the head of a file says about the table in it."""
+
+    offset: int
+    separator: str
+    header: tuple[str, ...] | None
+    header_line: str | None
+    sample: tuple[Fields, ...]
+    width: int
+    """Fields in a row, without those that trailing separators add."""
+    numbered_row: str | None = None
+    """Matches the rows that look like comments, because they begin with a name such as `#3`."""
+
+
+@lru_cache(maxsize=1 << 12)
+def plain_name(name: str) -> str:
+    """A column name without case, spaces or punctuation: `Cell type` becomes `celltype`."""
+    return re.sub(r"[\W_]+", "", name.lower())
+
+
+def is_placeholder_header(fields: Fields) -> bool:
+    """Whether these are the headings that R, pandas or polars give a table that had none."""
+    names = list(fields[1:] if fields and not fields[0] else fields)
+    if len(names) < 3:
+        return False
+    names = [name.lower().replace("_", "") for name in names]
+    prefix = names[0][:-1]
+    firsts = {"": "0", "v": "1", "x": "01", "column": "1"}.get(prefix, "")
+    return any(
+        all(name == f"{prefix}{number}" for number, name in enumerate(names, int(first)))
+        for first in firsts
+    )
+
+
+def field_pattern(separator: str) -> str:
+    """Matches a field and the separator after it. A quote counts only around a whole field."""
+    if separator == SPACES:
+        return r'(?:"(?:[^"]|"")*"|\S+)\s+'
+    return rf'(?: *"(?:[^"]|"")*" *|[^{separator}]*){separator}'
+
+
+def split_fields(line: str, separator: str) -> list[str]:
+    if '"' not in line:
+        return [field.strip() for field in line.split(None if separator == SPACES else separator)]
+    fields = [
+        field[:-1].strip() for field in re.findall(field_pattern(separator), line + separator)
+    ]
+    return [
+        field[1:-1].replace('""', '"').strip() if re.fullmatch(r'"(?:[^"]|"")*"', field) else field
+        for field in fields
+    ]
+
+
+def settle_layout(text: Text, shape: Shape) -> Layout | None:
+    """The layout of the table in `text`, or None if it holds no table of that shape."""
+    above: list[tuple[int, str]] = []
+    comment, after_comment = "", 0
+    for offset, line in _lines(text, 0):
+        if _not_data(line):
+            is_row = comment and shape.is_row is _never and re.match(r'"?#\d', line)
+            if line.strip("#\t,; ") and not is_row:
+                comment, after_comment = line, offset + len(line.encode()) + 1
+            continue
+        for separator in shape.separators:
+            fields = split_fields(line, separator)
+            if shape.is_row(fields):
+                return _from_first_row(text, shape, separator, offset, above, comment)
+            # Headings such as `Sample ID,Peak file` hold spaces that part nothing.
+            is_parted = separator != SPACES or not re.search("[\t;,]", line.strip("\t;, "))
+            names = [plain_name(field) for field in fields]
+            if shape.is_header(names) and (is_parted or len(fields) == _words_below(text, offset)):
+                return _layout(text, offset + len(line.encode()) + 1, separator, line, shape)
+            # Before a later separator finds a row among spaces between thousands.
+            if len(fields) > 1 and _is_commented_header(comment, line, separator, shape):
+                return _layout(text, after_comment, separator, comment, shape)
+        for separator in shape.separators:
+            if _is_commented_header(comment, line, separator, shape):
+                return _layout(text, after_comment, separator, comment, shape)
+        above.append((offset, line))
+        comment = ""
+        if len(above) > _MAX_LINES_ABOVE:
+            break
+    return None
+
+
+def _words_below(text: Text, offset: int) -> int:
+    rows = (line for _, line in islice(_lines(text, offset), 1, None) if not _not_data(line))
+    return len(split_fields(next(rows, ""), SPACES))
+
+
+def _is_commented_header(comment: str, row: str, separator: str, shape: Shape) -> bool:
+    names = _filled(_names(comment, separator))
+    fits = len(names) == len(_filled(split_fields(row, separator))) or separator == "\t"
+    return fits and shape.is_header([plain_name(name) for name in names])
+
+
+def _from_first_row(
+    text: Text,
+    shape: Shape,
+    separator: str,
+    offset: int,
+    above: list[tuple[int, str]],
+    comment: str,
+) -> Layout:
+    layout = _layout(text, offset, separator, None)
+    for start, line in above:
+        fields = _filled(split_fields(line, separator))
+        numbers = len(fields) == layout.width > 1 and any(map(is_number, fields[1:]))
+        if numbers or shape.resembles_row(fields):
+            return Layout(start, separator, None, None, layout.sample, layout.width)
+    _, first_row = next(_lines(text, offset))
+    if _is_commented_header(comment, first_row, separator, shape):
+        return _layout(text, offset, separator, comment)
+    if above and len(_filled(split_fields(above[-1][1], separator))) == layout.width > 1:
+        return _layout(text, offset, separator, above[-1][1])
+    return layout
+
+
+def _layout(
+    text: Text, offset: int, separator: str, header_line: str | None, shape: Shape | None = None
+) -> Layout:
+    # Where only a header tells a table, its rows begin with users' names.
+    has_names = shape is not None and shape.is_row is _never and separator != SPACES
+    numbered = rf'^"?#\d[^{separator}]*{separator}+[^{separator}]' if has_names else None
+    rows = (
+        (start, line)
+        for start, line in _lines(text, offset)
+        if not _not_data(line) or (numbered and re.match(numbered, line))
+    )
+    head = list(islice(rows, _SAMPLE_ROWS))
+    sample = tuple(split_fields(line, separator) for _, line in head if line != header_line)
+    offset = head[0][0] if head else len(text.data)
+    widths = [len(_filled(fields)) for fields in sample]
+    if header_line is None:
+        return Layout(offset, separator, None, None, sample, min(len(sample[0]), max(widths)))
+    names = _names(header_line, separator)
+    header = _filled(names)
+    # R's write.table gives the column of row names no heading.
+    if set(widths) == {len(header) + 1} and all(len(row) > len(names) for row in sample):
+        header = ["", *header]
+    return Layout(offset, separator, tuple(header), header_line, sample, len(header), numbered)
+
+
+def _names(line: str, separator: str) -> list[str]:
+    # deepTools writes #'chr' 'start' 'end'.
+    is_name = re.match(r"#\d", line)
+    names = split_fields(line if is_name else line.lstrip("# "), separator)
+    return [re.sub(r"^'(.*)'$", r"\1", name) for name in names]
+
+
+def _filled(fields: list[str]) -> list[str]:
+    """Without the empty fields at the end."""
+    end = len(fields)
+    while end and not fields[end - 1]:
+        end -= 1
+    return fields[:end]
+
+
+def _lines(text: Text, offset: int) -> Iterator[tuple[int, str]]:
+    data = text.data
+    while offset < len(data):
+        end = data.find(b"\n", offset)
+        end = len(data) if end < 0 else end
+        if end - offset > MAX_LINE_BYTES:
+            line = data.count(b"\n", 0, offset) + 1
+            raise text.error(line, f"is longer than the limit of {MAX_LINE_BYTES >> 20} MiB.")
+        yield offset, data[offset:end].decode()
+        offset = end + 1

@@ -1,0 +1,39 @@
+"""Reads the one tree of a Newick or NEXUS file."""
+
+import re
+
+from epiarbor.io.tables.text import PathLike, Source, read_text
+from epiarbor.io.trees.newick import Node, parse_newick
+from epiarbor.runtime import ledger
+from epiarbor.runtime.errors import InputError
+
+_UP_TO_SEMICOLON = r"(?:'[^']*+'|\[[^\]]*+\]|[^;'\[])*+"
+_trees = re.compile(rf"(?im)^\s*u?tree\s(?:\[[^\]]*+\]|[^=\[\n])*+=({_UP_TO_SEMICOLON};)").finditer
+_translation = re.compile(rf"(?im)^\s*translate\s({_UP_TO_SEMICOLON});").search
+_pairs = re.compile(r"([^\s,]+)\s+('(?:[^']|'')*+'|[^\s,]+)").findall
+
+
+def read_tree_file(path: PathLike) -> tuple[Node, Source]:
+    """The root of the file's tree. NEXUS may number the leaves, as ape and MrBayes do."""
+    file = read_text(path)
+    text, name = file.data.decode(), file.source.name
+    is_nexus = text.lstrip()[:6].upper() == "#NEXUS"
+    root = _nexus_tree(text, name) if is_nexus else parse_newick(text, name)
+    named = sum(bool(node.name) for node in root.walk())
+    ledger.read_as(name, "NEXUS tree" if is_nexus else "Newick", named)
+    return root, file.source
+
+
+def _nexus_tree(text: str, name: str) -> Node:
+    trees = list(_trees(text))
+    if len(trees) != 1:
+        raise InputError(f"{name}: holds {len(trees):,} trees. Give a file with one.")
+    # Blanks keep the lines and columns that an error names.
+    before = re.sub(r"[^\n]", " ", text[: trees[0].start(1)])
+    root = parse_newick(before + trees[0][1], name)
+    if table := _translation(text):
+        names = {key: word.strip("'").replace("''", "'") for key, word in _pairs(table[1])}
+        for node in root.walk():
+            if not node.children:
+                node.name = names.get(node.name, node.name)
+    return root

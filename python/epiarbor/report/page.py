@@ -1,0 +1,84 @@
+"""Writes a report: its figures, and one HTML page that needs no network."""
+
+import re
+from base64 import b64encode
+from collections.abc import Collection, Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import polars as pl
+from markupsafe import Markup, escape
+
+from epiarbor import _core
+from epiarbor.report.painters import Saved
+from epiarbor.report.panel import Page
+
+_SHOWN_ROWS = 300
+
+
+def _cell(value: Any) -> str:
+    if value is None or value != value:
+        return ""
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, float):
+        return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
+    return f"{value:,}" if isinstance(value, int) else str(value)
+
+
+def _with_code(text: str) -> Markup:
+    """Escaped text, in which what stands between backticks is set as code."""
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(text))))
+
+
+def _filled(table: pl.DataFrame) -> pl.DataFrame:
+    """The table without its empty columns."""
+    return table[[column.name for column in table if column.null_count() < table.height]]
+
+
+def write_report(page: Page, figures: Mapping[str, Saved], folder: Path) -> None:
+    """Writes `report.html` and `figures/` into a draft folder."""
+    (folder / "figures").mkdir(exist_ok=True)
+    images = {}
+    for name, files in figures.items():
+        for suffix, content in files.items():
+            (folder / "figures" / f"{name}.{suffix}").write_bytes(content)
+        images[name] = b64encode(files["svg"]).decode()
+    tables = {path.stem for path in (folder / "tables").glob("*.tsv")}
+    html = page_html(page, images, tables)
+    (folder / "report.html").write_text(html, encoding="utf-8", errors="replace")
+
+
+def page_html(
+    page: Page,
+    images: Mapping[str, str] | None = None,
+    tables: Collection[str] = (),
+    shown_rows: int | None = _SHOWN_ROWS,
+) -> str:
+    """The page, with its panels' `images` in Base64 and links to those of `tables`."""
+    return _template("page.html").render(
+        page=page, images=images or {}, tables=tables, shown_rows=shown_rows, version=_core.VERSION
+    )
+
+
+def notebook_html(page: Page, tables: Collection[str]) -> str:
+    """The top of the page and its first figure, as a notebook's cell shows them."""
+    from epiarbor.report.figures.style import drawn, render
+
+    figures, image = page.figures, None
+    if figures:
+        first = drawn(next(iter(figures.values())))
+        image = b64encode(render(first, "svg")).decode()
+    template = _template("notebook.html")
+    return template.render(page=page, image=image, figures=list(figures), tables=tables)
+
+
+@cache
+def _template(name: str) -> jinja2.Template:
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("epiarbor.report", ""), autoescape=True, trim_blocks=True
+    )
+    templates.filters |= {"cell": _cell, "with_code": _with_code, "filled": _filled}
+    return templates.get_template(name)

@@ -1,0 +1,213 @@
+"""What the results of all commands share."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any, Self
+
+import polars as pl
+
+from epiarbor.io.folder import Folder, Summary, read_summary, reading
+from epiarbor.io.tables.text import PathLike
+from epiarbor.io.tables.tsv import column_types, write_tsv
+from epiarbor.report.accounting import inputs_panel
+from epiarbor.report.figures import PAGE_WIDTH_MM
+from epiarbor.report.files import Files, write_file
+from epiarbor.report.folders import writing
+from epiarbor.report.multiqc import write_multiqc
+from epiarbor.report.painters import painting
+from epiarbor.report.panel import Page
+from epiarbor.runtime import progress
+from epiarbor.runtime.errors import InputError
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_WIDTHS_MM = (50, 2000)
+_SCREEN_PIXELS_PER_INCH = 120
+# By name, so that opening one kind of result does not import the others.
+_CLASS_OF_KIND = {
+    "ancestors": "commands.ancestors.result:AncestorsResult",
+    "annotate": "commands.annotate.run:AnnotationResult",
+    "batch": "batch.result:BatchResult",
+    "compare-states": "commands.compare.states:StatesComparison",
+    "compare-trees": "commands.compare.trees:TreeComparison",
+    "decode": "commands.states.result:StatesResult",
+    "place": "commands.place.run:PlacementResult",
+    "place-states": "commands.place.timing.result:TimingPlacementResult",
+    "score": "commands.score.run:ScoreResult",
+    "states": "commands.states.result:StatesResult",
+    "switches": "commands.switches.result:SwitchesResult",
+    "tree": "commands.tree.result:TreeResult",
+}
+
+
+class Result(ABC):
+    """The outcome of a whole analysis, which can be written as a folder and loaded again."""
+
+    summary: Summary
+    """What `summary.json` holds."""
+    tables: Mapping[str, pl.DataFrame]
+    """What `tables/` holds, by file name without `.tsv`."""
+
+    def write(self, folder: PathLike, overwrite: bool = False, report: bool = True) -> Path:
+        """Writes the result folder, whole or not at all.
+
+        Args:
+            folder: A new or empty folder, or an earlier result.
+            overwrite: Whether an earlier result may be replaced.
+            report: Whether to write `report.html` and `figures/`.
+
+        Returns:
+            The folder.
+
+        Raises:
+            InputError: If the folder cannot be written, or holds anything that would be lost.
+        """
+        progress.step("Writing the result")
+        types = {name: column_types(table) for name, table in self.tables.items()}
+        with writing(folder, self.summary | {"column_types": types}, overwrite) as draft:
+            if report:
+                with painting(self) as painted:
+                    from epiarbor.report.page import write_report
+
+                    self._write_data(draft)
+                    write_report(*painted(), draft)
+            else:
+                self._write_data(draft)
+        return Path(folder)
+
+    def _write_data(self, draft: Path) -> None:
+        for name, content in self._files():
+            write_file(draft / name, content)
+        (draft / "tables").mkdir(exist_ok=True)
+        for name, table in self.tables.items():
+            write_tsv(table, draft / "tables" / f"{name}.tsv")
+        write_multiqc(self.summary, draft)
+
+    @property
+    def figure_names(self) -> list[str]:
+        """The names that `plot` takes, which are those of the files in `figures/`."""
+        return list(self._page().figures)
+
+    def plot(
+        self,
+        name: str,
+        width_mm: float = PAGE_WIDTH_MM,
+        *,
+        label: str | None = None,
+        color: str | None = None,
+    ) -> Figure:
+        """Draws one of the report's figures.
+
+        Args:
+            name: One of `figure_names`.
+            width_mm: The most that the figure takes across. Journals' columns are 89 and 183 mm
+                wide. Type is 5 pt or larger at any width.
+            label: For a tree result, the sheet column that names the libraries.
+            color: For a tree result, the sheet column that colours them, in place of `group`.
+
+        Returns:
+            A matplotlib figure, which pyplot does not know of. Save it with `savefig`.
+
+        Raises:
+            InputError: If there is no such figure or column.
+        """
+        from epiarbor.report.figures.style import drawn
+
+        if not _WIDTHS_MM[0] <= width_mm <= _WIDTHS_MM[1]:
+            raise InputError("width_mm must be from {} to {:,}.".format(*_WIDTHS_MM))
+        is_plain = label is None and color is None
+        figures = (self._page() if is_plain else self._restyled_page(label, color)).figures
+        if name not in figures:
+            raise InputError(f"there is no figure {name!r}. Choose from: {', '.join(figures)}.")
+        figure = drawn(figures[name], width_mm)
+        # Without pyplot, a notebook would show the figure as a line of text.
+        vars(figure)["_repr_png_"] = partial(_for_screen, figure)
+        return figure
+
+    def _repr_html_(self) -> str:
+        from epiarbor.report.page import notebook_html
+
+        return notebook_html(self._page(), list(self.tables))
+
+    def _restyled_page(self, label: str | None, color: str | None) -> Page:
+        """The page with libraries named and coloured by these sheet columns."""
+        raise InputError("label and color apply only to the figures of a tree result.")
+
+    def _for_page(self) -> Self:
+        """The result as painters are sent it: without what is large and not in the report."""
+        return self
+
+    def _whole_page(self) -> Page:
+        page = self._page()
+        if len(self.tables.get("inputs", ())) == 0:
+            return page
+        return replace(page, panels=[*page.panels, inputs_panel(self.tables["inputs"])])
+
+    def _files(self) -> Files:
+        """The files that are particular to this kind of result."""
+        return iter(())
+
+    @classmethod
+    @abstractmethod
+    def _read(cls, folder: Folder) -> Self:
+        """The result that wrote this folder."""
+
+    @abstractmethod
+    def _page(self) -> Page:
+        """The report. Figure modules are imported in here, because they are slow to load."""
+
+
+def _for_screen(figure: Figure) -> tuple[bytes, dict[str, int]]:
+    from epiarbor.report.figures.style import render
+
+    return render(figure, "png"), {"width": round(figure.get_figwidth() * _SCREEN_PIXELS_PER_INCH)}
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class TabularResult(Result):
+    """A result that is nothing but a summary and tables."""
+
+    summary: Summary
+    tables: dict[str, pl.DataFrame]
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}(tables: {', '.join(self.tables)})"
+
+    @classmethod
+    def _read(cls, folder: Folder) -> Self:
+        written = ("files", "column_types")
+        summary = {key: value for key, value in folder.summary.items() if key not in written}
+        return cls(summary, folder.tables)
+
+
+def load(folder: PathLike) -> Any:
+    """Opens any result folder as the object that wrote it. No code from the folder is run.
+
+    Args:
+        folder: What a command's `-o`, or a result's `write`, was given.
+
+    Returns:
+        A result of the folder's kind, such as a `TreeResult` or a `StatesResult`.
+
+    Raises:
+        InputError: If the folder is no result, if a table has changed since it was written, or
+            if a newer format version wrote it.
+
+    Examples:
+        >>> sheet = "data/formats/peaks/diffbind/tamoxifen.csv"
+        >>> folder = ea.infer_tree(sheet).write("receptor", report=False)
+        >>> len(ea.load(folder).tree.names)
+        11
+    """
+    kind = read_summary(folder)["kind"]
+    if not isinstance(kind, str) or kind not in _CLASS_OF_KIND:
+        raise InputError(f"{folder}: holds a result of `{kind}`, which cannot be loaded.")
+    with reading(folder) as opened:
+        return resolve_name(f"epiarbor.{_CLASS_OF_KIND[kind]}")._read(opened)

@@ -1,0 +1,1 @@
+"""Replication timing: its states, its switches and its zones."""

@@ -1,0 +1,1 @@
+"""What a segmentation says about its states, its tracks and its genome."""

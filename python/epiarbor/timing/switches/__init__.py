@@ -1,0 +1,1 @@
+"""Regions whose timing differs between two sides."""

@@ -1,0 +1,3 @@
+//! The files that are too large to read in Python. The arithmetic is in `epiarbor-core`.
+
+pub mod bbi;

@@ -1,0 +1,93 @@
+import csv
+import re
+import subprocess
+from dataclasses import replace
+from xml.etree import ElementTree
+
+import pytest
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+
+import epiarbor as ea
+from epiarbor.io.sheets import sample_table
+from epiarbor.report.figures.style import drawing
+from epiarbor.report.figures.trees import rectangular_tree
+from epiarbor.simulate.peaks import SimulatedPeaks
+from epiarbor.simulate.trees import random_tree
+
+NAMES = ["<script>document.title='x'</script>", "=1+1", r"$\bad$", "@cell", "細胞 β", "-5", "a&b"]
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    peaks = ea.read_peaks(dict(SimulatedPeaks(7, 1500).frames()))
+    samples = sample_table(NAMES, group=["../../up", "../../up", "=g()", "=g()", "_x", "<b>", None])
+    return ea.infer_tree(replace(peaks, samples=samples)).write(
+        tmp_path_factory.mktemp("r") / "out"
+    )
+
+
+def test_the_page_shows_all_figures_in_a_browser_and_runs_no_name(folder, program, tmp_path):
+    probe = "<script>onload = () => document.body.append("
+    probe += "'widths ' + [...document.images].map(i => i.naturalWidth))</script>"
+    page = (folder / "report.html").read_text()
+    (tmp_path / "alone.html").write_text(page + probe)
+    options = [
+        "--headless",
+        "--no-sandbox",
+        "--disable-gpu",
+        "--disable-background-networking",
+        f"--user-data-dir={tmp_path / 'profile'}",
+        "--dump-dom",
+    ]
+    dom = subprocess.run(
+        [program("chromium"), *options, (tmp_path / "alone.html").as_uri()],
+        capture_output=True,
+        text=True,
+        timeout=120,
+    ).stdout
+    widths = re.findall(r"widths ([\d,]+)", dom)[0].split(",")
+    assert len(widths) == 5
+    assert all(int(width) > 300 for width in widths)
+    assert "<title>Cell-type tree</title>" in dom
+    assert "&lt;script&gt;document.title" in dom
+    assert not re.search(r"""(src|href)=["']?(https?:|//)""", page)
+
+
+def test_each_figure_is_an_svg_and_a_pdf_with_names_as_text(folder):
+    for name in ("tree", "unrooted", "distances", "libraries"):
+        texts = {
+            text.strip()
+            for text in ElementTree.parse(folder / "figures" / f"{name}.svg").getroot().itertext()
+        }
+        assert set(NAMES) <= texts
+        assert (folder / "figures" / f"{name}.pdf").read_bytes().startswith(b"%PDF")
+
+
+def test_no_cell_of_a_table_would_run_in_a_spreadsheet_and_names_load_back(folder):
+    for path in folder.rglob("*.tsv"):
+        with path.open() as file:
+            for row in csv.reader(file, delimiter="\t"):
+                assert not any(re.match(r"[=+@]|-\D", cell) for cell in row), path
+    assert sorted(ea.load(folder).distances.names) == sorted(NAMES)
+    assert [path.name for path in folder.parent.iterdir()] == ["out"]
+
+
+def test_the_itol_file_colours_each_leaf_by_group(folder):
+    rows = (folder / "itol_colors.txt").read_text().partition("\nDATA\n")[2].splitlines()
+    colours = dict(row.split("\t")[:2] for row in rows)
+    assert colours[NAMES[0]] == colours[NAMES[1]] != colours[NAMES[2]]
+    assert set(colours) == set(NAMES)
+
+
+@pytest.mark.parametrize("leaves", [5, 500])
+def test_leaf_labels_neither_overlap_nor_leave_the_figure(leaves):
+    with drawing():
+        figure = rectangular_tree(random_tree(leaves), {})
+        renderer = FigureCanvasAgg(figure).get_renderer()
+        boxes = sorted(
+            (text.get_window_extent(renderer) for text in figure.axes[0].texts),
+            key=lambda box: box.y0,
+        )
+    assert len(boxes) == leaves
+    assert all(below.y1 <= above.y0 for below, above in zip(boxes, boxes[1:], strict=False))  # noqa: RUF007
+    assert all(figure.bbox.contains(box.x1, box.y1) for box in boxes)

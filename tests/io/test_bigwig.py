@@ -1,0 +1,107 @@
+import itertools
+
+import numpy as np
+import polars as pl
+import pytest
+
+import epiarbor as ea
+from epiarbor.io.signal.bigwig import BigWig, write_bigwig
+from epiarbor.io.signal.region_means import signal_in_regions
+from epiarbor.io.tables.text import read_text
+
+pybigtools = pytest.importorskip("pybigtools")
+LENGTHS = {"chr1": 5000, "chr10": 3000, "chr2": 4000}
+
+
+def random_track(seed):
+    random, rows = np.random.default_rng(seed), []
+    for chrom, length in LENGTHS.items():
+        edges = np.unique(random.integers(0, length, 300)).tolist()
+        spans = (span for span in itertools.pairwise(edges) if random.random() < 0.7)
+        rows += [(chrom, *span, float(np.float32(random.normal()))) for span in spans]
+    return pl.DataFrame(rows, ["chrom", "start", "end", "value"], orient="row")
+
+
+def test_what_we_write_pybigtools_reads(tmp_path):
+    track = random_track(0)
+    write_bigwig(track.sample(fraction=1, shuffle=True, seed=0), tmp_path / "a.bw", LENGTHS)
+    with pybigtools.open(str(tmp_path / "a.bw")) as file:
+        assert file.chroms() == LENGTHS
+        assert file.zooms()
+        assert [(name, *row) for name in LENGTHS for row in file.records(name)] == track.rows()
+    assert BigWig(tmp_path / "a.bw").intervals().rows() == track.rows()
+
+
+@pytest.mark.parametrize("suffix", ["bw", "bedGraph"])
+def test_sums_over_regions_equal_those_base_by_base(tmp_path, suffix):
+    track, random = random_track(1), np.random.default_rng(2)
+    path = tmp_path / f"a.{suffix}"
+    if suffix == "bw":
+        pybigtools.open(str(path), "w").write(LENGTHS, iter(track.rows()))
+    else:
+        track.reverse().write_csv(path, separator="\t", include_header=False)
+    bases = {name: np.full(7000, np.nan) for name in ("1", "10", "2", "absent")}
+    for chrom, start, end, value in track.rows():
+        bases[chrom[3:]][start:end] = value
+    starts = random.integers(0, 5500, 200)
+    regions = pl.DataFrame({"chrom": random.choice(list(bases), 200), "start": starts})
+    regions = regions.with_columns(end=starts + random.integers(1, 900, 200))
+    pieces = [bases[chrom][start:end] for chrom, start, end in regions.rows()]
+    signal = signal_in_regions(path, regions)
+    assert signal.bases.tolist() == [np.isfinite(piece).sum() for piece in pieces]
+    np.testing.assert_allclose(signal.means, [np.nansum(p) / len(p) for p in pieces], atol=1e-12)
+
+
+def test_a_code_for_missing_data_is_found_in_a_bigwig(tmp_path):
+    track = random_track(3).with_row_index()
+    is_coded = pl.col("index") % 9 == 0
+    coded = track.with_columns(value=pl.when(is_coded).then(-999.0).otherwise("value"))
+    write_bigwig(coded, tmp_path / "a.bw", LENGTHS)
+    tracks = ea.read_tracks(tmp_path / "a.bw", 100)
+    expected = ea.read_tracks(track.filter(~is_coded).drop("index"), 100)
+    np.testing.assert_allclose(tracks.values, expected.values, atol=1e-12)
+    assert "-999" in tracks.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("packed", "plain"),
+    [
+        ("labels_with_spaces.bb", "labels_with_spaces.bed"),
+        ("narrowpeak_name_space.bb", "narrowpeak_name_space.narrowPeak"),
+    ],
+)
+def test_a_bigbed_keeps_its_fields_under_any_name(data, tmp_path, packed, plain):
+    folder = data.parent / "cases" / "format-specs"
+    (tmp_path / "dataset.dat").write_bytes((folder / packed).read_bytes())
+    assert read_text(tmp_path / "dataset.dat").data == (folder / plain).read_bytes()
+
+
+def test_a_bigbed_may_have_empty_fields(data):
+    folder = data.parent / "cases" / "format-specs"
+    assert b"\t\t" in read_text(folder / "empty_field.bb").data
+    assert ea.read_regions(folder / "empty_field.bb").table.height > 0
+    assert ea.read_peaks({"a": folder / "peaks.bigNarrowPeak"}).to_polars().height > 0
+
+
+@pytest.mark.parametrize(
+    ("name", "read"),
+    [
+        ("signal/repliseq_NT_chr22_S1.bw", lambda path: BigWig(path).intervals()),
+        ("peaks/encode_ENCFF668DFB_chr21.bigBed", read_text),
+    ],
+)
+def test_damage_is_an_input_error_and_prints_nothing(data, tmp_path, capfd, name, read):
+    stored, refused = (data / "formats" / name).read_bytes(), 0
+    random = np.random.default_rng(0)
+    for _ in range(300):
+        damaged = bytearray(stored)
+        # Most of the structure lies near the start.
+        place = int(4 + (len(stored) - 12) * random.random() ** 4)
+        damaged[place : place + 4] = random.bytes(4)
+        (tmp_path / "file").write_bytes(damaged)
+        try:
+            read(tmp_path / "file")
+        except ea.InputError:
+            refused += 1
+    assert refused > 30
+    assert capfd.readouterr().err == ""
