@@ -74,6 +74,8 @@ class PeakMatrix:
     """The counts or signal that were ranked, if the matrix came from `Counts`."""
     ids: pl.Series | None = None
     """The regions' names, if they have names and no coordinates."""
+    copy_number: pl.DataFrame | None = None
+    """Long stretches that are shifted in a library: `sample`, `chrom`, `start`, `end`, `offset`."""
 
     @classmethod
     def from_numpy(
@@ -159,6 +161,16 @@ class PeakMatrix:
         present = np.zeros(self.n_regions, bool)
         present[ranking[library][:depth]] = True
         return present
+
+    def offsets_of(self, library: int) -> Iterator[tuple[slice, float]]:
+        """The regions in each of one library's stretches of `copy_number`, and its log2 offset."""
+        if self.copy_number is None or self.spans is None:
+            return
+        own = self.copy_number.filter(sample=self.names[library])
+        for chrom, start, end, offset in own.select("chrom", "start", "end", "offset").rows():
+            origin = self.chromosomes.index(chrom) << POSITION_BITS
+            bounds = np.array([origin + start, origin + end], np.uint64)
+            yield slice(*np.searchsorted(self.spans[:, 0], bounds)), offset
 
     def to_numpy(self) -> Bools:
         """Libraries by regions, a byte a cell."""

@@ -1,17 +1,18 @@
 """The result of `epiarbor tree` as the input of another analysis."""
 
 import os
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from epiarbor.commands.tree.result import TreeResult
+from epiarbor.data.covariates import covariates
 from epiarbor.data.matrix import PeakMatrix
 from epiarbor.io.folder import SUMMARY, Summary, read_summary
 from epiarbor.io.tables.text import PathLike, Source
 from epiarbor.phylo.distances.depth import at_common_depth
 from epiarbor.phylo.likelihood.cell_types import observed_part
-from epiarbor.phylo.splits.reliability import reliable_branches
+from epiarbor.phylo.splits.reliability import branch_values, reliable_branches
 from epiarbor.phylo.tree import Tree
 from epiarbor.report.result import load
 from epiarbor.runtime import progress
@@ -29,6 +30,23 @@ class SavedTree:
     matrix: PeakMatrix
     summary: Summary
     source: Source | None
+    batches: Mapping[int, str] = field(default_factory=dict)
+    """By split mask of `tree`, the sheet columns that explain the split as well."""
+
+    @property
+    def covariates(self) -> list[str]:
+        """The columns of the samples whose effects the tree allowed for."""
+        return covariates(self.matrix.samples, self.summary["options"].get("covariate", ()))
+
+    @property
+    def check_notes(self) -> list[str]:
+        """What the checks of the study found, in sentences that a later result repeats."""
+        return list(self.summary.get("checks", []))
+
+    def check_scale(self) -> None:
+        """Refuses to go on to changes if spike-ins show that relative ones would mislead."""
+        if shift := self.summary.get("global_shift"):
+            raise InputError(f"{self.name}: {shift}")
 
     @property
     def is_masked(self) -> bool:
@@ -74,4 +92,7 @@ def open_tree(given: TreeResult | PathLike) -> SavedTree:
     tree = given.library_tree
     is_reliable = reliable_branches(tree, given.tables["tree"])
     verdicts = {mask: 100.0 * is_reliable[node] for node, mask in tree.split_masks().items()}
-    return SavedTree(name, tree, tree.with_supports(verdicts), matrix, given.summary, source)
+    flags = branch_values(tree, given.tables["tree"], "batch")
+    batches = {mask: flags[node] for node, mask in tree.split_masks().items() if flags[node]}
+    judged = tree.with_supports(verdicts)
+    return SavedTree(name, tree, judged, matrix, given.summary, source, batches)

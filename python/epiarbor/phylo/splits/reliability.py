@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -203,17 +204,19 @@ def branch_table(
 
 def reliable_branches(tree: Tree, table: pl.DataFrame) -> list[bool]:
     """For each branch of a tree, whether its `branch_table` calls the split reliable."""
+    return [bool(verdict) for verdict in branch_values(tree, table, "reliable")]
+
+
+def branch_values(tree: Tree, table: pl.DataFrame, column: str) -> list[Any]:
+    """For each branch of a tree, what a column of its `branch_table` says; None if nothing."""
     # Node numbers differ between a tree and its Newick text, so rows are matched by their split.
-    reliable = set(table.filter("reliable")["samples"])
+    said = dict(table.select("samples", column).rows()) if column in table else {}
     everything = (1 << len(tree.names)) - 1
-    return [
-        any(
-            ", ".join(tree.names_in(side)) in reliable
-            for side in (mask, mask ^ everything)
-            if 2 * side.bit_count() <= len(tree.names)
-        )
+    sides = [
+        [", ".join(tree.names_in(side)) for side in (mask, mask ^ everything)]
         for mask in tree.clade_masks()[:-1]
     ]
+    return [said.get(one, said.get(other)) for one, other in sides]
 
 
 def _failed_tests(mask: int, support: float, evidence: Evidence) -> list[str] | None:

@@ -1,0 +1,88 @@
+"""Covariates, such as batch and donor: which there are, and their effects on levels."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from epiarbor.runtime.arrays import Floats, Floats32
+from epiarbor.runtime.errors import InputError
+
+BY_DEFAULT = ("batch", "donor")
+
+
+def covariates(samples: pl.DataFrame, asked: Sequence[str] = ()) -> list[str]:
+    """The columns that were asked for, and `batch` and `donor`, as the samples spell them."""
+    spelled = {column.lower(): column for column in samples.columns}
+    for name in asked:
+        if name.lower() in ("sample", "cell_type"):
+            raise InputError(f"--covariate {name}: that is what is compared. Name another column.")
+        if name.lower() not in spelled:
+            raise InputError(
+                f"--covariate {name}: the samples have no such column. They have "
+                f"{', '.join(samples.columns)}."
+            )
+    wanted = dict.fromkeys(name.lower() for name in (*asked, *BY_DEFAULT))
+    return [spelled[name] for name in wanted if name in spelled]
+
+
+def indicators(labels: pl.Series) -> Floats:
+    """Samples by the distinct labels, as 0 and 1. A sample without a label has none."""
+    codes = labels.rank("dense").fill_null(0).to_numpy()
+    return np.asarray(codes[:, None] == np.arange(1, codes.max(initial=0) + 1), np.float64)
+
+
+def design(samples: pl.DataFrame, columns: Sequence[str], by: str = "cell_type") -> Floats:
+    """Samples by the covariates' effects that can be told from those of the column `by`.
+
+    The columns are centred, and independent of each other and of the indicators of `by`. A
+    covariate that never varies within a cell type gives none.
+    """
+    if not columns:
+        return np.zeros((samples.height, 0))
+    coded = np.hstack([indicators(samples[column]) for column in columns])
+    coded -= coded.mean(axis=0)
+    _, singular, directions = np.linalg.svd(_within(samples[by]) @ coded, full_matrices=False)
+    return np.asarray(coded @ directions[singular > 1e-8].T)
+
+
+def adjustment(samples: pl.DataFrame, columns: Sequence[str], by: str = "cell_type") -> Floats:
+    """The square matrix whose product with levels takes the covariates' effects out of them.
+
+    The effects are those of least squares beside one mean for each cell type, as in limma's
+    `removeBatchEffect`.
+    """
+    effects = design(samples, columns, by)
+    return np.eye(samples.height) - effects @ np.linalg.pinv(_within(samples[by]) @ effects)
+
+
+def without_covariates(
+    levels: Floats32, samples: pl.DataFrame, columns: Sequence[str], by: str = "cell_type"
+) -> Floats32:
+    """Levels of libraries by regions, less the covariates' effects. NaN stays NaN."""
+    if not design(samples, columns, by).size:
+        return levels
+    adjusted = adjustment(samples, columns, by).astype(np.float32) @ filled(levels, samples[by])
+    return np.where(np.isnan(levels), levels, adjusted)
+
+
+def filled(levels: Floats32, labels: pl.Series) -> Floats32:
+    """Levels in which a missing one is the mean of its label's others, or else of all others."""
+    gaps = np.flatnonzero(np.isnan(levels).any(axis=0))
+    if not len(gaps):
+        return levels
+    is_known = ~np.isnan(levels[:, gaps])
+    known = np.where(is_known, levels[:, gaps], np.float32(0))
+    members = indicators(labels).astype(np.float32)
+    sums, counts = (members @ (members.T @ each) for each in (known, is_known.astype(np.float32)))
+    overall = known.sum(axis=0) / np.maximum(is_known.sum(axis=0), 1)
+    guesses = np.where(counts > 0, sums / np.maximum(counts, 1), overall)
+    whole = levels.copy()
+    whole[:, gaps] = np.where(is_known, known, guesses)
+    return whole
+
+
+def _within(labels: pl.Series) -> Floats:
+    """The projection that takes each label's mean away."""
+    members = indicators(labels)
+    return np.asarray(np.eye(len(labels)) - (members / members.sum(axis=0)) @ members.T)
