@@ -12,9 +12,7 @@ import click
 from epiarbor.cli import common
 from epiarbor.commands.options import Option, Options
 from epiarbor.commands.registry import run
-from epiarbor.report.painters import painters_at_hand
 from epiarbor.runtime.parallel import on_cluster
-from epiarbor.runtime.threads import thread_limit
 
 if TYPE_CHECKING:
     from epiarbor.report.result import Result
@@ -56,9 +54,6 @@ def _run_and_write(
     threads = Options.parse(typed).threads
     has_report = output is not None and not no_report
     with ExitStack() as stack:
-        stack.enter_context(thread_limit(threads))
-        if has_report:
-            stack.enter_context(painters_at_hand(declaration.__module__.rpartition(".")[0]))
         is_scratch = json and output is None
         if is_scratch:
             from tempfile import TemporaryDirectory

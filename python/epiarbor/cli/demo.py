@@ -1,13 +1,11 @@
 """`epiarbor demo`."""
 
-from contextlib import nullcontext
 from pathlib import Path
 
 import click
 
 from epiarbor.cli import common
 from epiarbor.commands.options import Options
-from epiarbor.report.painters import painters_at_hand
 
 
 @click.command(
@@ -33,8 +31,7 @@ def demo(
 ) -> None:
     """Run each analysis on simulated data with a known truth."""
     Options(seed=seed, threads=threads)  # Refuses a bad value.
-    painters = nullcontext() if no_report else painters_at_hand("epiarbor.commands")
-    with common.running(output, overwrite, threads, quiet), painters:
+    with common.running(output, overwrite, threads, quiet):
         from epiarbor.simulate.demo import run_demo
 
         findings = run_demo(output, seed, overwrite, report=not no_report)

@@ -17,7 +17,7 @@ from epiarbor.io.tables.tsv import read_typed
 from epiarbor.runtime import forking, ledger
 from epiarbor.runtime.errors import InputError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 SUMMARY = "summary.json"
 _DAMAGE = (
     *(OSError, ValueError, LookupError, TypeError, AttributeError),

@@ -2,18 +2,15 @@
 
 from collections.abc import Callable, Iterable
 from functools import wraps
-from typing import TYPE_CHECKING, ParamSpec, TypeVar
+from typing import ParamSpec, TypeVar
 
 import polars as pl
 
-from epiarbor.report.panel import Panel
+from epiarbor.report.result import Result
 from epiarbor.runtime import ledger
 
-if TYPE_CHECKING:
-    from epiarbor.report.result import Result
-
 P = ParamSpec("P")
-R = TypeVar("R", bound="Result")
+R = TypeVar("R", bound=Result)
 
 _SCHEMA = pl.Schema(
     {
@@ -62,12 +59,3 @@ def inputs_table(entries: Iterable[ledger.Entry]) -> pl.DataFrame:
         how = (reading.format, reading.ranked_by) if reading else (None, None)
         rows += [(name, *how, step, count) for step, count in steps[name].items()]
     return pl.DataFrame(rows, _SCHEMA, orient="row")
-
-
-def inputs_panel(table: pl.DataFrame) -> Panel:
-    """The table with a row an input and a column a step."""
-    wide = table.pivot("step", index=["input", "format", "ranked_by"], values="rows")
-    # The files inside a result folder are only opened.
-    described = wide.filter(pl.any_horizontal(pl.exclude("input").is_not_null()))
-    caption = "How each input was read, and the rows that were left after each step."
-    return Panel("inputs", "Inputs", caption, table=described if described.height else wide)

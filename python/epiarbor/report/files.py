@@ -31,6 +31,13 @@ def write_file(path: Path, content: Content) -> None:
         _write_text(path, content)
 
 
+def read_file(folder: Folder, name: str) -> Tree | pl.DataFrame | None:
+    """A tree or a Parquet file, if the folder has it."""
+    if name not in folder:
+        return None
+    return read_tree(folder, name) if name.endswith(".nwk") else folder.parquet(name)
+
+
 def read_tree(folder: Folder, name: str = "tree.nwk") -> Tree:
     """A tree that a result declared."""
     return Tree.from_newick(folder.text(name), str(folder.path / name))

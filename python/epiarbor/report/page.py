@@ -12,8 +12,8 @@ import polars as pl
 from markupsafe import Markup, escape
 
 from epiarbor import _core
-from epiarbor.report.painters import Saved
 from epiarbor.report.panel import Page
+from epiarbor.runtime import progress
 
 _SHOWN_ROWS = 300
 
@@ -38,11 +38,14 @@ def _filled(table: pl.DataFrame) -> pl.DataFrame:
     return table[[column.name for column in table if column.null_count() < table.height]]
 
 
-def write_report(page: Page, figures: Mapping[str, Saved], folder: Path) -> None:
+def write_report(page: Page, folder: Path) -> None:
     """Writes `report.html` and `figures/` into a draft folder."""
+    from epiarbor.report.figures.style import drawn, saved_files
+
     (folder / "figures").mkdir(exist_ok=True)
     images = {}
-    for name, files in figures.items():
+    for name, draw in progress.track(page.figures.items(), "Drawing figures", len(page.figures)):
+        files = saved_files(drawn(draw))
         for suffix, content in files.items():
             (folder / "figures" / f"{name}.{suffix}").write_bytes(content)
         images[name] = b64encode(files["svg"]).decode()

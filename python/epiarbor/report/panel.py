@@ -48,3 +48,12 @@ class Page:
     def figures(self) -> dict[str, Callable[[], Figure]]:
         """What draws each figure, by its name."""
         return {panel.name: panel.draw for panel in self.panels if panel.draw}
+
+
+def inputs_panel(table: pl.DataFrame) -> Panel:
+    """The table with a row an input and a column a step."""
+    wide = table.pivot("step", index=["input", "format", "ranked_by"], values="rows")
+    # The files inside a result folder are only opened.
+    described = wide.filter(pl.any_horizontal(pl.exclude("input").is_not_null()))
+    caption = "How each input was read, and the rows that were left after each step."
+    return Panel("inputs", "Inputs", caption, table=described if described.height else wide)

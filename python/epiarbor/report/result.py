@@ -8,20 +8,19 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import polars as pl
 
-from epiarbor.io.folder import Folder, Summary, read_summary, reading
+from epiarbor.io.folder import Folder, Summary, read_summary
 from epiarbor.io.tables.text import PathLike
 from epiarbor.io.tables.tsv import column_types, write_tsv
-from epiarbor.report.accounting import inputs_panel
 from epiarbor.report.figures import PAGE_WIDTH_MM
-from epiarbor.report.files import Files, write_file
+from epiarbor.report.files import Files, read_file, write_file
 from epiarbor.report.folders import writing
+from epiarbor.report.migration import opened
 from epiarbor.report.multiqc import write_multiqc
-from epiarbor.report.painters import painting
-from epiarbor.report.panel import Page
+from epiarbor.report.panel import Page, inputs_panel
 from epiarbor.runtime import progress
 from epiarbor.runtime.errors import InputError
 
@@ -54,6 +53,8 @@ class Result(ABC):
     """What `summary.json` holds."""
     tables: Mapping[str, pl.DataFrame]
     """What `tables/` holds, by file name without `.tsv`."""
+    _STORED: ClassVar[Mapping[str, str]] = {}
+    """The `.nwk` or `.parquet` file of each field that is written and read back as it is."""
 
     def write(self, folder: PathLike, overwrite: bool = False, report: bool = True) -> Path:
         """Writes the result folder, whole or not at all.
@@ -72,17 +73,17 @@ class Result(ABC):
         progress.step("Writing the result")
         types = {name: column_types(table) for name, table in self.tables.items()}
         with writing(folder, self.summary | {"column_types": types}, overwrite) as draft:
+            self._write_data(draft)
             if report:
-                with painting(self) as painted:
-                    from epiarbor.report.page import write_report
+                from epiarbor.report.page import write_report
 
-                    self._write_data(draft)
-                    write_report(*painted(), draft)
-            else:
-                self._write_data(draft)
+                write_report(self._whole_page(), draft)
         return Path(folder)
 
     def _write_data(self, draft: Path) -> None:
+        for field, name in self._STORED.items():
+            if (content := getattr(self, field)) is not None:
+                write_file(draft / name, content)
         for name, content in self._files():
             write_file(draft / name, content)
         (draft / "tables").mkdir(exist_ok=True)
@@ -140,10 +141,6 @@ class Result(ABC):
         """The page with libraries named and coloured by these sheet columns."""
         raise InputError("label and color apply only to the figures of a tree result.")
 
-    def _for_page(self) -> Self:
-        """The result as painters are sent it: without what is large and not in the report."""
-        return self
-
     def _whole_page(self) -> Page:
         page = self._page()
         if len(self.tables.get("inputs", ())) == 0:
@@ -151,13 +148,22 @@ class Result(ABC):
         return replace(page, panels=[*page.panels, inputs_panel(self.tables["inputs"])])
 
     def _files(self) -> Files:
-        """The files that are particular to this kind of result."""
+        """The files that are worked out from the fields, beside those of `_STORED`."""
         return iter(())
 
     @classmethod
-    @abstractmethod
     def _read(cls, folder: Folder) -> Self:
         """The result that wrote this folder."""
+        stored = {field: read_file(folder, name) for field, name in cls._STORED.items()}
+        rest = cls._rest(folder)
+        written = ("files", "column_types")
+        summary = {key: value for key, value in folder.summary.items() if key not in written}
+        return cls(**{"summary": summary, "tables": folder.tables, **stored, **rest})
+
+    @classmethod
+    def _rest(cls, folder: Folder) -> dict[str, Any]:
+        """The fields that are put together from the folder's other files."""
+        return {}
 
     @abstractmethod
     def _page(self) -> Page:
@@ -179,12 +185,6 @@ class TabularResult(Result):
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}(tables: {', '.join(self.tables)})"
-
-    @classmethod
-    def _read(cls, folder: Folder) -> Self:
-        written = ("files", "column_types")
-        summary = {key: value for key, value in folder.summary.items() if key not in written}
-        return cls(summary, folder.tables)
 
 
 def load(folder: PathLike) -> Any:
@@ -209,5 +209,5 @@ def load(folder: PathLike) -> Any:
     kind = read_summary(folder)["kind"]
     if not isinstance(kind, str) or kind not in _CLASS_OF_KIND:
         raise InputError(f"{folder}: holds a result of `{kind}`, which cannot be loaded.")
-    with reading(folder) as opened:
-        return resolve_name(f"epiarbor.{_CLASS_OF_KIND[kind]}")._read(opened)
+    with opened(folder) as found:
+        return resolve_name(f"epiarbor.{_CLASS_OF_KIND[kind]}")._read(found)

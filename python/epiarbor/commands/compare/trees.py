@@ -6,14 +6,14 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Self
+from typing import ClassVar
 
 import numpy as np
 import polars as pl
 
 from epiarbor.commands.ancestors.result import AncestorsResult
 from epiarbor.commands.tree.result import TreeResult
-from epiarbor.io.folder import Folder, Summary, reading
+from epiarbor.io.folder import Summary
 from epiarbor.io.sheets import sample_table
 from epiarbor.io.tables.text import PathLike
 from epiarbor.io.trees.tree_files import read_tree_file
@@ -28,8 +28,9 @@ from epiarbor.phylo.lineage import Lineage
 from epiarbor.phylo.support import RELIABLE_SUPPORT
 from epiarbor.phylo.tree import Tree
 from epiarbor.report.accounting import accounted
-from epiarbor.report.files import Files, read_tree
+from epiarbor.report.files import read_tree
 from epiarbor.report.folders import new_summary
+from epiarbor.report.migration import opened
 from epiarbor.report.panel import Page
 from epiarbor.report.result import Result
 from epiarbor.runtime import ledger
@@ -52,18 +53,10 @@ class TreeComparison(Result):
     second: Tree
     tables: Mapping[str, pl.DataFrame]
     summary: Summary
+    _STORED: ClassVar = {"first": "first.nwk", "second": "second.nwk"}
 
     def __repr__(self) -> str:
         return f"TreeComparison(Robinson-Foulds distance {self.summary['robinson_foulds']})"
-
-    def _files(self) -> Files:
-        yield "first.nwk", self.first
-        yield "second.nwk", self.second
-
-    @classmethod
-    def _read(cls, folder: Folder) -> Self:
-        first, second = read_tree(folder, "first.nwk"), read_tree(folder, "second.nwk")
-        return cls(first, second, folder.tables, folder.summary)
 
     def _page(self) -> Page:
         from epiarbor.commands.compare.trees_page import comparison_page
@@ -214,7 +207,7 @@ def _opened(given: TreeLike, title: str) -> _Given:
     if not Path(given).is_dir():
         return _Given(_in_percent(Tree.from_nodes(read_tree_file(given)[0])), title)
     # Not the whole result: its matrix may be large, and is not needed.
-    with reading(given, "tree", "ancestors") as folder:
+    with opened(given, "tree", "ancestors") as folder:
         name = "libraries.nwk" if "libraries.nwk" in folder else "tree.nwk"
         tree, file = read_tree(folder, name), os.fspath(folder.path / name)
         ledger.read_as(file, "Newick", len(names_of(tree)))

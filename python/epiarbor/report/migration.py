@@ -1,0 +1,56 @@
+"""Brings a folder of an older format up to date as it is opened, so that no other code asks.
+
+Only what is in memory changes. A step fills in what is absent and leaves the rest, because
+releases 0.1 and 0.2 both wrote format 1, and because a loaded result can be written again.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import polars as pl
+
+from epiarbor.io.folder import Folder, reading
+from epiarbor.io.tables.text import PathLike
+
+
+@contextmanager
+def opened(path: PathLike, *kinds: str) -> Iterator[Folder]:
+    """A result folder in today's format. It must be of one of `kinds`, if any are given."""
+    with reading(path, *kinds) as folder:
+        if folder.summary["format_version"] == 1:
+            folder.summary.setdefault("notes", [])
+            if migrate := _FROM_FORMAT_1.get(folder.summary["kind"]):
+                migrate(folder)
+        yield folder
+
+
+def _add_columns(folder: Folder, name: str, **columns: pl.Expr) -> None:
+    """Gives a table, if the folder has it, those of the columns that it lacks."""
+    if (table := folder.tables.get(name)) is not None:
+        absent = {column: value for column, value in columns.items() if column not in table}
+        folder.tables[name] = table.with_columns(**absent)
+
+
+def _tree(folder: Folder) -> None:
+    summary = folder.summary
+    summary.setdefault("tests", ["resampling", "depth"] if summary["bootstrap"] else [])
+    summary.setdefault("prepared", [])
+    summary.setdefault("rival", None)
+
+
+def _ancestors(folder: Folder) -> None:
+    _add_columns(folder, "change_gene_sets", folded_into=pl.lit(None, pl.String))
+
+
+def _comparison_of_trees(folder: Folder) -> None:
+    unknown = pl.lit(None, pl.Boolean)
+    _add_columns(
+        folder, "splits", compatible=unknown, first_trusted=unknown, second_trusted=unknown
+    )
+
+
+_FROM_FORMAT_1: dict[str, Callable[[Folder], None]] = {
+    "ancestors": _ancestors,
+    "compare-trees": _comparison_of_trees,
+    "tree": _tree,
+}
