@@ -42,10 +42,25 @@ def test_stages_may_be_numbers():
     assert read_lineage("((a,b)100,(c,d)95);").ancestors == ()
 
 
+def test_a_number_on_a_fork_is_the_cell_type_of_that_name():
+    lineage = read_lineage("(((4)2,(5,6)3)1)0;").matched("0123456")
+    assert lineage.ancestors == ("0", "1", "2", "3")
+    assert insides(lineage) == {"2, 4", "3, 5, 6"}
+    assert read_lineage("(((4)02,5)01,6);").matched(["01", "02", *"456"]).ancestors == ("01", "02")
+
+
+def test_supports_stay_supports_among_numbered_cell_types():
+    # 1 is a leaf, 9 stands on two forks, and no cell type is called 80.
+    lineage = read_lineage("(((1,2)1,(3,4)9)9,(5,6)80);").matched("1234569")
+    assert lineage.to_newick() == "(((1,2),(3,4)),(5,6));"
+    assert lineage.unmatched == ()
+
+
 def test_matching_respells_and_prunes():
     lineage = read_lineage("(((fetal_lung,x)node2,(b,c))node1,(y,z),d)Stem;")
     matched = lineage.matched(["fetal lung", "b", "c", "d", "stem", "other"])
-    assert matched.to_newick() == "(('fetal lung',(b,c)),d)stem;"
+    assert matched.to_newick() == "(('fetal lung',(b,c))node1,d)stem;"
+    assert matched.ancestors == ("stem",)
     assert set(matched.unmatched) == {"node1", "node2", "x", "y", "z"}
     with pytest.raises(ea.InputError, match="0 of its names"):
         lineage.matched(["p", "q"])

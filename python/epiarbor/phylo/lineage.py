@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 
+from epiarbor.io.tables.cells import is_plain_number
 from epiarbor.io.tables.text import PathLike, Source
 from epiarbor.io.trees.names import match_names
 from epiarbor.io.trees.newick import Node, format_newick, format_number, parse_newick
@@ -60,6 +61,10 @@ class Lineage:
     source: Source | None = None
     unmatched: tuple[str, ...] = ()
     """The names that `matched` found no samples for."""
+    labels: Mapping[int, str] = field(default_factory=dict, hash=False)
+    """By node, the name that the user gave to a fork that `matched` found no samples for."""
+    numbers: Mapping[int, float] = field(default_factory=dict, compare=False)
+    """By node, a number in place of a name: a support, unless a cell type is so called."""
 
     @classmethod
     def from_newick(cls, text: str, place: str = "the lineage") -> Lineage:
@@ -79,7 +84,12 @@ class Lineage:
         twice = [name for name, count in Counter(names).items() if name and count > 1]
         if twice:
             raise InputError(f"{place}: names {listed(twice)} more than once.")
-        return cls(names, tuple(parents), place)
+        numbers = {
+            number[node]: node.support
+            for node in nodes
+            if not node.name and not math.isnan(node.support)
+        }
+        return cls(names, tuple(parents), place, numbers=numbers)
 
     def __repr__(self) -> str:
         return f"Lineage({len(self.cell_types)} cell types, {len(self.splits)} known splits)"
@@ -129,26 +139,49 @@ class Lineage:
     def matched(self, cell_types: Iterable[str]) -> Lineage:
         """The lineage of the cell types that were sampled, spelled as the samples spell them.
 
-        Leaves without samples are dropped, and inner nodes without samples lose their names.
+        Leaves without samples are dropped, and the names of forks without samples become
+        `labels`. A number on a fork is a cell type, if one is so called and has no other place.
 
         Raises:
             InputError: If fewer than two of its names have samples.
         """
         sampled = list(dict.fromkeys(cell_types))
-        spelling = match_names(self.cell_types, sampled)
+        nodes = self.to_nodes()
+        for node, name in self._numbered(sampled).items():
+            nodes[node].name = name
+        written = [node.name for node in nodes if node.name]
+        spelling = match_names(written, sampled)
         if len(spelling) < 2:
             raise InputError(
-                f"{self.place}: {len(spelling)} of its names ({listed(self.cell_types)}) are "
+                f"{self.place}: {len(spelling)} of its names ({listed(written)}) are "
                 f"among the samples' cell types ({listed(sampled)}). Name them alike."
             )
-        nodes = self.to_nodes()
+        unsampled = {nodes[node]: label for node, label in self.labels.items()}
+        unsampled |= {node: node.name for node in nodes if node.name and node.name not in spelling}
         for node in reversed(nodes):
             node.name = spelling.get(node.name, "")
             kept = [child for child in node.children if child.name or child.children]
             node.children = list(map(_past_unnamed_link, kept))
-        unmatched = tuple(name for name in self.cell_types if name not in spelling)
-        lineage = Lineage.from_nodes(_past_unnamed_link(nodes[0]), self.place)
-        return replace(lineage, source=self.source, unmatched=unmatched)
+        root = _past_unnamed_link(nodes[0])
+        return replace(
+            Lineage.from_nodes(root, self.place),
+            source=self.source,
+            unmatched=tuple(name for name in written if name not in spelling),
+            labels={i: unsampled[node] for i, node in enumerate(root.walk()) if node in unsampled},
+        )
+
+    def _numbered(self, sampled: list[str]) -> dict[int, str]:
+        """By node, the cell type that its number names, as cluster numbers do."""
+        placed = {name for node, name in enumerate(self.names) if node not in self.numbers}
+        free = {
+            float(name): name for name in sampled if is_plain_number(name) and name not in placed
+        }
+        uses = Counter(self.numbers.values())
+        return {
+            node: free[number]
+            for node, number in self.numbers.items()
+            if number in free and uses[number] == 1
+        }
 
     def to_nodes(self) -> list[Node]:
         """The lineage as linked nodes that may be edited, by node number."""
@@ -158,8 +191,11 @@ class Lineage:
         return nodes
 
     def to_newick(self) -> str:
-        """Newick text, with sampled ancestors as named inner nodes."""
-        return format_newick(self.to_nodes()[0])
+        """Newick text, with sampled ancestors and labelled forks as named inner nodes."""
+        nodes = self.to_nodes()
+        for node, label in self.labels.items():
+            nodes[node].name = label
+        return format_newick(nodes[0])
 
     def to_tree(self) -> Tree:
         """The tree with exactly the known splits: each sampled ancestor is a leaf of its node."""

@@ -76,6 +76,12 @@ def _split_supports(tree: Tree, lineage: Lineage) -> list[float | None]:
     return [supports.get(clade) for clade in lineage.clades]
 
 
+def groups_of(samples: pl.DataFrame, column: str) -> dict[str, str | None]:
+    """The group of each sample or cell type, unless its libraries disagree."""
+    group = pl.when(pl.col("group").n_unique() == 1).then(pl.col("group").first())
+    return dict(samples.group_by(column).agg(group).rows())
+
+
 def nodes_frame(
     lineage: Lineage, groups: Mapping[str, str | None], forks: Forks, is_given: bool
 ) -> pl.DataFrame:
@@ -107,7 +113,7 @@ def nodes_frame(
 
 
 def node_names(lineage: Lineage, groups: Mapping[str, str | None]) -> list[str]:
-    """Each node's own name, or else one that says what lies below it."""
+    """Each node's cell type or label, or else a name that says what lies below it."""
     members: dict[str, set[str]] = {}
     for name in lineage.cell_types:
         if (group := groups[name]) is not None:
@@ -117,7 +123,8 @@ def node_names(lineage: Lineage, groups: Mapping[str, str | None]) -> list[str]:
     usable = {group: own for group, own in members.items() if group.casefold() not in taken}
     names = []
     for node, own in enumerate(lineage.names):
-        name = own or (_clade_name(lineage.clades[node], usable) if node else "root")
+        name = own or lineage.labels.get(node)
+        name = name or (_clade_name(lineage.clades[node], usable) if node else "root")
         while not own and name.casefold() in taken:
             name += "_"
         taken.add(name.casefold())

@@ -1,0 +1,128 @@
+"""From a saved tree and the options to the rooted tree of cell types."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from epiarbor.commands.ancestors import lifting
+from epiarbor.commands.ancestors.nodes import (
+    Forks,
+    cell_type_tree,
+    groups_of,
+    nodes_frame,
+    parted_cell_types,
+    rooted_lineage,
+)
+from epiarbor.commands.ancestors.options import AncestorsOptions
+from epiarbor.commands.shared.saved_tree import SavedTree
+from epiarbor.data.matrix import PeakMatrix
+from epiarbor.data.samples import samples_named
+from epiarbor.phylo.lineage import Lineage, read_lineage
+from epiarbor.phylo.rooting import Root
+from epiarbor.runtime import progress
+from epiarbor.runtime.errors import InputError
+from epiarbor.runtime.naming import listed
+
+
+@dataclass(frozen=True)
+class Topology:
+    """The rooted tree of cell types along which changes are fitted."""
+
+    lineage: Lineage
+    nodes: pl.DataFrame
+    """The `nodes_frame` of the lineage."""
+    matrix: PeakMatrix
+    """The libraries of the lineage's cell types."""
+    tables: dict[str, pl.DataFrame]
+    notes: list[str]
+    root: str
+    given: Lineage | None
+    """The lineage, if the user gave it."""
+
+
+def cell_type_lineage(saved: SavedTree, options: AncestorsOptions) -> Topology:
+    """Roots the tree and places the sampled ancestors, or takes the lineage that was given."""
+    samples = saved.matrix.samples
+    root = None if options.root is None else Root.named(options.root, samples)
+    progress.step("Finding the lineage")
+    if options.lineage is not None:
+        lineage = read_lineage(options.lineage).matched(samples["cell_type"])
+        if root is not None:
+            _check_same_root(root, lineage)
+        return _given(saved, lineage, root)
+    assert root is not None  # The options ask for one of the two.
+    return _found(saved, root, options)
+
+
+def _found(saved: SavedTree, root: Root, options: AncestorsOptions) -> Topology:
+    tree, matrix = saved.tree, saved.matrix
+    if (kinds := matrix.samples["cell_type"].n_unique()) < 3:
+        raise InputError(
+            f"ancestors need at least three cell types, but the tree has {kinds}. "
+            "--lineage takes two, and --reconstruction fitch works on the libraries alone."
+        )
+    types = cell_type_tree(tree, matrix)
+    outgroup, note = root.outgroup(types, "cell_type")
+    lineage = rooted_lineage(types, outgroup, root.cell_type)
+    evidence = lifting.lifting_evidence(matrix, lineage)
+    if options.series:
+        lineage, evidence = lifting.lifted(lineage, evidence)
+    elif options.progenitors:
+        named = [
+            s
+            for name in options.progenitors
+            for s in samples_named(matrix.samples, name, "--progenitors")
+        ]
+        chosen = set(matrix.samples.filter(pl.col("sample").is_in(named))["cell_type"])
+        stated = {name: replace(evidence[name], verdict="ancestor") for name in chosen}
+        lineage, _ = lifting.lifted(lineage, stated)
+    nodes = _nodes(saved, lineage, is_given=False)
+    notes = [] if note is None else [note]
+    if parted := parted_cell_types(tree, matrix.samples):
+        notes.append(
+            f"The replicates of {listed(parted)} form no clade in the given tree. Each such cell "
+            "type stands where its library with most regions does."
+        )
+    tables = {"lifting": lifting.lifting_table(matrix, evidence)}
+    return Topology(lineage, nodes, matrix, tables, notes, root.cell_type or root.name, None)
+
+
+def _given(saved: SavedTree, lineage: Lineage, root: Root | None) -> Topology:
+    matrix, notes = saved.matrix, []
+    if lineage.unmatched:
+        notes.append(f"The lineage's {listed(lineage.unmatched)} had no samples.")
+    if unplaced := sorted(set(matrix.samples["cell_type"]).difference(lineage.cell_types)):
+        notes.append(f"The lineage has no place for {listed(unplaced)}, so they were left out.")
+        matrix = matrix.select(
+            matrix.samples.filter(~pl.col("cell_type").is_in(unplaced))["sample"]
+        )
+    evidence = lifting.lifting_evidence(matrix, lineage)
+    sampled = set(lineage.ancestors) - {lineage.names[0]}
+    if doubted := sorted(name for name in sampled if evidence[name].verdict == "not an ancestor"):
+        notes.append(
+            f"The lineage makes an ancestor of {listed(doubted)}, but the data show a side branch. "
+            "What is gained on the way there may be lost again just after."
+        )
+    nodes = _nodes(saved, lineage, is_given=True)
+    name = (root.cell_type or root.name) if root else nodes["node"][0]
+    tables = {"lifting": lifting.lifting_table(matrix, evidence)}
+    return Topology(lineage, nodes, matrix, tables, notes, name, lineage)
+
+
+def _nodes(saved: SavedTree, lineage: Lineage, is_given: bool) -> pl.DataFrame:
+    tree, verdicts = (cell_type_tree(each, saved.matrix) for each in (saved.tree, saved.verdicts))
+    groups = groups_of(saved.matrix.samples, "cell_type")
+    return nodes_frame(lineage, groups, Forks.of(lineage, tree, verdicts), is_given)
+
+
+def _check_same_root(root: Root, lineage: Lineage) -> None:
+    """The root must be the lineage's own, or one of the branches that leave it."""
+    named = frozenset(root.members["cell_type"]) & lineage.clades[0]
+    sides = [side for side, up in zip(lineage.clades, lineage.parents, strict=True) if up == 0]
+    if named not in (sides if lineage.names[0] is None else [{lineage.names[0]}]):
+        raise InputError(
+            f"{lineage.place}: is not rooted at {root.name}. A lineage has its own root, so leave "
+            "out --root."
+        )
