@@ -33,6 +33,11 @@ class Root:
         types = self.members["cell_type"]
         return str(types[0]) if types.n_unique() == 1 else None
 
+    @property
+    def label(self) -> str:
+        """The root's cell type, or else its group."""
+        return self.cell_type or self.name
+
     def outgroup(self, tree: Tree, column: str) -> tuple[list[str], str | None]:
         """The side of a branch that matches the root best, and a note unless it does exactly.
 

@@ -8,17 +8,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from epiarbor.commands.ancestors import lifting
 from epiarbor.commands.ancestors.changes import ranked, with_margin
 from epiarbor.commands.ancestors.model.fitting import LevelModel, Posteriors
 from epiarbor.commands.ancestors.model.readings import Readings, readings_of
 from epiarbor.commands.ancestors.nodes import (
     Forks,
-    cell_type_tree,
+    groups_of,
     nodes_frame,
-    parted_cell_types,
-    rooted_lineage,
 )
+from epiarbor.commands.ancestors.topology import Topology
 from epiarbor.commands.shared.saved_tree import SavedTree
 from epiarbor.data.counts import has_halves
 from epiarbor.data.matrix import PeakMatrix
@@ -27,7 +25,6 @@ from epiarbor.phylo.lineage import Lineage
 from epiarbor.phylo.rooting import Root
 from epiarbor.runtime import progress
 from epiarbor.runtime.arrays import Bytes, Floats
-from epiarbor.runtime.errors import InputError
 from epiarbor.runtime.naming import listed
 
 _FEW_CHANGES = 10
@@ -58,57 +55,6 @@ class Ancestry:
         return strengths
 
 
-def found_ancestry(saved: SavedTree, root: Root, fdr: float) -> Ancestry:
-    """Roots the tree, lifts the cell types that are ancestors, and fits the model on it."""
-    tree, matrix = saved.tree, saved.matrix
-    if (kinds := matrix.samples["cell_type"].n_unique()) < 3:
-        raise InputError(
-            f"ancestors need at least three cell types, but the tree has {kinds}. "
-            "--lineage takes two, and --reconstruction fitch works on the libraries alone."
-        )
-    progress.step("Lifting")
-    types = cell_type_tree(tree, matrix)
-    outgroup, note = root.outgroup(types, "cell_type")
-    lineage = rooted_lineage(types, outgroup, root.cell_type)
-    lineage, evidence = lifting.lifted(lineage, _evidence(matrix, lineage, saved.is_masked))
-    forks = _cell_type_forks(saved, lineage)
-    has_first_fork = lineage.parents.count(0) == 1 and lineage.names[1] is None
-    if root.cell_type is not None and has_first_fork:
-        # The first fork has no split. It is a node of its own if the root is known not to be it.
-        forks.are_reliable[1] = evidence[root.cell_type].verdict == "not an ancestor"
-        forks.supports[1] = 100.0 * forks.are_reliable[1]
-    nodes = nodes_frame(lineage, _groups(matrix, "cell_type"), forks, is_given=False)
-    notes = [] if note is None else [note]
-    if parted := parted_cell_types(tree, matrix.samples):
-        notes.append(
-            f"The replicates of {listed(parted)} form no clade in the given tree. Each such cell "
-            "type stands where its library with most regions does."
-        )
-    return _reconstructed(matrix, lineage, nodes, evidence, fdr, notes)
-
-
-def given_ancestry(saved: SavedTree, lineage: Lineage, fdr: float) -> Ancestry:
-    """Fits the model on a known lineage, whose names are cell types of the matrix."""
-    matrix, forks = saved.matrix, _cell_type_forks(saved, lineage)
-    notes = []
-    if lineage.unmatched:
-        notes.append(f"The lineage's {listed(lineage.unmatched)} had no samples.")
-    if unplaced := sorted(set(matrix.samples["cell_type"]).difference(lineage.cell_types)):
-        notes.append(f"The lineage has no place for {listed(unplaced)}, so they were left out.")
-        matrix = matrix.select(
-            matrix.samples.filter(~pl.col("cell_type").is_in(unplaced))["sample"]
-        )
-    evidence = _evidence(matrix, lineage, saved.is_masked)
-    sampled = set(lineage.ancestors) - {lineage.names[0]}
-    if doubted := sorted(name for name in sampled if evidence[name].verdict == "not an ancestor"):
-        notes.append(
-            f"The lineage makes an ancestor of {listed(doubted)}, but the data show a side branch. "
-            "What is gained on the way there may be lost again just after."
-        )
-    nodes = nodes_frame(lineage, _groups(matrix, "cell_type"), forks, is_given=True)
-    return _reconstructed(matrix, lineage, nodes, evidence, fdr, notes)
-
-
 def parsimony_ancestry(saved: SavedTree, root: Root) -> Ancestry:
     """Reconstructs by Fitch's rule on the tree of libraries. Nothing is lifted."""
     tree, matrix = saved.tree, saved.matrix
@@ -122,7 +68,7 @@ def parsimony_ancestry(saved: SavedTree, root: Root) -> Ancestry:
     order = [number[node] for node in linked[-1].walk()]
     lineage = Lineage.from_nodes(linked[-1])
     forks = Forks.of(lineage, tree, saved.verdicts)
-    nodes = nodes_frame(lineage, _groups(matrix, "sample"), forks, is_given=False)
+    nodes = nodes_frame(lineage, groups_of(matrix.samples, "sample"), forks, is_given=False)
     changes = history.changes.with_columns(
         pl.col("node").replace_strict(order, range(len(order)), return_dtype=pl.UInt32),
         pl.col("probability").cast(pl.Float64),
@@ -138,35 +84,10 @@ def parsimony_ancestry(saved: SavedTree, root: Root) -> Ancestry:
     return Ancestry(nodes, presence, presence, 0.01, ranked(changes, 0), "calls", {}, notes)
 
 
-def _cell_type_forks(saved: SavedTree, lineage: Lineage) -> Forks:
-    tree = cell_type_tree(saved.tree, saved.matrix)
-    return Forks.of(lineage, tree, cell_type_tree(saved.verdicts, saved.matrix))
-
-
-def _groups(matrix: PeakMatrix, column: str) -> dict[str, str | None]:
-    """The group of each sample or cell type, unless its libraries disagree."""
-    group = pl.when(pl.col("group").n_unique() == 1).then(pl.col("group").first())
-    return dict(matrix.samples.group_by(column).agg(group).rows())
-
-
-def _evidence(matrix: PeakMatrix, lineage: Lineage, is_masked: bool) -> dict[str, lifting.Evidence]:
-    evidence = lifting.lifting_evidence(matrix, lineage)
-    if is_masked:
-        cell_types = matrix.samples["cell_type"]
-        reason = "--mask dropped the regions that it has to itself"
-        for name in cell_types.filter(cell_types.is_unique()):
-            evidence[name] = lifting.Evidence("undetermined", reason)
-    return evidence
-
-
-def _reconstructed(
-    matrix: PeakMatrix,
-    lineage: Lineage,
-    nodes: pl.DataFrame,
-    evidence: dict[str, lifting.Evidence],
-    fdr: float,
-    notes: list[str],
-) -> Ancestry:
+def fitted_ancestry(topology: Topology, fdr: float) -> Ancestry:
+    """Fits the model on the rooted tree of cell types."""
+    matrix, lineage, nodes = topology.matrix, topology.lineage, topology.nodes
+    notes = list(topology.notes)
     check_size(2 * len(lineage.names), matrix.n_regions)
     readings = readings_of(matrix)
     node_of = {name: node for node, name in enumerate(lineage.names)}
@@ -188,9 +109,7 @@ def _reconstructed(
     lengths = np.bincount(likely["node"], likely["probability"], nodes.height).astype(np.float64)
     lengths[sides] /= 2
     changes = ranked(likely, fdr)
-    if (root := lineage.names[0]) is not None:
-        evidence = evidence | {root: replace(evidence[root], verdict="root", reason="it is given")}
-    tables = {"lifting": lifting.lifting_table(matrix, evidence), "noise": _noise(matrix, model)}
+    tables = topology.tables | {"noise": _noise(matrix, model)}
     notes += _noise_notes(matrix, readings)
     notes += _sparse_notes(nodes, changes, readings, fdr)
     nodes = nodes.with_columns(changes=lengths)

@@ -6,8 +6,7 @@ import polars as pl
 
 from epiarbor.commands.ancestors.ancestry import (
     Ancestry,
-    found_ancestry,
-    given_ancestry,
+    fitted_ancestry,
     parsimony_ancestry,
 )
 from epiarbor.commands.ancestors.meaning.annotations import read_annotations
@@ -16,9 +15,9 @@ from epiarbor.commands.ancestors.nodes import COORDINATES
 from epiarbor.commands.ancestors.options import AncestorsOptions
 from epiarbor.commands.ancestors.result import AncestorsResult
 from epiarbor.commands.ancestors.tables import change_map_table, changes_table, nodes_table
+from epiarbor.commands.ancestors.topology import Topology, cell_type_lineage
 from epiarbor.commands.registry import analysis
 from epiarbor.commands.shared.saved_tree import SavedTree, open_tree
-from epiarbor.phylo.lineage import Lineage, read_lineage
 from epiarbor.phylo.rooting import Root
 from epiarbor.report.folders import new_summary
 from epiarbor.runtime.errors import InputError
@@ -28,7 +27,7 @@ from epiarbor.runtime.errors import InputError
 def infer_ancestors(options: AncestorsOptions) -> AncestorsResult:
     """Roots a tree, and finds its ancestors' regions and the changes on each branch.
 
-    A sampled cell type that lies between its relatives becomes their ancestor. Then a Markov model
+    Only the root is a sampled ancestor, unless `progenitors` or `series` say so. A Markov model
     of each region's level is fitted along the tree, from counts, peak ranks or calls. A change is
     a rise or fall of about twofold or more.
 
@@ -55,10 +54,8 @@ def infer_ancestors(options: AncestorsOptions) -> AncestorsResult:
         raise InputError(
             f"{clashes[0]!r} is the name of a coordinate column. Rename it in the sheet."
         )
-    root = None if options.root is None else Root.named(options.root, samples)
-    lineage = None
-    if options.lineage is not None:
-        lineage = read_lineage(options.lineage).matched(samples["cell_type"])
+    topology = None if options.reconstruction == "fitch" else cell_type_lineage(saved, options)
+    lineage = topology.given if topology else None
     annotations = read_annotations(saved.matrix.regions, saved.name, options)
     located = annotations.located
     if located is None:
@@ -66,7 +63,7 @@ def infer_ancestors(options: AncestorsOptions) -> AncestorsResult:
         located = pl.select(region=pl.int_range(saved.matrix.n_regions) if ids is None else ids)
     regions = located.select(name for name in COORDINATES if name in located)
 
-    ancestry = _ancestry(saved, root, lineage, options)
+    ancestry = _ancestry(saved, topology, options)
     changes = changes_table(ancestry, located)
     nodes = nodes_table(ancestry, changes)
     tables = {"nodes": nodes, **ancestry.tables, "changes": changes}
@@ -77,7 +74,7 @@ def infer_ancestors(options: AncestorsOptions) -> AncestorsResult:
 
     sources = [saved.source, lineage.source if lineage else None, *annotations.sources]
     summary = new_summary("ancestors", options.recorded(), options.seed, filter(None, sources)) | {
-        "root": (root.cell_type or root.name) if root else nodes["node"][0],
+        "root": topology.root if topology else _root(saved, options).label,
         "lineage": lineage.to_newick() if lineage else None,
         "scale": ancestry.scale,
         "lifted": sorted(nodes.filter(kind="lifted")["node"]),
@@ -89,20 +86,12 @@ def infer_ancestors(options: AncestorsOptions) -> AncestorsResult:
     return AncestorsResult(summary, tables, regions, ancestry.presence)
 
 
-def _ancestry(
-    saved: SavedTree, root: Root | None, lineage: Lineage | None, options: AncestorsOptions
-) -> Ancestry:
-    if lineage is not None:
-        if root is not None:
-            _check_same_root(root, lineage)
-        ancestry = given_ancestry(saved, lineage, options.fdr)
-    else:
-        assert root is not None  # The options ask for one of the two.
-        if options.reconstruction == "fitch":
-            ancestry = parsimony_ancestry(saved, root)
-            ancestry.notes.extend(saved.score_notes(ancestry.changes.height))
-            return ancestry
-        ancestry = found_ancestry(saved, root, options.fdr)
+def _ancestry(saved: SavedTree, topology: Topology | None, options: AncestorsOptions) -> Ancestry:
+    if topology is None:
+        ancestry = parsimony_ancestry(saved, _root(saved, options))
+        ancestry.notes.extend(saved.score_notes(ancestry.changes.height))
+        return ancestry
+    ancestry = fitted_ancestry(topology, options.fdr)
     if saved.is_masked:
         ancestry.notes.append(
             "The tree was built with --mask, which dropped the regions of one library alone. So "
@@ -111,12 +100,6 @@ def _ancestry(
     return ancestry
 
 
-def _check_same_root(root: Root, lineage: Lineage) -> None:
-    """The root must be the lineage's own, or one of the branches that leave it."""
-    named = frozenset(root.members["cell_type"]) & lineage.clades[0]
-    sides = [side for side, up in zip(lineage.clades, lineage.parents, strict=True) if up == 0]
-    if named not in (sides if lineage.names[0] is None else [{lineage.names[0]}]):
-        raise InputError(
-            f"{lineage.place}: is not rooted at {root.name}. A lineage has its own root, so leave "
-            "out --root."
-        )
+def _root(saved: SavedTree, options: AncestorsOptions) -> Root:
+    assert options.root is not None  # Parsimony takes no lineage.
+    return Root.named(options.root, saved.matrix.samples)

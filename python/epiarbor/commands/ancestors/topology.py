@@ -85,8 +85,9 @@ def _found(saved: SavedTree, root: Root, options: AncestorsOptions) -> Topology:
             f"The replicates of {listed(parted)} form no clade in the given tree. Each such cell "
             "type stands where its library with most regions does."
         )
+    notes += _batch_notes(nodes)
     tables = {"lifting": lifting.lifting_table(matrix, evidence)}
-    return Topology(lineage, nodes, matrix, tables, notes, root.cell_type or root.name, None)
+    return Topology(lineage, nodes, matrix, tables, notes, root.label, None)
 
 
 def _given(saved: SavedTree, lineage: Lineage, root: Root | None) -> Topology:
@@ -106,7 +107,8 @@ def _given(saved: SavedTree, lineage: Lineage, root: Root | None) -> Topology:
             "What is gained on the way there may be lost again just after."
         )
     nodes = _nodes(saved, lineage, is_given=True)
-    name = (root.cell_type or root.name) if root else nodes["node"][0]
+    notes += _batch_notes(nodes)
+    name = root.label if root else nodes["node"][0]
     tables = {"lifting": lifting.lifting_table(matrix, evidence)}
     return Topology(lineage, nodes, matrix, tables, notes, name, lineage)
 
@@ -114,7 +116,22 @@ def _given(saved: SavedTree, lineage: Lineage, root: Root | None) -> Topology:
 def _nodes(saved: SavedTree, lineage: Lineage, is_given: bool) -> pl.DataFrame:
     tree, verdicts = (cell_type_tree(each, saved.matrix) for each in (saved.tree, saved.verdicts))
     groups = groups_of(saved.matrix.samples, "cell_type")
-    return nodes_frame(lineage, groups, Forks.of(lineage, tree, verdicts), is_given)
+    nodes = nodes_frame(lineage, groups, Forks.of(lineage, tree, verdicts), is_given)
+    type_of = dict(saved.matrix.samples["sample", "cell_type"].rows())
+    everyone, batches = lineage.clades[0], {}
+    for mask, columns in saved.batches.items():
+        side = everyone.intersection(map(type_of.get, saved.tree.names_in(mask)))
+        batches[side] = batches[everyone - side] = columns
+    flags = [None, *map(batches.get, lineage.clades[1:])]
+    return nodes.with_columns(batch=pl.Series(flags, dtype=pl.String))
+
+
+def _batch_notes(nodes: pl.DataFrame) -> list[str]:
+    return [
+        f"The branch from {parent} to {node} is also the step in {batch}, so its changes may be "
+        "technical."
+        for node, parent, batch in nodes.drop_nulls("batch")["node", "parent", "batch"].rows()
+    ]
 
 
 def _check_same_root(root: Root, lineage: Lineage) -> None:
