@@ -5,12 +5,9 @@ from __future__ import annotations
 from dataclasses import KW_ONLY
 from typing import TYPE_CHECKING
 
-from epiarbor.commands.annotate.options import SegmentationOptions
-from epiarbor.commands.kinds import (
-    File,
-    Text,
-)
+from epiarbor.commands.kinds import File, Text
 from epiarbor.commands.options import argument, option
+from epiarbor.commands.shared.annotation_options import SegmentationOptions
 
 if TYPE_CHECKING:
     from epiarbor.io.regions.members import MembersLike
