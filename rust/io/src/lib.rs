@@ -1,3 +1,4 @@
 //! The files that are too large to read in Python. The arithmetic is in `epiarbor-core`.
 
 pub mod bbi;
+pub mod inflate;
