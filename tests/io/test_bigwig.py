@@ -1,11 +1,13 @@
 import itertools
+from pathlib import Path
 
 import numpy as np
 import polars as pl
+import pyBigWig
 import pytest
 
 import epiarbor as ea
-from epiarbor.io.signal.bigwig import BigWig, write_bigwig
+from epiarbor.io.signal.bigwig import BigWig, BigWigWriter
 from epiarbor.io.signal.region_means import signal_in_regions
 from epiarbor.io.tables.text import read_text
 
@@ -22,14 +24,64 @@ def random_track(seed):
     return pl.DataFrame(rows, ["chrom", "start", "end", "value"], orient="row")
 
 
-def test_what_we_write_pybigtools_reads(tmp_path):
-    track = random_track(0)
-    write_bigwig(track.sample(fraction=1, shuffle=True, seed=0), tmp_path / "a.bw", LENGTHS)
-    with pybigtools.open(str(tmp_path / "a.bw")) as file:
-        assert file.chroms() == LENGTHS
-        assert file.zooms()
-        assert [(name, *row) for name in LENGTHS for row in file.records(name)] == track.rows()
-    assert BigWig(tmp_path / "a.bw").intervals().rows() == track.rows()
+def write_bigwig(track, path, lengths):
+    BigWigWriter(track, lengths).write(track["value"].cast(pl.Float32).to_numpy(), path)
+
+
+def binned_track(chromosomes, bins, missing):
+    random = np.random.default_rng(0)
+    values = random.normal(size=(chromosomes * bins, 1)).astype(np.float32)
+    values[random.random(len(values)) < missing] = np.nan
+    tracks = ea.Tracks.from_numpy(values, ["value"], [bins] * chromosomes, bin_size=100)
+    return tracks.to_polars()
+
+
+# The last two need several levels in the index of blocks, and in that of chromosomes.
+@pytest.mark.parametrize(
+    "track",
+    [
+        random_track(0),
+        binned_track(2, 9000, 0),
+        binned_track(1, 300_000, 0.4),
+        binned_track(700, 3, 0.2),
+    ],
+    ids=["uneven", "even", "many gaps", "many chromosomes"],
+)
+def test_what_we_write_other_libraries_read(tmp_path, track):
+    path = str(tmp_path / "a.bw")
+    write_bigwig(track, tmp_path / "a.bw", {"chr1": 40_000_000})
+    names, expected = track["chrom"].unique(maintain_order=True), track.drop_nulls()
+    with pybigtools.open(path) as file:
+        assert file.chroms() == dict(track.group_by("chrom").agg(pl.max("end")).rows()) | {
+            "chr1": 40_000_000
+        }
+        assert [(name, *row) for name in names for row in file.records(name)] == expected.rows()
+    with pyBigWig.open(path) as file:
+        assert [
+            (name, *row) for name in names for row in file.intervals(name) or ()
+        ] == expected.rows()
+        assert file.header()["nBasesCovered"] == (expected["end"] - expected["start"]).sum()
+    assert BigWig(path).intervals().rows() == sorted(expected.rows())
+
+
+def test_zoom_levels_show_the_values_and_leave_gaps_empty(tmp_path):
+    track = binned_track(1, 200_000, 0.1).filter(~pl.col("start").is_between(5_000_000, 12_000_000))
+    track = track.with_columns(pl.col("value") + pl.col("start") / 1e6)
+    write_bigwig(track, tmp_path / "a.bw", {})
+    with pyBigWig.open(str(tmp_path / "a.bw")) as file:
+        assert file.header()["nLevels"] >= 6
+        assert file.stats("chr1", 5_000_100, 12_000_000) == [None]
+        for kind in ("mean", "max", "coverage"):
+            zoomed, exact = (
+                file.stats("chr1", 13_000_000, 20_000_000, kind, 20, exact)
+                for exact in (False, True)
+            )
+            assert zoomed == pytest.approx(exact, rel=0.05)
+
+
+def test_a_full_disk_is_an_error_of_the_machine():
+    with pytest.raises(OSError, match="No space"):
+        write_bigwig(random_track(0), Path("/dev/full"), {})
 
 
 @pytest.mark.parametrize("suffix", ["bw", "bedGraph"])

@@ -1,12 +1,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
-from numpy.typing import NDArray
+from epiarbor.runtime.arrays import Floats, Floats32, Ints, UInts32
 
-from epiarbor.runtime.arrays import Floats, Ints, UInts32
-
-_Records = tuple[UInts32, UInts32, NDArray[np.float32]]
+_Records = tuple[UInts32, UInts32, Floats32]
 _Spans = tuple[Ints, Ints]
 
 class Binned:
@@ -29,6 +26,8 @@ class BigWig:
 
 def region_sums(intervals: _Spans, values: Floats, regions: _Spans) -> tuple[Floats, Floats]: ...
 def bigbed_text(stored: bytes, limit: int) -> bytes: ...
-def write_bigwig(
-    path: Path, chromosomes: Sequence[tuple[str, int]], records: Sequence[_Records]
-) -> None: ...
+def encode_bigwig(
+    chromosomes: Sequence[tuple[str, int, int, int]],
+    bins: tuple[UInts32, UInts32],
+    values: Floats32,
+) -> bytes: ...

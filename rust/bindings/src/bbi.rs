@@ -7,8 +7,9 @@ pub mod bbi {
     use std::path::PathBuf;
 
     use epiarbor_core::interrupt::checkpoint;
-    use epiarbor_io::bbi::{Records, RegionSums, Sums};
+    use epiarbor_io::bbi::{Chromosome, Records, RegionSums, Sums};
     use numpy::{IntoPyArray, PyArray1};
+    use pyo3::exceptions::PyIndexError;
     use pyo3::prelude::*;
     use pyo3::types::PyBytes;
 
@@ -19,7 +20,6 @@ pub mod bbi {
     type SumArrays<'py> = (Array<'py, f64>, Array<'py, f64>);
     type RecordArrays<'py> = (Array<'py, u32>, Array<'py, u32>, Array<'py, f32>);
     type Spans<'py> = (Input1<'py, i64>, Input1<'py, i64>);
-    type GivenRecords<'py> = (Input1<'py, u32>, Input1<'py, u32>, Input1<'py, f32>);
 
     fn sum_arrays(py: Python<'_>, sums: Sums) -> SumArrays<'_> {
         (sums.totals.into_pyarray(py), sums.bases.into_pyarray(py))
@@ -122,19 +122,22 @@ pub mod bbi {
         Ok(PyBytes::new(py, text.as_bytes()))
     }
 
+    /// `chromosomes` has each one's name, length, first row and the row after its last.
     #[pyfunction]
-    fn write_bigwig(
-        py: Python<'_>,
-        path: PathBuf,
-        chromosomes: Vec<(String, u32)>,
-        records: Vec<GivenRecords<'_>>,
-    ) -> PyResult<()> {
-        let copied = |(starts, ends, values): &GivenRecords<'_>| Records {
-            starts: starts.as_array().to_vec(),
-            ends: ends.as_array().to_vec(),
-            values: values.as_array().to_vec(),
-        };
-        let records: Vec<Records> = records.iter().map(copied).collect();
-        py.detach(|| epiarbor_io::bbi::write_bigwig(&path, &chromosomes, &records)).map_err(error)
+    fn encode_bigwig<'py>(
+        py: Python<'py>,
+        chromosomes: Vec<(String, u32, usize, usize)>,
+        bins: (Input1<'py, u32>, Input1<'py, u32>),
+        values: Input1<'py, f32>,
+    ) -> PyResult<Bound<'py, PyBytes>> {
+        let (starts, ends, values) = (bins.0.as_slice()?, bins.1.as_slice()?, values.as_slice()?);
+        let parts = chromosomes.iter().map(|&(ref name, length, first, stop)| {
+            let (starts, ends) = (starts.get(first..stop)?, ends.get(first..stop)?);
+            Some(Chromosome { name, length, starts, ends, values: values.get(first..stop)? })
+        });
+        let parts: Option<Vec<Chromosome<'_>>> = parts.collect();
+        let parts = parts.ok_or_else(|| PyIndexError::new_err("a chromosome's rows are absent"))?;
+        let file = py.detach(|| epiarbor_io::bbi::encode_bigwig(&parts)).map_err(error)?;
+        Ok(PyBytes::new(py, &file))
     }
 }

@@ -1,22 +1,23 @@
 """The page of `epiarbor switches`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 
 import polars as pl
 from matplotlib.figure import Figure
 
-from epiarbor.commands.switches import figures
-from epiarbor.commands.switches.result import SwitchesResult
+from epiarbor.data.tracks import Tracks
+from epiarbor.io.folder import Summary
+from epiarbor.report.figures import profiles as figures
 from epiarbor.report.panel import Page, Panel
 from epiarbor.timing.states.regions import region_rows
 
 _SIDE_COLOURS = {"A": "#555555", "B": "#009E73"}
-_TABLE = "tables/switches.tsv"
+Tables = Mapping[str, pl.DataFrame]
 
 
-def switches_page(result: SwitchesResult) -> Page:
-    summary, switches, sides = result.summary, result.switches, result.tables["sides"]
+def switches_page(summary: Summary, tables: Tables, bins: pl.DataFrame, tracks: Tracks) -> Page:
+    switches, sides = tables["switches"], tables["sides"]
     first, second = sides["name"]
     earlier = int((switches["difference"] > 0).sum())
     facts = {
@@ -33,56 +34,60 @@ def switches_page(result: SwitchesResult) -> Page:
             "Switches along the genome",
             f"A bar's height is the region's difference: up and red where {second} is earlier "
             f"than {first}, down and blue where it is later. Grey lines show what was tested.",
-            partial(figures.genome_map, result.bins, switches, summary["unit"]),
-            data=_TABLE,
+            partial(figures.genome_map, bins, switches, summary["unit"]),
+            data="tables/switches.tsv",
         ),
         Panel(
             "timing",
             "The two sides, bin by bin",
             "Bins in switches are coloured. The table gives the noise of one replicate, after "
             "smoothing, and where it comes from.",
-            partial(figures.side_by_side, result.bins, (first, second), summary["unit"]),
+            partial(figures.side_by_side, bins, (first, second), summary["unit"]),
             sides,
             data="bins.parquet",
         ),
     ]
     if switches.height:
         largest = figures.largest_first(switches)
-        windows = figures.surroundings(result.tracks, largest)
+        windows = figures.surroundings(tracks, largest)
         caption = "A line is a track, and switches are shaded. The largest differences come first."
-        draw = _profiles(result, windows)
+        draw = _profiles(summary, tables, tracks, windows)
         panels.insert(1, Panel("switches", "The largest switches", caption, draw, largest))
     for number, region in enumerate(summary["options"]["regions"], start=1):
         name = "region" if number == 1 else f"region_{number}"
-        draw = region_drawer(result, region)
+        draw = region_drawer(summary, tables, tracks, region)
         panels.append(Panel(name, region, "Switches are shaded.", draw, data="tracks.parquet"))
     title = f"Replication timing in {second} against {first}"
-    return Page(title, facts, summary["notes"], panels, _methods(result))
+    return Page(title, facts, summary["notes"], panels, _methods(summary, tables))
 
 
-def region_drawer(result: SwitchesResult, region: str) -> Callable[[], Figure]:
+def region_drawer(
+    summary: Summary, tables: Tables, tracks: Tracks, region: str
+) -> Callable[[], Figure]:
     """What draws the profiles of a region that a user names."""
-    return _profiles(result, [region_rows(result.tracks, region)])
+    return _profiles(summary, tables, tracks, [region_rows(tracks, region)])
 
 
-def _profiles(result: SwitchesResult, windows: list[slice]) -> Callable[[], Figure]:
-    sides = result.tables["tracks"]["side"]
+def _profiles(
+    summary: Summary, tables: Tables, tracks: Tracks, windows: list[slice]
+) -> Callable[[], Figure]:
+    sides = tables["tracks"]["side"]
     lines = [
         figures.Lines(name, _SIDE_COLOURS[side], (sides == side).arg_true().to_list())
-        for side, name in result.tables["sides"]["side", "name"].rows()
+        for side, name in tables["sides"]["side", "name"].rows()
     ]
-    unit = result.summary["unit"]
-    return partial(figures.profiles, result.tracks, lines, result.switches, windows, unit)
+    unit = summary["unit"]
+    return partial(figures.profiles, tracks, lines, tables["switches"], windows, unit)
 
 
-def _methods(result: SwitchesResult) -> str:
-    summary, options = result.summary, result.summary["options"]
+def _methods(summary: Summary, tables: Tables) -> str:
+    options = summary["options"]
     scale = "taken as given" if summary["unit"] == "value" else "quantile-normalised"
     if options["smooth"]:
         scale += f" and smoothed by loess (span {options['smooth']:,} bp)"
     if summary["unit"] != "value":
         scale += "; for the test, quantiles were matched again outside a first call's regions"
-    sides = result.tables["sides"].select(
+    sides = tables["sides"].select(
         pl.format("{} (n = {}; noise: {})", "name", "tracks", "noise_from")
     )
     span = summary["span"]

@@ -4,27 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, ClassVar
 
-import numpy as np
 import polars as pl
 
-from epiarbor.commands.states.bigwigs import bigwig_files
 from epiarbor.data.tracks import Tracks
-from epiarbor.genome.overlaps import as_enum
-from epiarbor.io.bed import bed_text
 from epiarbor.io.folder import Folder, Summary
 from epiarbor.report.files import Files
 from epiarbor.report.panel import Page
 from epiarbor.report.result import Result
+from epiarbor.report.tracks import bigwig_files, stored_tracks, switches_bed
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 STATE_NAMES = ("Earlier", "Unchanged", "Later")
 """What B is in each bin, as the states from 1 that `annotate` and `score` take."""
-EARLIER_RGB, LATER_RGB = (215, 48, 39), (69, 117, 180)
-_HIGHEST_SCORE = 1000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -45,6 +40,7 @@ class SwitchesResult(Result):
     `timing_a`, `timing_b`, `difference` and `standard_error`."""
     tracks: Tracks
     """The two sides' normalised tracks, on those bins."""
+    _STORED: ClassVar = {"bins": "bins.parquet"}
 
     def __repr__(self) -> str:
         first, second = self.tables["sides"]["name"]
@@ -70,45 +66,20 @@ class SwitchesResult(Result):
         from epiarbor.commands.switches.page import region_drawer
         from epiarbor.report.figures.style import drawn
 
-        return drawn(region_drawer(self, region))
+        return drawn(region_drawer(self.summary, self.tables, self.tracks, region))
 
     def _files(self) -> Files:
         first, second = self.tables["sides"]["name"]
         description = f"Timing switches: red where {second} is earlier than {first}, blue later"
-        yield "switches.bed", regions_bed(self.switches, f"{second} vs {first}", description)
-        yield "bins.parquet", self.bins
+        yield "switches.bed", switches_bed(self.switches, f"{second} vs {first}", description)
         yield "tracks.parquet", self.tracks.to_polars()
         yield from bigwig_files(self.tracks)
 
     @classmethod
-    def _read(cls, folder: Folder) -> Self:
-        samples = folder.tables["tracks"].drop("side")
-        tracks = stored_tracks(folder, samples)
-        return cls(folder.summary, folder.tables, folder.parquet("bins.parquet"), tracks)
+    def _rest(cls, folder: Folder) -> dict[str, Any]:
+        return {"tracks": stored_tracks(folder, folder.tables["tracks"].drop("side"))}
 
     def _page(self) -> Page:
         from epiarbor.commands.switches.page import switches_page
 
-        return switches_page(self)
-
-
-def stored_tracks(folder: Folder, samples: pl.DataFrame) -> Tracks:
-    """The tracks of a folder's `tracks.parquet`."""
-    table = folder.parquet("tracks.parquet")
-    bins = table.select(as_enum(table["chrom"]), "start", "end")
-    values = np.ascontiguousarray(table[:, 3:].to_numpy(), np.float64)
-    return Tracks(samples, bins, values, int(folder.summary["options"]["bin_size"]))
-
-
-def regions_bed(regions: pl.DataFrame, track: str, description: str) -> str:
-    """BED9, named and coloured by direction, and with -10 log10(q) as the score."""
-    earlier, later = (pl.lit(",".join(map(str, rgb))) for rgb in (EARLIER_RGB, LATER_RGB))
-    rows = regions.select(
-        *("chrom", "start", "end", "direction"),
-        score=(-10 * pl.col("q_value").log10()).clip(0, _HIGHEST_SCORE).round().cast(pl.Int64),
-        strand=pl.lit("."),
-        thick_start="start",
-        thick_end="end",
-        colour=pl.when(pl.col("difference") > 0).then(earlier).otherwise(later),
-    )
-    return bed_text(rows, track, description)
+        return switches_page(self.summary, self.tables, self.bins, self.tracks)

@@ -10,7 +10,7 @@ import polars as pl
 from epiarbor import _core
 from epiarbor.io.tables.bbi import BIGWIG_MAGIC, reported_as_damage
 from epiarbor.io.tables.text import PathLike, Source
-from epiarbor.runtime.arrays import Floats
+from epiarbor.runtime.arrays import Floats, Floats32
 from epiarbor.runtime.errors import InputError
 from epiarbor.runtime.parallel import located
 
@@ -77,26 +77,31 @@ class BigWig:
             return self._file.region_sums(firsts.tolist(), spans)
 
 
-def write_bigwig(
-    intervals: pl.DataFrame, path: Path, lengths: Mapping[str, int] | None = None
-) -> None:
-    """Writes `chrom`, `start`, `end` and `value` of intervals that do not overlap.
+class BigWigWriter:
+    """Writes tracks that share their bins.
 
-    Rows without a finite value are left out, and at least one must remain. A chromosome is as
-    long as `lengths` says, or else as its last interval reaches.
+    The bins are `chrom`, `start` and `end`, with each chromosome's together and in order. A
+    chromosome is as long as `lengths` says, or else as its last bin reaches.
     """
-    rows = intervals.select("chrom", "start", "end", "value")
-    ends = dict(rows.group_by("chrom").agg(pl.col("end").max()).rows())
-    sizes = {name: max(end, (lengths or {}).get(name, 0)) for name, end in ends.items()}
-    if max(sizes.values(), default=0) > MAX_LENGTH:
-        raise InputError(f"{path.name}: a bigWig's chromosomes end by {MAX_LENGTH:,}.")
-    rows = rows.cast({"start": pl.UInt32, "end": pl.UInt32, "value": pl.Float32})
-    rows = rows.filter(pl.col("value").is_finite())
-    unordered = rows.partition_by("chrom", as_dict=True, include_key=False)
-    parts = {key: unordered[key].sort("start") for key in sorted(unordered)}
-    chromosomes = [(name, sizes[name]) for (name,) in parts]
-    records = [
-        (part["start"].to_numpy(), part["end"].to_numpy(), part["value"].to_numpy())
-        for part in parts.values()
-    ]
-    _core.bbi.write_bigwig(path, chromosomes, records)
+
+    def __init__(self, bins: pl.DataFrame, lengths: Mapping[str, int]) -> None:
+        starts, ends = bins["start"].to_numpy(), bins["end"].to_numpy().copy()
+        if ends.max() > MAX_LENGTH:
+            raise InputError(f"a bigWig's chromosomes end by {MAX_LENGTH:,}.")
+        self._chromosomes = []
+        first = 0
+        for count, name in bins["chrom"].rle().struct.unnest().rows():
+            stop = first + count
+            length = lengths.get(name, 0)
+            if length <= starts[stop - 1]:
+                length = int(ends[stop - 1])
+            # The last bin of a grid may reach past its chromosome.
+            ends[stop - 1] = min(ends[stop - 1], length)
+            self._chromosomes.append((name, length, first, stop))
+            first = stop
+        self._chromosomes.sort()
+        self._bins = starts.astype(np.uint32), ends.astype(np.uint32)
+
+    def write(self, values: Floats32, path: Path) -> None:
+        """Bins without a finite value are left out, and at least one must remain."""
+        path.write_bytes(_core.bbi.encode_bigwig(self._chromosomes, self._bins, values))

@@ -1,12 +1,14 @@
-//! Reads and writes bigWig and bigBed files through `bigtools`: exact values, never zoom levels.
+//! Reads bigWig and bigBed files through `bigtools`, by their exact values, and writes bigWigs.
 
 mod bigbed;
 mod bigwig;
 mod damage;
+mod index;
 mod sums;
 mod writing;
+mod zoom;
 
 pub use bigbed::bigbed_text;
 pub use bigwig::{BigWig, Binned, Records};
 pub use sums::{RegionSums, Sums};
-pub use writing::write_bigwig;
+pub use writing::{Chromosome, encode_bigwig};

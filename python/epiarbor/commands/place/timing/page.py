@@ -1,14 +1,15 @@
 """The page of `epiarbor place` on a states folder."""
 
+from collections.abc import Mapping
 from functools import partial
 
 import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
 
-from epiarbor.commands.place.timing.result import TimingPlacementResult
-from epiarbor.commands.switches import figures
+from epiarbor.data.tracks import Tracks
 from epiarbor.io.folder import Summary
+from epiarbor.report.figures import profiles as figures
 from epiarbor.report.figures.annotation_axes import named_rows
 from epiarbor.report.figures.colours import FAINT, INK, PALETTE, group_styles
 from epiarbor.report.figures.trees import short
@@ -18,13 +19,13 @@ from epiarbor.timing.placement import BLOCK_BP, RESAMPLES
 _MOST_DRAWN = 6
 
 
-def timing_page(result: TimingPlacementResult) -> Page:
-    summary, tables = result.summary, result.tables
-    names = result.placements["sample"].head(_MOST_DRAWN).to_list()
+def timing_page(summary: Summary, tables: Mapping[str, pl.DataFrame], tracks: Tracks) -> Page:
+    placements = tables["placements"]
+    names = placements["sample"].head(_MOST_DRAWN).to_list()
     facts = {"New samples": str(summary["samples"]), "Known cell types": str(summary["cell_types"])}
     if summary["samples"] == 1:
-        facts["Nearest"] = result.placements["nearest"].item()
-        facts["Outside all known"] = f"{result.placements['outside_share'].item():.1%} of the bins"
+        facts["Nearest"] = placements["nearest"].item()
+        facts["Outside all known"] = f"{placements['outside_share'].item():.1%} of the bins"
     drawn = (
         "" if len(names) == summary["samples"] else f" The first {len(names)} samples are drawn."
     )
@@ -36,7 +37,7 @@ def timing_page(result: TimingPlacementResult) -> Page:
             "between replicates, if there are any. Support is the percentage of resamples of the "
             f"genome in which a cell type is the nearest.{drawn}",
             partial(_distances, tables["nearest"], names, summary),
-            result.placements,
+            placements,
         ),
         Panel(
             "state_shifts",
@@ -50,27 +51,28 @@ def timing_page(result: TimingPlacementResult) -> Page:
     for number, name in enumerate(names, start=1):
         regions = figures.largest_first(tables["outside"].filter(pl.col("sample") == name))
         if regions.height:
-            panels.append(_outside_panel(result, name, regions, number))
+            panels.append(
+                _outside_panel(tracks, tables["tracks"], name, regions, number, summary["unit"])
+            )
     title = "New timing profiles among known cell types"
     return Page(title, facts, summary["notes"], panels, _methods(summary))
 
 
 def _outside_panel(
-    result: TimingPlacementResult, name: str, regions: pl.DataFrame, number: int
+    tracks: Tracks, columns: pl.DataFrame, name: str, regions: pl.DataFrame, number: int, unit: str
 ) -> Panel:
-    columns = result.tables["tracks"]
     own = (columns["is_new"] & (columns["name"] == name)).arg_true().to_list()
     lines = [
         figures.Lines("known cell types", FAINT, (~columns["is_new"]).arg_true().to_list()),
         figures.Lines(name, PALETTE[2], own),
     ]
-    windows = figures.surroundings(result.tracks, regions)
+    windows = figures.surroundings(tracks, regions)
     return Panel(
         "outside" if number == 1 else f"outside_{number}",
         f"Where {name} is outside all known cell types",
         "Shaded regions are earlier, or later, than every known cell type. The difference is from "
         "the nearest of them, and the largest come first.",
-        partial(figures.profiles, result.tracks, lines, regions, windows, result.summary["unit"]),
+        partial(figures.profiles, tracks, lines, regions, windows, unit),
         regions.drop("sample"),
         data="tables/outside.tsv",
     )

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Self
+from typing import Any
 
 import polars as pl
 
-from epiarbor.commands.switches.result import regions_bed, stored_tracks
 from epiarbor.data.tracks import Tracks
 from epiarbor.io.folder import Folder, Summary
 from epiarbor.io.sheets import sample_table
@@ -16,6 +15,7 @@ from epiarbor.report.files import Files
 from epiarbor.report.folders import safe_file_names
 from epiarbor.report.panel import Page
 from epiarbor.report.result import Result
+from epiarbor.report.tracks import stored_tracks, switches_bed
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -50,14 +50,13 @@ class TimingPlacementResult(Result):
         for name, file in zip(names, safe_file_names(names), strict=True):
             regions = self.tables["outside"].filter(pl.col("sample") == name)
             description = f"Where {name} is earlier (red) or later (blue) than all known cell types"
-            yield f"outside/{file}.bed", regions_bed(regions, f"{name} outside", description)
+            yield f"outside/{file}.bed", switches_bed(regions, f"{name} outside", description)
 
     @classmethod
-    def _read(cls, folder: Folder) -> Self:
-        samples = sample_table(folder.tables["tracks"]["column"])
-        return cls(folder.summary, folder.tables, stored_tracks(folder, samples))
+    def _rest(cls, folder: Folder) -> dict[str, Any]:
+        return {"tracks": stored_tracks(folder, sample_table(folder.tables["tracks"]["column"]))}
 
     def _page(self) -> Page:
         from epiarbor.commands.place.timing.page import timing_page
 
-        return timing_page(self)
+        return timing_page(self.summary, self.tables, self.tracks)

@@ -12,14 +12,13 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.path import Path
 
-from epiarbor.commands.switches.result import EARLIER_RGB, LATER_RGB, STATE_NAMES
 from epiarbor.data.tracks import MAX_GAP_BINS, Tracks
 from epiarbor.report.figures.colours import FAINT, INK
 from epiarbor.report.figures.style import page_width
 from epiarbor.report.figures.trees import draw_segments, label_inches, short
+from epiarbor.report.tracks import EARLIER, LATER
 from epiarbor.runtime.arrays import Floats
 
-EARLIER, LATER = ("#{:02x}{:02x}{:02x}".format(*rgb) for rgb in (EARLIER_RGB, LATER_RGB))
 _MOST_CHROMOSOMES = 45
 _MOST_POINTS = 20_000
 _SHOWN_EACH_WAY = 3
@@ -155,9 +154,13 @@ def side_by_side(bins: pl.DataFrame, names: tuple[str, str], unit: str) -> Figur
     figure = Figure((size, size))
     axes = figure.add_axes((0.55 / size, 0.5 / size, 1 - 0.7 / size, 1 - 0.7 / size))
     shown = bins.gather_every(-(-bins.height // _MOST_POINTS))
-    for state, colour in ((2, FAINT), (1, EARLIER), (3, LATER)):
+    for state, colour, label in (
+        (2, FAINT, "unchanged"),
+        (1, EARLIER, "earlier"),
+        (3, LATER, "later"),
+    ):
         points = shown.filter(pl.col("state") == state)["timing_a", "timing_b"].to_numpy().T
-        (dots,) = axes.plot(*points, "o", color=colour, label=STATE_NAMES[state - 1].lower())
+        (dots,) = axes.plot(*points, "o", color=colour, label=label)
         dots.set(markersize=1.5, markeredgewidth=0, alpha=0.4, rasterized=True)
     middle = float(np.median(shown["timing_a"]))
     axes.axline((middle, middle), slope=1, color=INK, linewidth=0.5)
