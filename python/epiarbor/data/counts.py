@@ -13,19 +13,13 @@ from epiarbor.data.counting.projection import values_on
 from epiarbor.data.matrix import PeakMatrix, as_runs, empty_bits, pack_row, spans_of
 from epiarbor.data.matrix_values import ValueKind, Values
 from epiarbor.data.samples import rows_of
+from epiarbor.data.verdicts import HALF as HALF
+from epiarbor.data.verdicts import has_halves as has_halves
 from epiarbor.io.sheets import sample_table
 from epiarbor.runtime import ledger
 from epiarbor.runtime.arrays import Bools, Floats32, Words
 from epiarbor.runtime.errors import InputError
 from epiarbor.runtime.parallel import map_in_order
-
-HALF = "half"
-"""The column of `samples` that marks random halves of one group's cells, as `1` and `2`."""
-
-
-def has_halves(samples: pl.DataFrame) -> bool:
-    """Whether the samples of a cell type are random halves of its cells, and so no replicates."""
-    return HALF in samples and samples[HALF].is_in(["1", "2"]).fill_null(False).all()
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -1,4 +1,7 @@
-"""Sample sheets, and the sheet that a list of files or frames stands for."""
+"""The one table of samples, whether it is a sheet, `--groups`, or what is known of single cells.
+
+A list of files or frames stands for a sheet too.
+"""
 
 import os
 import re
@@ -31,8 +34,11 @@ SamplesLike = TableLike | Iterable[PathLike] | Mapping[str, TableLike]
 # Our names first, then DiffBind's.
 _HEADINGS = {
     "sample": ("sample", "sampleid", "samplename"),
-    "path": ("path", "peaks", "peakfile", "peaksfile", "file", "filepath", "filename", "early"),
-    "cell_type": ("celltype", "tissue"),
+    "path": (
+        *("path", "peaks", "peakfile", "peaksfile", "file", "filepath", "filename"),
+        *("early", "bamreads", "bam", "fragments"),
+    ),
+    "cell_type": ("celltype", "tissue", "condition"),
     "group": ("group",),
     "replicate": ("replicate",),
     "mark": ("mark", "factor"),
@@ -42,11 +48,13 @@ _HEADINGS = {
     "score_column": ("scorecolumn", "scorecol"),
     "lower_is_better": ("lowerisbetter", "lowerbetter"),
 }
+# Where no files are listed, these head the samples too. R leaves its row names unheaded.
+_LOOSE_SAMPLE_HEADINGS = ("library", "id", "name", "")
 _CATEGORIES = ("cell_type", "group", "replicate", "mark")
 _BINARY_SUFFIXES = (".bw", ".bigwig", ".parquet")
 _FILE_SUFFIXES = re.compile(
     r"(?i)(\.(bed|(narrow|broad|gapped)peak|xlsx?|gff\d?|txt|[ct]sv|tab|scoreisland"
-    r"|bedgraph|bdg|bg|wig|bw|bigwig|bb|bigbed|bignarrowpeak))?(\.(b?gz|bz2|xz|zst))?$"
+    r"|bedgraph|bdg|bg|wig|bw|bigwig|bb|bigbed|bignarrowpeak|bam|h5|h5ad|h5mu|zarr))?(\.(b?gz|bz2|xz|zst))?$"
 )
 
 
@@ -54,7 +62,14 @@ def _is_sheet_header(names: Fields) -> bool:
     return all(not set(_HEADINGS[column]).isdisjoint(names) for column in ("sample", "path"))
 
 
+def _is_groups_header(names: Fields) -> bool:
+    labels = (*_HEADINGS["cell_type"], "group", "replicate", "library", "id", "name")
+    is_labelled = len(names) > 1 and not set(labels).isdisjoint(names)
+    return is_labelled or not set(_HEADINGS["sample"]).isdisjoint(names)
+
+
 SHEET = Shape("a header with the columns sample and path", _is_sheet_header, short_rows=True)
+GROUPS = Shape("a header with the columns sample and cell_type", _is_groups_header, short_rows=True)
 
 
 @dataclass(frozen=True)
@@ -69,6 +84,18 @@ class Sheet:
     """The sheet's own file, if there is one."""
     folder: Path = Path()
     """Where the sheet's paths start."""
+
+    @property
+    def name(self) -> str:
+        """What messages call the input: the sheet, or else its only file."""
+        if self.source is not None:
+            return self.source.name
+        paths = self.column("path")
+        return paths[0] if len(paths) == 1 and paths[0] else "the input"
+
+    def paths(self, column: str) -> list[Path | None]:
+        """The files that a column lists, such as `late` or `bamReads`."""
+        return [self.path_in(cell) if cell else None for cell in self.column(column)]
 
     def path_in(self, cell: str) -> Path:
         """The file that a cell names."""
@@ -97,7 +124,7 @@ class Sheet:
             raise InputError("no samples were given.")
         names = self.samples["sample"].to_list()
         kept = set(without(names, drop))
-        rows = [row for row in _rows_of_mark(self, mark) if names[row] in kept]
+        rows = [row for row in rows_of_mark(self.samples, mark, self.name) if names[row] in kept]
         if not rows:
             raise InputError("--drop leaves no sample.")
         if self.source is not None and "path" in self.samples and len(rows) < len(names):
@@ -106,8 +133,11 @@ class Sheet:
         return replace(self, samples=self.samples[rows], inputs=inputs)
 
     def column(self, name: str) -> list[str | None]:
-        """A column's values; all None if the sheet lacks it."""
-        return self.samples[name].to_list() if name in self.samples else [None] * len(self.inputs)
+        """The values of a column in any spelling; all None if the sheet lacks it."""
+        for column in self.samples:
+            if plain_name(column.name) == plain_name(name):
+                return column.to_list()
+        return [None] * len(self.inputs)
 
 
 def without(names: Sequence[str], drop: Iterable[str]) -> list[str]:
@@ -139,6 +169,27 @@ def sample_table(names: Iterable[str], **columns: Sequence[str | None]) -> pl.Da
     return table.with_columns(pl.col("cell_type").fill_null(pl.col("sample")))
 
 
+def relabelled(samples: pl.DataFrame, names: Iterable[str]) -> pl.DataFrame:
+    """The rows under new names. A cell type that only repeated the old name follows it."""
+    stated = pl.when(pl.col("cell_type") != pl.col("sample")).then("cell_type")
+    labels = samples.with_columns(stated).drop("sample")
+    return sample_table(names, **labels.to_dict(as_series=False))
+
+
+def samples_of_rows(rows: pl.DataFrame) -> pl.DataFrame:
+    """The samples of a frame with a row a cell or a peak, in the order of its column `sample`.
+
+    Each other column that is constant within every sample comes along, as if from a sheet.
+    """
+    samples = rows.group_by("sample", maintain_order=True)
+    most_values = samples.agg(pl.all().n_unique()).drop("sample").max()
+    constant = [column.name for column in most_values if column[0] == 1]
+    # Of headings that differ only in spelling, the first counts.
+    spellings = {plain_name(name): name for name in reversed(["sample", *constant])}
+    constant = [name for name in constant if name in spellings.values()]
+    return read_samples(FrameTable(samples.agg(pl.col(constant).first()), "the samples"))
+
+
 def read_sheet(
     inputs: SamplesLike,
     mark: str | None = None,
@@ -153,13 +204,9 @@ def resolve_sheet(inputs: SamplesLike | Sheet) -> Sheet:
     if isinstance(inputs, Sheet):
         return inputs
     if isinstance(inputs, Text):
-        name = inputs.source.name
-        table = find_table(inputs, SHEET)
-        return (
-            _from_table(table)
-            if table
-            else Sheet(sample_table(_names_after([name]), path=[name]), (inputs,))
-        )
+        if table := find_table(inputs, SHEET):
+            return _from_table(table)
+        return replace(sheet_of_files([inputs.source.name]), inputs=(inputs,))
     if isinstance(inputs, Mapping):
         return Sheet(sample_table(inputs), tuple(inputs.values()))
     if is_frame(inputs):
@@ -171,15 +218,16 @@ def resolve_sheet(inputs: SamplesLike | Sheet) -> Sheet:
     paths = [os.fspath(path) for path in given if is_path(path)]
     if len(paths) < len(given):
         raise InputError("expected a sheet, file names, or a dictionary of named frames.")
-    if text := lone_text(paths):
-        return resolve_sheet(text)
+    # A lone file may turn out to be a sheet or data. It is read once, because it may be a pipe.
+    if len(paths) == 1 and not paths[0].lower().endswith(_BINARY_SUFFIXES):
+        return resolve_sheet(read_text(paths[0]))
+    return sheet_of_files(paths)
+
+
+def sheet_of_files(files: Sequence[PathLike]) -> Sheet:
+    """A sample for each file, named after it. No file is opened."""
+    paths = list(map(os.fspath, files))
     return Sheet(sample_table(_names_after(paths), path=paths), tuple(paths))
-
-
-def lone_text(paths: Sequence[PathLike]) -> Text | None:
-    """The text of the only input, which may turn out to be a sheet or data."""
-    is_lone = len(paths) == 1 and not os.fspath(paths[0]).lower().endswith(_BINARY_SUFFIXES)
-    return read_text(paths[0]) if is_lone else None
 
 
 def _names_after(paths: list[str]) -> list[str]:
@@ -207,18 +255,23 @@ def _names_after(paths: list[str]) -> list[str]:
 
 
 def _from_table(table: Table) -> Sheet:
-    known = {name: table.find(*headings) for name, headings in _HEADINGS.items()}
-    places = {name: place for name, place in known.items() if place is not None}
-    for place, heading in enumerate(table.header or ()):
-        if heading and place not in places.values():
-            if plain_name(heading) in map(plain_name, places):
-                raise InputError(f"{table.name}: the header has two columns named {heading!r}.")
-            places[heading] = place
-    cells = table.read({name: Column(place) for name, place in places.items()})
+    samples = read_samples(table, needs_paths=True)
+    sheet = Sheet(samples, (), table.source)
+    if table.source is not None:
+        ledger.read_as(table.name, "sample sheet", samples.height)
+        sheet = _beside_its_file(sheet, Path(table.name))
+    return replace(sheet, inputs=tuple(map(sheet.path_in, samples["path"])))
+
+
+def read_samples(table: Table, needs_paths: bool = False) -> pl.DataFrame:
+    """A table with a row a sample, under our headings and with all its other columns."""
+    cells = table.read({name: Column(place) for name, place in _places(table).items()})
     if cells.is_empty():
-        raise InputError(f"{table.name}: the sheet lists no samples.")
+        raise InputError(f"{table.name}: lists no samples.")
     _refuse_line_breaks(table, cells)
-    for name in ("sample", "path"):
+    for early in (name for name in cells.columns if plain_name(name) == "early"):
+        cells = cells.with_columns(pl.coalesce("path", early))
+    for name in ("sample", "path") if needs_paths else ("sample",):
         if cells[name].has_nulls():
             raise table.error(cells[name].is_null().arg_true()[0], f"{name} is missing.")
     _refuse_doubtful_comments(table, cells["sample"])
@@ -234,12 +287,26 @@ def _from_table(table: Table) -> Sheet:
         row = repeats[0]
         first = table.place(names.index(names[row]))
         raise table.error(row, f"duplicate sample {names[row]!r}, also on {first}. Rename one.")
-    samples = sample_table(names, **cells.drop("sample").to_dict(as_series=False))
-    sheet = Sheet(samples, (), table.source)
-    if table.source is not None:
-        ledger.read_as(table.name, "sample sheet", samples.height)
-        sheet = _beside_its_file(sheet, Path(table.name))
-    return replace(sheet, inputs=tuple(map(sheet.path_in, cells["path"])))
+    return sample_table(names, **cells.drop("sample").to_dict(as_series=False))
+
+
+def _places(table: Table) -> dict[str, int]:
+    """The column of each of our headings that the table has, and then of all its others."""
+    known = {name: table.find(*headings) for name, headings in _HEADINGS.items()}
+    if known["sample"] is None:
+        known["sample"] = table.find(*_LOOSE_SAMPLE_HEADINGS)
+    if known["sample"] is None and 0 not in known.values():
+        known["sample"] = 0
+    if known["sample"] is None:
+        header = ", ".join(table.header or ())
+        raise InputError(f"{table.name}: needs the column sample, but has {header}.")
+    places = {name: place for name, place in known.items() if place is not None}
+    for place, heading in enumerate(table.header or ()):
+        if heading and place not in places.values():
+            if plain_name(heading) in map(plain_name, places):
+                raise InputError(f"{table.name}: the header has two columns named {heading!r}.")
+            places[heading] = place
+    return places
 
 
 def _beside_its_file(sheet: Sheet, file: Path) -> Sheet:
@@ -308,10 +375,10 @@ def _refuse_line_breaks(table: Table, cells: pl.DataFrame) -> None:
         )
 
 
-def _rows_of_mark(sheet: Sheet, mark: str | None) -> list[int]:
-    marks = [each or "" for each in sheet.column("mark")]
+def rows_of_mark(samples: pl.DataFrame, mark: str | None, place: str) -> list[int]:
+    """The rows of one mark, or all rows of a table that has no more than one."""
+    marks = samples["mark"].fill_null("").to_list() if "mark" in samples else [""] * samples.height
     distinct = sorted(set(marks) - {""})
-    place = sheet.source.name if sheet.source else "the input"
     if mark is None and len(distinct) > 1:
         raise InputError(
             f"{place}: lists several marks ({', '.join(distinct)}). Choose one with --mark."

@@ -145,7 +145,7 @@ def test_groups_are_matched_by_name_in_any_order_and_as_r_spells_them():
     assert ea.read_counts(TRUTH, groups=groups).samples["cell_type"].to_list() == list("BBTT")
     assert "B_1" in ea.read_counts(TRUTH, groups=groups[:3]).notes[0]
     wrong = groups.with_columns(pl.col("Sample").replace("B-1", "B-7"))
-    with pytest.raises(ea.InputError, match=r"does not list B_1 .* lack its B-7"):
+    with pytest.raises(ea.InputError, match="lists B-7, which the frame lacks. It has B_1"):
         ea.read_counts(TRUTH, groups=wrong)
 
 
@@ -180,13 +180,11 @@ def test_a_bad_table_is_refused_with_its_cause(text, cause, tmp_path):
 
 
 def test_no_real_peak_file_is_taken_for_counts(data):
-    from epiarbor.data.counting.reading import Reading, counts_or_input
+    from epiarbor.io.recognise import recognise
 
     files = [path for path in (data / "formats" / "peaks").rglob("*") if path.is_file()]
     assert len(files) > 20
-    assert [
-        path.name for path in files if isinstance(counts_or_input(path, Reading()), ea.Counts)
-    ] == []
+    assert [path.name for path in files if recognise(path).kind == "table"] == []
 
 
 def test_alignments_are_refused_with_a_command_that_counts_them(tmp_path):

@@ -1,36 +1,23 @@
-"""Recognises and opens the input of a tree, whichever kind it is."""
+"""Opens the input of a tree, and chooses the regions of counts that it is built from."""
 
-import os
-from collections.abc import Iterator
-from dataclasses import replace
-from pathlib import Path
 from typing import NamedTuple, cast
 
 import numpy as np
 
+from epiarbor.commands.shared.inputs import Opened, open_samples
 from epiarbor.commands.shared.saved_states import is_states, open_states
 from epiarbor.commands.tree.options import TreeOptions
-from epiarbor.data.counting.reading import CountsLike, Reading, check_no_alignments, counts_or_input
-from epiarbor.data.counts import Counts, has_halves
+from epiarbor.data.counting.reading import CountsLike
+from epiarbor.data.counts import Counts
 from epiarbor.data.matrix import PeakMatrix
-from epiarbor.data.matrix_storage import is_saved_from_counts, read_matrix
-from epiarbor.data.peak_reading import peaks_of, read_peaks
 from epiarbor.data.peaks import Peaks
 from epiarbor.data.timing.as_counts import timing_counts
 from epiarbor.data.tracks import read_tracks
+from epiarbor.data.verdicts import has_halves
 from epiarbor.genome import chromosomes as chromosome_names
-from epiarbor.io import folder as folders
-from epiarbor.io.counts.annotated import AnnData
-from epiarbor.io.layouts import format_named
-from epiarbor.io.sheets import Sheet, resolve_sheet, without
-from epiarbor.io.tables.reader import is_path
-from epiarbor.io.tables.text import Text
-from epiarbor.io.trees.distance_files import is_distance_matrix
-from epiarbor.phylo.distances.plain import Distances, as_distances, read_distances
+from epiarbor.phylo.distances.plain import Distances
 from epiarbor.runtime import ledger
 from epiarbor.runtime.errors import InputError
-
-Opened = Peaks | Counts | PeakMatrix | Distances
 
 # Most tiles of a genome are background. This many hold the peaks of a tissue several times over.
 MOST_TILES = 250_000
@@ -66,57 +53,7 @@ def _opened(options: TreeOptions, mark: str | None) -> Opened:
         return open_samples(given, options.reading(mark, options.drop), options.format)
     states = open_states(options.data)
     tracks = read_tracks(states.model.on_timing_scale(states.replicates), drop=options.drop)
-    return _already_read(timing_counts(tracks), options.reading(mark), options.format)
-
-
-def open_samples(given: Opened | CountsLike, reading: Reading, format: str | None = None) -> Opened:
-    """Peaks, counts, a saved matrix or distances, by what the input holds.
-
-    A stated `format` says that the files are peaks.
-    """
-    if isinstance(given, Iterator):
-        given = list(given)
-    if isinstance(given, list | tuple) and len(given) == 1 and is_path(given[0]):
-        given = given[0]
-    if is_path(given) and is_saved_from_counts(Path(given)):
-        with folders.reading(Path(given).parent, "tree") as folder:
-            given = read_matrix(folder, folder.table("samples"))
-    if isinstance(given, Opened):
-        return _already_read(given, reading, format)
-    if format is not None and not isinstance(given, AnnData):
-        reading.allow("peak files, as --format says that these are", "mark")
-        return read_peaks(given, reading.mark, reading.drop, format_named(format).name)
-    found = counts_or_input(given, reading)
-    if isinstance(found, Counts):
-        return found
-    if isinstance(found, Text) and is_distance_matrix(found):
-        return _already_read(read_distances(found), reading, format)
-    sheet = resolve_sheet(found)
-    if bigwig := _first_bigwig(sheet):
-        if reading.default_regions is None:
-            raise InputError(
-                f"{bigwig}: is signal, not peaks. Say where to take it with --regions."
-            )
-        return open_samples(found, replace(reading, regions=reading.default_regions))
-    return peaks_of(sheet, reading.mark, reading.drop)
-
-
-def _already_read(given: Opened, reading: Reading, format: str | None) -> Opened:
-    if reading.mark is not None or format is not None:
-        raise InputError("--mark and --format apply only to the reading of peak files.")
-    reading.allow("data that are already read")
-    if isinstance(given, Counts):
-        ledger.add(given.entries)
-    if isinstance(given, Distances):
-        given = as_distances(given, None)
-    return given.select(without(given.names, reading.drop))
-
-
-def _first_bigwig(sheet: Sheet) -> str | None:
-    """The first bigWig among the files, which must not be alignments either."""
-    check_no_alignments(sheet.inputs)
-    names = (os.fspath(path) for path in sheet.inputs if is_path(path))
-    return next((name for name in names if name.lower().endswith((".bw", ".bigwig"))), None)
+    return open_samples(timing_counts(tracks), options.reading(mark), options.format)
 
 
 def _on_chromosomes(counts: Counts, options: TreeOptions) -> Counts:

@@ -1,9 +1,8 @@
-"""Recognises and opens every kind of input that holds counts."""
+"""Opens every kind of input that holds counts."""
 
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -18,34 +17,20 @@ from epiarbor.data.counts import Counts
 from epiarbor.data.matrix_values import ValueKind, Values
 from epiarbor.io.counts import hdf5
 from epiarbor.io.counts.annotated import AnnData, CellsInMemory
-from epiarbor.io.counts.cells import CellMatrix
-from epiarbor.io.counts.fragments import first_barcode
 from epiarbor.io.counts.market import MarketFolder, is_market
-from epiarbor.io.counts.streams import head_of
-from epiarbor.io.counts.tables import EXPECTED, CellsInTable, find_count_table, is_count_table
+from epiarbor.io.counts.tables import EXPECTED, CellsInTable
 from epiarbor.io.intervals import open_intervals
-from epiarbor.io.sheets import SHEET, SamplesLike, lone_text, read_sheet, without
-from epiarbor.io.tables.parquet import read_parquet
+from epiarbor.io.recognise import Input, Stated, recognise
+from epiarbor.io.sheets import SamplesLike, without
 from epiarbor.io.tables.reader import (
-    FrameTable,
-    Table,
     TableLike,
-    find_table,
-    is_frame,
-    is_path,
-    to_frame,
 )
-from epiarbor.io.tables.text import PathLike, Text
-from epiarbor.runtime import forking, ledger, progress
+from epiarbor.runtime import ledger, progress
 from epiarbor.runtime.errors import InputError
-from epiarbor.runtime.parallel import located
 from epiarbor.runtime.threads import limits_threads
 
 CountsLike = SamplesLike | AnnData
 """A table, a matrix of cells, fragments files, or a sheet of tracks."""
-
-_has_bases = re.compile(r"[ACGT]{12}").search
-_is_wide = re.compile(rb"(?m)^[^#\n\t,; ]*([\t,; ][^\n\t,; ]*){9}").search
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,6 +55,15 @@ class Reading:
     def asks_for_counts(self) -> bool:
         """Whether any keyword is given that only counts take."""
         return any(name != "mark" for name in self._given())
+
+    def stated(self, is_table: bool = False) -> Stated:
+        """What these keywords say of the input."""
+        return Stated(
+            has_cells=self.group_by is not None,
+            is_signal=self.regions is not None,
+            is_table=is_table or self.asks_for_counts,
+            regions=self.default_regions,
+        )
 
     def allow(self, given: str, *allowed: str) -> None:
         """Refuses the keywords that cannot apply to a kind of input."""
@@ -161,92 +155,55 @@ def read_counts(
         drop=[drop] if isinstance(drop, str) else list(drop),
         seed=seed,
     )
-    found = counts_or_input(source, reading, insist=True)
-    if not isinstance(found, Counts):
-        name = found.source.name if isinstance(found, Text) else "the input"
-        raise InputError(f"{name}: expected {EXPECTED}. Tracks of signal need --regions.")
-    return found
+    with ledger.recording() as entries:
+        given = recognise(source, reading.stated(is_table=True))
+        counts = counts_of(given, reading)
+    if counts is None:
+        raise InputError(f"{given.name}: expected {EXPECTED}. Tracks of signal need --regions.")
+    return replace(counts, entries=tuple(entries))
 
 
-def counts_or_input(
-    source: CountsLike, reading: Reading, insist: bool = False
-) -> Counts | SamplesLike:
-    """The counts of an input that holds some, and else the input, for another reader.
-
-    A lone text file comes back as its text, because a pipe can be read only once. Without
-    `insist`, a table that may be one library's peaks is left for the reader of peaks.
-    """
-    forking.before_polars()
+def counts_of(given: Input, reading: Reading) -> Counts | None:
+    """The counts of an input, unless it holds peaks or distances."""
     if reading.values not in (None, *get_args(ValueKind)):
         raise InputError(f"--values must be one of {', '.join(get_args(ValueKind))}.")
-    with ledger.recording() as entries:
-        found = _found(source, reading, insist or reading.asks_for_counts)
-    if not isinstance(found, Counts):
+    if given.kind == "alignments":
+        raise alignments_error(os.fspath(given.paths[0]))
+    if given.kind == "cells":
+        counts = _without(_of_cells(given, reading), reading)
+    elif given.kind == "fragments":
+        grouping = reading.grouping("fragments files", "regions")
+        counts = _without(count_fragments(given.paths, grouping, _regions(reading)), reading)
+    elif given.table is not None:
+        progress.step("Reading the counts")
+        reading.allow("a table of samples, whose cell types come from --groups", "groups", "mark")
+        return counts_in(given.table, reading.groups, reading.mark, reading.drop, reading.values)
+    elif given.kind == "signal":
+        return _of_signal(given, reading)
+    else:
         if reading.asks_for_counts:
             reading.allow("this input, which is no table of counts or matrix of cells", "mark")
-        return found
-    stated = Values(found.values.array, reading.values or found.kind)
-    stated.check(found.name)
-    return replace(found, values=stated, entries=tuple(entries))
-
-
-def _found(source: CountsLike, reading: Reading, insist: bool) -> Counts | SamplesLike:
-    if isinstance(source, AnnData):
-        grouping = reading.grouping("an AnnData", "layer")
-        return _without(sum_cells(CellsInMemory(source, reading.layer), grouping), reading)
-    paths = _paths(source)
-    if paths and (counts := _of_cell_files(paths, reading)):
-        return _without(counts, reading)
-    if reading.regions is not None:
-        return _of_signal(source, reading.regions, reading)
-    if paths and (text := lone_text(paths)):
-        source = text
-    table = _table(source, paths)
-    if table is None or not (insist or is_count_table(table)):
-        return source
-    progress.step("Reading the counts")
-    if reading.group_by is not None and reading.cells is not None:
-        return _without(sum_cells(CellsInTable(table), reading.grouping("a table")), reading)
-    reading.allow("a table of samples, whose cell types come from --groups", "groups")
-    return counts_in(table, reading.groups, list(reading.drop), reading.values)
-
-
-def _paths(source: object) -> list[PathLike]:
-    given = list(source) if isinstance(source, list | tuple) else [source]
-    paths = [path for path in given if is_path(path)]
-    return paths if len(paths) == len(given) else []
-
-
-def _of_cell_files(paths: list[PathLike], reading: Reading) -> Counts | None:
-    """The counts of files that hold single cells, which their first bytes tell."""
-    name, head = os.fspath(paths[0]), head_of(paths[0])
-    if reading.group_by is not None and not os.path.exists(located(name)):
-        raise InputError(f"{name}: there is no such file.")
-    if head.startswith((b"BAM\1", b"CRAM")):
-        raise alignments_error(name)
-    if head.startswith(hdf5.MAGIC) or is_market(Path(name)):
-        if len(paths) > 1:
-            raise InputError(f"{name}: give one matrix of cells at a time. Join them in anndata.")
-        progress.step("Summing the cells")
-        matrix: CellMatrix
-        if head.startswith(hdf5.MAGIC):
-            grouping = reading.grouping(name, "layer")
-            matrix = hdf5.open_hdf5(name, reading.layer)
-        else:
-            grouping = reading.grouping(name)
-            matrix = MarketFolder(name)
-        return sum_cells(matrix, grouping)
-    barcode = first_barcode(head)
-    if reading.group_by is None:
-        is_fragments = barcode is not None and _has_bases(barcode) and "frag" in name.lower()
-    else:
-        # A table of cells by regions has far more fields on a line.
-        is_fragments = len(paths) > 1 or not _is_wide(head)
-    if not is_fragments:
         return None
-    grouping = reading.grouping("fragments files", "regions")
-    regions = reading.default_regions if reading.regions is None else _read_regions(reading.regions)
-    return count_fragments(paths, grouping, regions)
+    if reading.values is None:
+        return counts
+    return replace(counts, values=Values(counts.values.array, reading.values))
+
+
+def _of_cells(given: Input, reading: Reading) -> Counts:
+    progress.step("Summing the cells")
+    if given.in_memory is not None:
+        grouping = reading.grouping("an AnnData", "layer")
+        return sum_cells(CellsInMemory(given.in_memory, reading.layer), grouping)
+    if given.table is not None:
+        return sum_cells(CellsInTable(given.table), reading.grouping("a table"))
+    name = os.fspath(given.paths[0])
+    if len(given.paths) > 1:
+        raise InputError(f"{name}: give one matrix of cells at a time. Join them in anndata.")
+    if is_market(Path(name)):
+        grouping = reading.grouping(name)
+        return sum_cells(MarketFolder(name), grouping)
+    grouping = reading.grouping(name, "layer")
+    return sum_cells(hdf5.open_hdf5(name, reading.layer), grouping)
 
 
 def alignments_error(name: str) -> InputError:
@@ -258,25 +215,21 @@ def alignments_error(name: str) -> InputError:
     )
 
 
-def _of_signal(source: SamplesLike, regions: TableLike, reading: Reading) -> Counts:
+def _of_signal(given: Input, reading: Reading) -> Counts:
     from epiarbor.data.counting.signal import signal_means
 
     reading.allow("tracks of signal", "regions", "mark")
-    sheet = read_sheet(source, reading.mark, reading.drop)
-    check_no_alignments(sheet.inputs)
-    name = sheet.source.name if sheet.source else "the tracks"
-    return signal_means(sheet, _read_regions(regions), name)
+    regions = _regions(reading)
+    if regions is None:
+        name = os.fspath(given.paths[0])
+        raise InputError(f"{name}: is signal, not peaks. Say where to take it with --regions.")
+    return signal_means(given.sheet.chosen(reading.mark, reading.drop), regions, reading.values)
 
 
-def check_no_alignments(inputs: Iterable[object]) -> None:
-    """Refuses a BAM or CRAM file among the files of a sheet."""
-    for path in inputs:
-        if is_path(path) and os.fspath(path).lower().endswith((".bam", ".cram")):
-            raise alignments_error(os.fspath(path))
-
-
-def _read_regions(source: TableLike) -> pl.DataFrame:
-    intervals = open_intervals(source, frame_name="the frame of regions")
+def _regions(reading: Reading) -> pl.DataFrame | None:
+    if reading.regions is None:
+        return reading.default_regions
+    intervals = open_intervals(reading.regions, frame_name="the frame of regions")
     regions = intervals.read().with_columns(pl.col("chrom").cast(pl.String))
     name = intervals.table.name
     ledger.read_as(name, intervals.format.name, regions.height)
@@ -285,16 +238,6 @@ def _read_regions(source: TableLike) -> pl.DataFrame:
     if regions.is_empty():
         raise InputError(f"{name}: has no regions.")
     return regions
-
-
-def _table(source: SamplesLike, paths: list[PathLike]) -> Table | None:
-    """The input as a table of numbers, unless it is several files or a sheet."""
-    if isinstance(source, Text):
-        return None if find_table(source, SHEET) else find_count_table(source)
-    if len(paths) == 1 and os.fspath(paths[0]).lower().endswith(".parquet"):
-        stored, frame = read_parquet(paths[0])
-        return FrameTable(frame, stored.name)
-    return FrameTable(to_frame(source), "the frame") if is_frame(source) else None
 
 
 def _without(counts: Counts, reading: Reading) -> Counts:

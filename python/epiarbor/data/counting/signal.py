@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from epiarbor.data.counts import Counts
-from epiarbor.data.matrix_values import Values
+from epiarbor.data.matrix_values import ValueKind, Values
 from epiarbor.genome.fit import Extent, check_one_genome
 from epiarbor.io.sheets import Sheet
 from epiarbor.io.signal.region_means import signal_in_regions
@@ -16,12 +16,14 @@ from epiarbor.runtime.errors import InputError
 from epiarbor.runtime.parallel import spread_reading
 
 
-def signal_means(sheet: Sheet, regions: pl.DataFrame, name: str) -> Counts:
+def signal_means(sheet: Sheet, regions: pl.DataFrame, stated: ValueKind | None) -> Counts:
     """Each track's mean over all bases of each region. A base without a value counts as 0."""
     tracks = zip(sheet.samples["sample"], sheet.inputs, sheet.column("column"), strict=True)
     array = np.stack(spread_reading(partial(_means, regions), list(tracks), "Reading signal"))
     # Coverage is never negative, so such tracks are log ratios.
-    values = Values(array, "logarithmic" if array.min() < 0 else "signal")
+    values = Values(array, stated or ("logarithmic" if array.min() < 0 else "signal"))
+    name = sheet.source.name if sheet.source else "the tracks"
+    values.check(name)
     return Counts(sheet.samples, values, regions, name=name)
 
 

@@ -1,6 +1,7 @@
 """Makes `Counts` of a table of regions by samples."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -8,8 +9,8 @@ import numpy as np
 from epiarbor.data.counts import Counts
 from epiarbor.data.matrix_values import ValueKind, Values, is_whole, kind_of
 from epiarbor.io.counts.features import features_named
-from epiarbor.io.counts.groups import read_groups
 from epiarbor.io.counts.tables import CountTable, read_count_table
+from epiarbor.io.groups import read_groups
 from epiarbor.io.sheets import sample_table, without
 from epiarbor.io.tables.reader import Table, TableLike
 from epiarbor.runtime import ledger
@@ -20,20 +21,25 @@ _is_track = re.compile(r"(?i)\.(bw|bigwig)$").search
 
 
 def counts_in(
-    table: Table, groups: TableLike | None, drop: list[str], stated: ValueKind | None
+    table: Table,
+    groups: TableLike | None,
+    mark: str | None,
+    drop: Sequence[str],
+    stated: ValueKind | None,
 ) -> Counts:
     """The counts of a table, with the cell types that `groups` gives its samples."""
     found = read_count_table(table)
-    found = found.select(without(found.names, drop))
-    rows = found.array.shape[1]
-    found = _without_totals(found)
     samples, notes = sample_table(found.names), []
     if groups is not None:
-        samples, unlisted = read_groups(groups, found.names, found.headings, drop)
-        if unlisted:
-            notes.append(
-                f"Not among the groups, and so cell types of their own: {listed(unlisted)}."
-            )
+        named = read_groups(groups, mark, drop)
+        samples, places = named.among(found.headings, table.name)
+        notes += named.unlisted(found.headings)
+        found = replace(found, names=samples["sample"].to_list(), array=found.array[places])
+    else:
+        found = found.select(without(found.names, drop))
+        samples = sample_table(found.names)
+    rows = found.array.shape[1]
+    found = _without_totals(found)
     is_finite = np.isfinite(found.array)
     keep = np.asarray(is_finite.all(axis=0))
     if 2 * keep.sum() < len(keep):
@@ -45,6 +51,7 @@ def counts_in(
         )
     values = Values(found.array.compress(keep, axis=1), "counts")
     values = Values(values.array, stated or _kind(table, found, values))
+    values.check(table.name)
     ledger.read_as(table.name, f"table with {found.reading}", rows, values.kind)
     if len(keep) < rows:
         ledger.kept(table.name, "without htseq-count's totals", len(keep))
