@@ -2,12 +2,18 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 
 import polars as pl
 
-from epiarbor.io.sheets import GROUPS, read_samples, relabelled, rows_of_mark
+from epiarbor.io.sheets import (
+    GROUPS,
+    read_samples,
+    relabelled,
+    rows_of_mark,
+    without_own_cell_types,
+)
 from epiarbor.io.tables.layout import plain_name
 from epiarbor.io.tables.reader import TableLike, open_table
 from epiarbor.io.tables.text import Source
@@ -65,6 +71,23 @@ class Groups:
             for place, name in zip(chosen, samples["sample"], strict=True)
         ]
         return relabelled(samples, names), chosen
+
+    def label(self, samples: pl.DataFrame, data: str) -> tuple[pl.DataFrame, list[int]]:
+        """As `among`, for samples that have labels already. Those that are stated here win."""
+        stated, rows = self.among(samples["sample"].to_list(), data)
+        stated, older = (without_own_cell_types(each) for each in (stated, samples[rows]))
+        merged = older.with_columns(
+            column.fill_null(older[column.name]) if column.name in older else column
+            for column in stated
+        )
+        return relabelled(merged, merged["sample"]), rows
+
+    def only(self, chosen: Sequence[str]) -> "Groups":
+        """The rows of the samples that another option chose, which must all be listed."""
+        places = self.find(chosen)
+        if absent := [name for at, name in enumerate(chosen) if at not in places]:
+            raise InputError(f"{self.name}: does not list {listed(absent)}. Make the names agree.")
+        return replace(self, samples=self.samples.filter([place is not None for place in places]))
 
     def unlisted(self, headings: Sequence[str]) -> list[str]:
         """The note on those of the headings that are no samples, if there are any."""

@@ -169,10 +169,14 @@ def sample_table(names: Iterable[str], **columns: Sequence[str | None]) -> pl.Da
     return table.with_columns(pl.col("cell_type").fill_null(pl.col("sample")))
 
 
+def without_own_cell_types(samples: pl.DataFrame) -> pl.DataFrame:
+    """With nulls for the cell types that only repeat the sample's name, and so were not stated."""
+    return samples.with_columns(pl.when(pl.col("cell_type") != pl.col("sample")).then("cell_type"))
+
+
 def relabelled(samples: pl.DataFrame, names: Iterable[str]) -> pl.DataFrame:
     """The rows under new names. A cell type that only repeated the old name follows it."""
-    stated = pl.when(pl.col("cell_type") != pl.col("sample")).then("cell_type")
-    labels = samples.with_columns(stated).drop("sample")
+    labels = without_own_cell_types(samples).drop("sample")
     return sample_table(names, **labels.to_dict(as_series=False))
 
 

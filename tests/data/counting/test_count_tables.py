@@ -145,7 +145,7 @@ def test_groups_are_matched_by_name_in_any_order_and_as_r_spells_them():
     assert ea.read_counts(TRUTH, groups=groups).samples["cell_type"].to_list() == list("BBTT")
     assert "B_1" in ea.read_counts(TRUTH, groups=groups[:3]).notes[0]
     wrong = groups.with_columns(pl.col("Sample").replace("B-1", "B-7"))
-    with pytest.raises(ea.InputError, match="lists B-7, which the frame lacks. It has B_1"):
+    with pytest.raises(ea.InputError, match=r"lists B-7, which the frame lacks. It has B_1"):
         ea.read_counts(TRUTH, groups=wrong)
 
 
