@@ -63,6 +63,27 @@ pub fn add_features(
     Ok(())
 }
 
+/// Adds entries of a cell, a feature and a value to `sums`, which is groups by `features`.
+/// Cells and features count from 1, as in Matrix Market.
+pub fn add_entries(
+    entries: impl Iterator<Item = ((i64, i64), f64)>,
+    groups: &[i32],
+    features: usize,
+    sums: &mut [f32],
+) -> Result<()> {
+    for ((cell, feature), value) in entries {
+        let group = *groups.get((cell as usize).wrapping_sub(1)).ok_or_else(outside)?;
+        let feature = (feature as usize).wrapping_sub(1);
+        if feature >= features {
+            return Err(outside());
+        }
+        if group >= 0 {
+            *sums.get_mut(group as usize * features + feature).ok_or_else(outside)? += value as f32;
+        }
+    }
+    Ok(())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
