@@ -66,17 +66,18 @@ def without_covariates(
     return np.where(np.isnan(levels), levels, adjusted)
 
 
-def filled(levels: Floats32, labels: pl.Series) -> Floats32:
+def filled(levels: Floats32, labels: pl.Series | None = None) -> Floats32:
     """Levels in which a missing one is the mean of its label's others, or else of all others."""
     gaps = np.flatnonzero(np.isnan(levels).any(axis=0))
     if not len(gaps):
         return levels
     is_known = ~np.isnan(levels[:, gaps])
     known = np.where(is_known, levels[:, gaps], np.float32(0))
-    members = indicators(labels).astype(np.float32)
-    sums, counts = (members @ (members.T @ each) for each in (known, is_known.astype(np.float32)))
-    overall = known.sum(axis=0) / np.maximum(is_known.sum(axis=0), 1)
-    guesses = np.where(counts > 0, sums / np.maximum(counts, 1), overall)
+    guesses = known.sum(axis=0) / np.maximum(is_known.sum(axis=0), 1)
+    if labels is not None:
+        members = indicators(labels).astype(np.float32)
+        sums, counts = (members @ (members.T @ each) for each in (known, is_known * np.float32(1)))
+        guesses = np.where(counts > 0, sums / np.maximum(counts, 1), guesses)
     whole = levels.copy()
     whole[:, gaps] = np.where(is_known, known, guesses)
     return whole

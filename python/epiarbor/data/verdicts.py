@@ -33,6 +33,12 @@ def is_swapped(samples: pl.DataFrame) -> Bools:
     return samples[RESEMBLES].is_not_null().to_numpy()
 
 
+def trusted_types(samples: pl.DataFrame) -> list[str]:
+    """Each library's cell type, but a swapped library is one of its own."""
+    rows = zip(samples["sample"], samples["cell_type"], is_swapped(samples), strict=True)
+    return [f"\0{name}" if is_alone else label for name, label, is_alone in rows]
+
+
 def library_of(samples: pl.DataFrame) -> list[str]:
     """A name for each sample's library. Samples that share one differ by counting noise alone."""
     if has_halves(samples):

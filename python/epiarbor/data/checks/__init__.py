@@ -1,0 +1,1 @@
+"""The checks of a study, whatever it was read from."""
