@@ -13,9 +13,9 @@ import pybigtools
 from hmmlearn.hmm import GaussianHMM
 
 import epiarbor as ea
-from epiarbor.data.timing.preparation import prepare_tracks
 from epiarbor.genome.assemblies import GENOMES
 from epiarbor.simulate.tracks import simulate_tracks
+from epiarbor.timing.preparation import prepare_tracks
 from harness import DATA, Row, best_time, print_table
 
 PROFILES = DATA / "timing/human_50kb_hg19/samples.tsv"

@@ -13,10 +13,10 @@ from hmmlearn.hmm import GaussianHMM
 from sklearn.metrics import adjusted_rand_score
 
 import epiarbor as ea
-from epiarbor.data.bin_selection import select_bins
-from epiarbor.data.timing.preparation import prepare_tracks
 from epiarbor.simulate.tracks import simulate_tracks
+from epiarbor.timing.bin_selection import select_bins
 from epiarbor.timing.hmm.em import Data, Parameters, em_step
+from epiarbor.timing.preparation import prepare_tracks
 from harness import DATA
 
 PROFILES = DATA / "timing/human_50kb_hg19"

@@ -5,9 +5,9 @@ import polars as pl
 import pytest
 
 import epiarbor as ea
-from epiarbor.data.timing.as_counts import timing_counts
 from epiarbor.phylo.inputs.protocol import blocks_of
 from epiarbor.phylo.inputs.timing import Timing
+from epiarbor.timing.as_counts import timing_counts
 from switch_cases import MOUSE_GENES, correlated, planted
 
 DAYS = ["d0", "d2", "d3", "d4", "d5", "d6", "d7"]

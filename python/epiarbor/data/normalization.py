@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -37,17 +37,39 @@ class Normalization:
     counts: Mapping[str, int]
     flipped: tuple[str, ...]
     relative: bool
-    """Whether no track was a log ratio, so that the unit is a standard deviation."""
+    """Whether no track was a log ratio, so that early and late go by standard deviations."""
+    sizes: Mapping[str, float] = field(default_factory=dict)
+    """The share of the target's spread that each flattened track keeps."""
+    is_s_phase: bool = False
+    """Whether all tracks were shares of S phase, and so stayed as they were."""
 
-    def apply(self, names: Sequence[str], values: Floats) -> tuple[Floats, tuple[str, ...]]:
+    @property
+    def unit(self) -> str:
+        if self.is_s_phase:
+            return "1 - S50"
+        return "relative timing (SD)" if self.relative else "log2(early / late)"
+
+    def target_of(self, name: str) -> Floats:
+        """The quantiles that this track is given."""
+        if name not in self.sizes:
+            return self.target
+        return np.asarray(
+            self.target.mean() + self.sizes[name] * (self.target - self.target.mean())
+        )
+
+    def apply(
+        self, names: Sequence[str], values: Floats, is_s_phase: bool = False
+    ) -> tuple[Floats, tuple[str, ...]]:
         """Normalises new data of the same tracks, and says how."""
+        if self.is_s_phase and is_s_phase:
+            return np.where(np.isin(names, self.flipped), 1 - values, values), ()
         counts = dict(zip(names, (~np.isnan(values)).sum(axis=0), strict=True))
         parts = [name for name in names if counts[name] < _WHOLE_GENOME_SHARE * self.counts[name]]
 
         def mapped(name: str, column: Floats) -> Floats:
             if name not in parts:
                 _present(name, column)
-                return _by_rank(column, self.target)
+                return _by_rank(column, self.target_of(name))
             known, present = self.quantiles[name], column[~np.isnan(column)]
             margin = 0.1 * (known[-1] - known[0])
             outside = (present < known[0] - margin) | (present > known[-1] + margin)
@@ -57,7 +79,7 @@ class Normalization:
                     f"track {name!r} covers too little of the genome to be normalised by its "
                     "own ranks, and is not on the scale that the model saw. Give it whole."
                 )
-            return _quantile(self.target, np.interp(column, *_levels(known)))
+            return _quantile(self.target_of(name), np.interp(column, *_levels(known)))
 
         normalized = _Columns(names, values, self.flipped).rewritten(mapped)
         note = "The tracks were mapped onto the model's quantiles."
@@ -74,6 +96,7 @@ class Normalization:
             for name in sorted(self.counts)
         }
         flags = {"relative": self.relative, "flipped": sorted(self.flipped)}
+        flags |= {"sizes": dict(self.sizes), "is_s_phase": self.is_s_phase}
         return flags | {"tracks": tracks, "target": self.target.tolist()}
 
     @classmethod
@@ -85,7 +108,10 @@ class Normalization:
             if each.ndim != 1 or len(each) < 2 or not np.isfinite(each).all():
                 raise ValueError("the quantiles are not a list of numbers")
         counts = {name: int(tracks[name]["bins"]) for name in tracks}
-        return cls(target, quantiles, counts, tuple(stored["flipped"]), bool(stored["relative"]))
+        flipped, relative = tuple(stored["flipped"]), bool(stored["relative"])
+        sizes = {name: float(size) for name, size in stored.get("sizes", {}).items()}
+        is_s_phase = bool(stored.get("is_s_phase"))
+        return cls(target, quantiles, counts, flipped, relative, sizes, is_s_phase)
 
 
 def is_log_ratio(values: Floats) -> Bools:
@@ -97,13 +123,24 @@ def is_log_ratio(values: Floats) -> Bools:
 
 
 def normalize(
-    names: Sequence[str], values: Floats, flip: Sequence[str]
+    names: Sequence[str],
+    values: Floats,
+    flip: Sequence[str],
+    sizes: Mapping[str, float],
+    is_s_phase: bool,
 ) -> tuple[Floats, Normalization, tuple[str, ...]]:
-    """limma's `normalizeQuantiles`, with the target taken from the log-ratio tracks alone."""
+    """limma's `normalizeQuantiles`, with the target taken from the log-ratio tracks alone.
+
+    A track in `sizes` has no part in the target, and gets only that share of its spread.
+    Shares of S phase stay as they are; their target serves only to map other data onto them.
+    """
     for name in flip:
         if name not in names:
             raise InputError(f"--flip: there is no track {name!r}. The first is {names[0]!r}.")
-    columns, grid = _Columns(names, values, flip), np.linspace(0, 1, len(values))
+    if is_s_phase:
+        values = np.where(np.isin(names, flip), 1 - values, values)
+    columns = _Columns(names, values, () if is_s_phase else flip)
+    grid = np.linspace(0, 1, len(values))
     ratio_sum, standard_sum = np.zeros((2, len(values)))
     others, quantiles, counts = [], {}, {}
 
@@ -116,23 +153,30 @@ def normalize(
     # By name, so that the order of the tracks cannot change the rounding.
     for indices, spreads in columns.mapped(survey, np.argsort(names).tolist()):
         for index, spread in zip(indices, spreads, strict=True):
-            if is_log_ratio(quantiles[names[index]][:, None])[0]:
+            if names[index] in sizes:
+                continue
+            if is_s_phase or is_log_ratio(quantiles[names[index]][:, None])[0]:
                 ratio_sum += spread
             else:
                 standard_sum += (spread - spread.mean()) / spread.std()
                 others.append(names[index])
-    relative = len(others) == len(names)
-    target = standard_sum / len(names) if relative else ratio_sum / (len(names) - len(others))
-    normalized = columns.rewritten(lambda _, column: _by_rank(column, target))
+    ratios = len(names) - len(sizes) - len(others)
+    target = ratio_sum / ratios if ratios else standard_sum / len(others)
+    relative = is_s_phase or not ratios
+    done = Normalization(target, quantiles, counts, tuple(flip), relative, sizes, is_s_phase)
+    if not is_s_phase:
+        values = columns.rewritten(lambda name, column: _by_rank(column, done.target_of(name)))
     if len(target) > _STORED_QUANTILES:
-        target = _quantile(target, np.linspace(0, 1, _STORED_QUANTILES))
-    done = Normalization(target, quantiles, counts, tuple(flip), relative)
-    return normalized, done, tuple(_described(done, others))
+        done = replace(done, target=_quantile(target, np.linspace(0, 1, _STORED_QUANTILES)))
+    return values, done, tuple(_described(done, others))
 
 
 def _described(done: Normalization, others: Sequence[str]) -> Iterator[str]:
     if done.flipped:
         yield f"Flipped, as late over early: {listed(done.flipped)}."
+    if done.is_s_phase:
+        yield "All tracks are shares of S phase, and so were left on that scale."
+        return
     if done.relative:
         yield (
             "No track is on a log2 ratio scale, so all were centred, scaled and quantile-"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -11,8 +11,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
+from epiarbor.data.fractions import FRACTIONS, MADE_FROM, has_fractions, joined_fractions
 from epiarbor.data.normalization import Normalization, check_directions, normalize
-from epiarbor.data.timing.fractions import has_fractions, joined_fractions
+from epiarbor.data.smoothness import WIDEST_WINDOW, correlation_length, round_size, window_for
+from epiarbor.data.verdicts import COLUMNS, is_swapped
 from epiarbor.genome.fit import Extent
 from epiarbor.genome.overlaps import CHROMOSOME_STRIDE
 from epiarbor.io.sheets import sample_table
@@ -24,12 +26,14 @@ from epiarbor.runtime import ledger
 from epiarbor.runtime.arrays import Bools, Floats, Ints
 from epiarbor.runtime.errors import InputError
 from epiarbor.runtime.naming import listed
+from epiarbor.runtime.parallel import located
 from epiarbor.runtime.threads import limits_threads
 
 if TYPE_CHECKING:
     import pyarrow
 
-DEFAULT_BIN_SIZE = 50_000
+DEFAULT_BIN_SIZE = WIDEST_WINDOW
+_TRIAL_BINS = 100_000
 MAX_GAP_BINS = 10
 """A longer stretch without data starts a new chain."""
 _RESERVED = ("chrom", "start", "end", "state", "posterior", "confidence", "described")
@@ -63,6 +67,11 @@ class Tracks:
     """The chromosomes that had data, but were not chosen."""
     entries: tuple[ledger.Entry, ...] = ()
     """How the files were read."""
+    chromosome_lengths: Mapping[str, int] = field(default_factory=dict)
+    """Those that the assembly, or the header of a bigWig or BAM file, gives."""
+    twidth: Tracks | None = None
+    """For the samples of three or more fractions, the share of S phase in which the middle half
+    of a bin's reads are made. It keeps bins and samples of its own."""
 
     @classmethod
     def from_numpy(
@@ -117,12 +126,52 @@ class Tracks:
 
     @cached_property
     def cell_types(self) -> tuple[str, ...]:
-        """What each track is a replicate of: its cell type or, if none is stated, its group."""
+        """What each track is a replicate of: its cell type or, if none is stated, its group.
+
+        A track whose label was swapped is a replicate of none, and goes by its own name.
+        """
         if self.merged_from:
             return self.names
         is_stated = (self.samples["cell_type"] != self.samples["sample"]).any()
         kinds = self.samples["cell_type" if is_stated else "group"]
-        return tuple(kinds.fill_null(self.samples["sample"]))
+        stated = kinds.fill_null(self.samples["sample"])
+        return tuple(stated.zip_with(pl.Series(~is_swapped(self.samples)), self.samples["sample"]))
+
+    @property
+    def made_from(self) -> list[str | None]:
+        """For each track, `fractions`, `early and late`, or None if it was given as a profile."""
+        if MADE_FROM not in self.samples:
+            return [None] * len(self.names)
+        return self.samples[MADE_FROM].to_list()
+
+    @property
+    def is_s_phase(self) -> bool:
+        """Whether every track was made from fractions, and so is a share of S phase."""
+        return set(self.made_from) == {FRACTIONS}
+
+    @property
+    def unit(self) -> str:
+        """What the values are, for an axis."""
+        return "value" if self.normalization is None else self.normalization.unit
+
+    @cached_property
+    def correlation_length(self) -> float | None:
+        """About the bases of a domain: 750 kb in mammals and 16 kb in yeast. None for noise."""
+        # By name, so that the order of the tracks cannot change which are measured.
+        values = self.values[:_TRIAL_BINS].take(np.argsort(self.names), axis=1)
+        return correlation_length(self.positions[:_TRIAL_BINS], values, self.bin_size)
+
+    @property
+    def window(self) -> int:
+        """The bases that resolve a domain, whatever the bin: 50 kb in mammals, 1 kb in yeast."""
+        return window_for(self.correlation_length)
+
+    def median_twidths(self) -> Floats:
+        """Each track's median Twidth, or NaN if it has none."""
+        if self.twidth is None:
+            return np.full(len(self.names), np.nan)
+        medians = dict(zip(self.twidth.names, np.nanmedian(self.twidth.values, 0), strict=True))
+        return np.array([medians.get(name, np.nan) for name in self.names])
 
     @cached_property
     def positions(self) -> Ints:
@@ -212,6 +261,8 @@ class Tracks:
     def normalized(self, flip: Iterable[str] = (), threads: int | None = None) -> Tracks:
         """Gives all tracks the same quantiles, on the log2 ratio scale if any track is on it.
 
+        Tracks that were all made from fractions are on one scale already, and stay as they are.
+
         Args:
             flip: The tracks that are late over early.
             threads: The most threads to use.
@@ -222,7 +273,9 @@ class Tracks:
         Raises:
             InputError: If a track is constant, or runs against the others.
         """
-        values, done, notes = normalize(self.names, self.values, as_names(flip))
+        values, done, notes = normalize(
+            self.names, self.values, as_names(flip), {}, self.is_s_phase
+        )
         check_directions(self.names, values)
         return replace(self, values=values, notes=self.notes + notes, normalization=done)
 
@@ -235,14 +288,13 @@ class Tracks:
         # By name, so that the order of the tracks cannot change the rounding.
         members = {name: sorted(own, key=self.names.__getitem__) for name, own in members.items()}
         values = cell_type_means(self.values, members)
-        groups = []
-        for indices in members.values():
-            distinct = set(self.samples["group"][indices])
-            groups.append(distinct.pop() if len(distinct) == 1 else None)
+        labels = self.samples.drop("sample", "cell_type", "path", "column", *COLUMNS, strict=False)
+        alike = pl.when(pl.all().n_unique() == 1).then(pl.all().first())
+        shared = pl.concat([labels[indices].select(alike) for indices in members.values()])
         note = f"Replicates were averaged, from {len(self.names)} tracks to {listed(members)}."
         return replace(
             self,
-            samples=sample_table(members, group=groups),
+            samples=sample_table(members, **shared.to_dict(as_series=False)),
             values=values,
             notes=(*self.notes, note),
             extents=(),
@@ -278,7 +330,7 @@ def as_names(names: str | Iterable[str] | None) -> list[str]:
 @limits_threads
 def read_tracks(
     inputs: Tracks | TrackInputs,
-    bin_size: int = DEFAULT_BIN_SIZE,
+    bin_size: int | None = None,
     *,
     columns: Iterable[str] | None = None,
     drop: Iterable[str] = (),
@@ -294,7 +346,8 @@ def read_tracks(
     Args:
         inputs: A sheet, files, a wide table or frame, or `{sample: file or frame}`, where a value
             may be a pair `(early, late)` of counts.
-        bin_size: The bases in a bin.
+        bin_size: The bases in a bin. By default it is about a tenth of a timing domain, but
+            50,000 in mammals, and no finer than the data.
         columns: The columns of a table that are tracks; by default, all that are numeric.
         drop: Tracks to leave out.
         groups: A table of `sample` with `group` or `cell_type`, and perhaps `fraction`; or
@@ -320,7 +373,7 @@ def read_tracks(
 
 def read_columns(
     inputs: Tracks | TrackInputs,
-    bin_size: int,
+    bin_size: int | None,
     *,
     columns: Iterable[str] | None,
     drop: Iterable[str],
@@ -333,39 +386,73 @@ def read_columns(
             raise InputError("give `missing` when the tracks are first read, before binning.")
         tracks = _chosen(inputs, as_names(columns), as_names(drop))
     else:
-        with ledger.recording() as entries:
-            read = read_binned(inputs, bin_size, as_names(columns), as_names(drop), missing)
-            tracks = Tracks(
-                read.samples,
-                read.bins,
-                read.values,
-                int(bin_size),
-                read.extents,
-                read.sources,
-                read.notes,
-            )
-            tracks.record("with a value")
-        tracks = with_fractions_joined(replace(tracks, entries=tuple(entries)))
+
+        def read(size: int) -> Tracks:
+            with ledger.paused() as entries:
+                found = read_binned(inputs, size, as_names(columns), as_names(drop), missing)
+                tracks = Tracks(
+                    found.samples,
+                    found.bins,
+                    found.values,
+                    int(size),
+                    found.extents,
+                    found.sources,
+                    found.notes,
+                )
+                tracks.record("with a value")
+            return with_fractions_joined(replace(tracks, entries=tuple(entries)))
+
+        tracks = _at_own_scale(read) if bin_size is None else read(bin_size)
+        ledger.add(tracks.entries)
     if groups is None:
         return tracks
     samples, source = with_groups(tracks.samples, groups)
     return replace(tracks, samples=samples, sources=tracks.sources + ((source,) if source else ()))
 
 
+def _at_own_scale(read: Callable[[int], Tracks]) -> Tracks:
+    """Reads at the bin of mammals, and again if that hides the domains or cuts the data's bins."""
+    usual = read(WIDEST_WINDOW)
+    resolution = int(np.quantile([it.resolution for it in usual.extents], 0.5, method="lower"))
+    if resolution >= WIDEST_WINDOW:
+        # Far wider intervals are segments, and no grid.
+        if resolution % WIDEST_WINDOW == 0 or resolution > 4 * WIDEST_WINDOW:
+            return usual
+    elif usual.correlation_length is not None and usual.window == WIDEST_WINDOW:
+        return usual
+    if not all(located(source.name).is_file() for source in usual.sources):
+        note = "Bins of 50,000 bp do not suit these data, but a pipe is read once. Give --bin."
+        return replace(usual, notes=(*usual.notes, note))
+    size = max(resolution, round_size(len(usual.values) * WIDEST_WINDOW / _TRIAL_BINS))
+    trial = read(size)
+    size = max(size, trial.window)
+    if size == WIDEST_WINDOW or trial.correlation_length is None:
+        return usual
+    tracks = trial if size == trial.bin_size else read(size)
+    note = f"The bins are {size:,} bp, to suit the data's grid and domains. --bin sets others."
+    return replace(tracks, notes=(*tracks.notes, note))
+
+
 def with_fractions_joined(tracks: Tracks) -> Tracks:
     """The tracks, with each sample's S-phase fractions as one."""
     if not has_fractions(tracks.samples):
         return tracks
-    samples, values, firsts = joined_fractions(tracks.samples, tracks.values)
+    samples, values, widths, firsts = joined_fractions(tracks.samples, tracks.values)
     joined = listed(set(samples["sample"]) - set(tracks.names))
-    note = f"S-phase fractions were turned into timing, as one minus S50: {joined}."
-    tracks = tracks.on_columns(firsts)
+    note = (
+        "S-phase fractions were turned into timing, as one minus S50, in the bins with over a "
+        f"quarter of the usual coverage: {joined}."
+    )
+    twidth = None
+    if len(wide := np.flatnonzero(~np.isnan(widths).all(axis=0))):
+        twidth = Tracks(samples[wide], tracks.bins, widths[:, wide], tracks.bin_size)
     return replace(
-        tracks,
+        tracks.on_columns(firsts),
         samples=samples,
         values=values,
         notes=(*tracks.notes, note),
         methods=(*tracks.methods, note),
+        twidth=twidth,
     ).where_measured()
 
 

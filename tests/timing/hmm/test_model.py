@@ -6,13 +6,13 @@ import pytest
 from scipy.special import logsumexp
 from scipy.stats import multivariate_normal
 
-from epiarbor.data.timing.replicates import Noise
 from epiarbor.data.tracks import Tracks, read_tracks
 from epiarbor.runtime.errors import InputError
 from epiarbor.simulate.tracks import simulate_tracks
 from epiarbor.timing.hmm.em import Data, Parameters, em_step
 from epiarbor.timing.hmm.model import StateModel, absolute_thresholds
 from epiarbor.timing.hmm.naming import state_names
+from epiarbor.timing.replicates import Noise
 
 
 def true_model(simulated, covariance="diag"):

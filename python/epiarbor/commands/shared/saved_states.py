@@ -1,14 +1,32 @@
 """A states result as the input of another command."""
 
+from collections.abc import Mapping
 from pathlib import Path
-from typing import cast
+from typing import Protocol, cast
 
-from epiarbor.commands.states.result import StatesResult
-from epiarbor.io.folder import SUMMARY, read_summary, reading
+import polars as pl
+
+from epiarbor.data.tracks import Tracks
+from epiarbor.io.folder import SUMMARY, Summary, read_summary
 from epiarbor.io.tables.reader import is_path
 from epiarbor.io.tables.text import PathLike
+from epiarbor.report.result import Result, load
+from epiarbor.runtime.arrays import Ints32
+from epiarbor.timing.hmm.model import StateModel
 
 _KINDS = ("states", "decode")
+
+
+class SavedStates(Protocol):
+    """What other commands use of a `StatesResult`."""
+
+    summary: Summary
+    tables: Mapping[str, pl.DataFrame]
+    model: StateModel
+    tracks: Tracks
+    replicates: Tracks
+    states: Ints32
+    unit: str
 
 
 def is_states(given: object) -> bool:
@@ -16,16 +34,13 @@ def is_states(given: object) -> bool:
     given = _alone(given)
     if is_path(given) and (Path(given) / SUMMARY).is_file():
         return read_summary(given)["kind"] in _KINDS
-    return isinstance(given, StatesResult)
+    return isinstance(given, Result) and given.summary["kind"] in _KINDS
 
 
-def open_states(given: object) -> StatesResult:
+def open_states(given: object) -> SavedStates:
     """The result that `is_states` recognised."""
     given = _alone(given)
-    if isinstance(given, StatesResult):
-        return given
-    with reading(cast(PathLike, given), *_KINDS) as folder:
-        return StatesResult._read(folder)
+    return cast(SavedStates, given if isinstance(given, Result) else load(cast(PathLike, given)))
 
 
 def _alone(given: object) -> object:

@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 import polars as pl
 
-from epiarbor.commands.states.bigwigs import bigwig_files
 from epiarbor.data.tracks import Tracks
 from epiarbor.genome.overlaps import as_enum
 from epiarbor.io.bed import bed_text
@@ -22,10 +21,11 @@ from epiarbor.phylo.tree import Tree
 from epiarbor.report.files import Files, read_tree
 from epiarbor.report.panel import Page
 from epiarbor.report.result import Result
+from epiarbor.report.tracks import bigwig_files
 from epiarbor.runtime.arrays import Bools, Floats, Ints32
 from epiarbor.runtime.errors import InputError
 from epiarbor.timing.hmm.model import StateModel
-from epiarbor.timing.states.regions import BinStates, bin_table, region_rows
+from epiarbor.timing.regions import BinStates, bin_table, region_rows
 from epiarbor.timing.states.tables import state_colours, state_runs
 
 if TYPE_CHECKING:
@@ -100,9 +100,7 @@ class StatesResult(Result):
     @property
     def unit(self) -> str:
         """What the tracks' values are."""
-        if not self.model.relative:
-            return "log2(early / late)"
-        return "value" if self.model.normalization is None else "relative timing (SD)"
+        return self.tracks.unit if self.model.relative else "log2(early / late)"
 
     def _files(self) -> Files:
         yield "states.bed", _states_bed(self.runs, self.tables["states"]["colour"].to_list())

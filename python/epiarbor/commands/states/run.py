@@ -9,23 +9,24 @@ import polars as pl
 
 from epiarbor.commands.kinds import File
 from epiarbor.commands.registry import analysis
+from epiarbor.commands.shared.track_reading import prepared_tracks, read_given
 from epiarbor.commands.states.options import DecodeOptions, StatesOptions
-from epiarbor.commands.states.reading import read_given
 from epiarbor.commands.states.result import StatesResult, read_model
 from epiarbor.commands.states.summary import describe, settle_extras
-from epiarbor.data.bin_selection import Excluded, read_excluded
-from epiarbor.data.timing.preparation import prepare_tracks, without_single_cells
-from epiarbor.data.timing.smoothing import smoothed
 from epiarbor.data.tracks import Tracks
 from epiarbor.io.folder import reading
 from epiarbor.io.tables.reader import is_path
 from epiarbor.io.tables.text import PathLike
 from epiarbor.report.folders import new_summary
 from epiarbor.runtime.errors import InputError
+from epiarbor.timing.bin_selection import Excluded, read_excluded
+from epiarbor.timing.cells import Cells, without_single_cells
 from epiarbor.timing.hmm.choice import REPRODUCES, chosen_count, compare_counts, fit_counts
-from epiarbor.timing.hmm.fit import check_bin_count, check_track_count
+from epiarbor.timing.hmm.fit import check_size
 from epiarbor.timing.hmm.model import StateModel
 from epiarbor.timing.hmm.reproducibility import fitted_apart
+from epiarbor.timing.preparation import prepare_tracks
+from epiarbor.timing.smoothing import smoothed
 from epiarbor.timing.states.directions import refuse_reversed
 
 
@@ -52,8 +53,11 @@ def infer_states(options: StatesOptions) -> StatesResult:
     """
     asked = options.settings()
     excluded = None if options.exclude is None else read_excluded(options.exclude)
-    replicates, tracks = _prepared(options, excluded)
-    check_bin_count(len(tracks.values), asked[-1].n_states)
+    cells: Cells = "pooled" if options.merge_replicates else "refused"
+    tracks = replicates = prepared_tracks(options.tracks, options, cells=cells, excluded=excluded)
+    if options.merge_replicates and not tracks.are_pools:
+        tracks = tracks.merged()
+    check_size(tracks, asked[-1].n_states)
     extras = settle_extras(replicates, options, options.genome, excluded)
 
     models = [model.named(tracks, replicates) for model in fit_counts(tracks, asked)]
@@ -69,33 +73,6 @@ def infer_states(options: StatesOptions) -> StatesResult:
     agreement = evidence["state_counts"]["replicate_agreement"][chosen]
     result = describe(summary, models[chosen], tracks, replicates, extras, agreement)
     return _with_evidence(result, models, evidence)
-
-
-def _prepared(options: StatesOptions, excluded: Excluded | None) -> tuple[Tracks, Tracks]:
-    """The tracks before and after any merging of replicates."""
-    is_normalized = options.normalize == "quantile"
-    # The tracks as they were read have no name here, so that their memory is freed on the way.
-    tracks = prepare_tracks(
-        _several(
-            read_given(options.tracks, options.bin_size, options, options.missing, is_normalized)
-        ),
-        chromosomes=options.chromosomes,
-        genome=options.genome,
-        exclude=excluded,
-        normalization=is_normalized,
-        flip=options.flip,
-        keep=options.keep,
-        pool_cells=options.merge_replicates,
-    )
-    tracks = smoothed(tracks, options.smooth)
-    if not options.merge_replicates or tracks.are_pools:
-        return tracks, _several(tracks)
-    return tracks, _several(tracks.merged())
-
-
-def _several(tracks: Tracks) -> Tracks:
-    check_track_count(tracks)
-    return tracks
 
 
 def _with_evidence(
@@ -155,7 +132,7 @@ def decode_states(options: DecodeOptions) -> StatesResult:
 
     tracks = read_given(options.tracks, model.bin_size, options, missing, is_normalized)
     if is_normalized and earlier.get("merge_replicates") and not model.replicates:
-        tracks = without_single_cells(tracks, options.keep, pool_cells=True)
+        tracks = without_single_cells(tracks, options.keep, "pooled")
     tracks = _with_cell_types(tracks, model)
     if fit.bins is not None:
         refuse_reversed(model, fit.bins, tracks, options.flip, options.keep)

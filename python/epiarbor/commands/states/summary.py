@@ -8,8 +8,6 @@ import polars as pl
 
 from epiarbor.commands.states.options import GeneOptions
 from epiarbor.commands.states.result import StatesResult
-from epiarbor.data.bin_selection import Excluded, species_of
-from epiarbor.data.timing.replicates import replicate_halves
 from epiarbor.data.tracks import Tracks
 from epiarbor.io.folder import Summary
 from epiarbor.io.genes.files import read_genes
@@ -18,11 +16,13 @@ from epiarbor.phylo.tree import Tree
 from epiarbor.runtime import progress
 from epiarbor.runtime.arrays import Floats
 from epiarbor.runtime.naming import listed
+from epiarbor.timing.bin_selection import Excluded, species_of
 from epiarbor.timing.hmm.model import StateModel
 from epiarbor.timing.hmm.reproducibility import confidence, decoded_apart
+from epiarbor.timing.regions import BinStates, bin_table, region_rows
+from epiarbor.timing.replicates import replicate_halves
 from epiarbor.timing.states import domains, tables
 from epiarbor.timing.states.misfit import measure_misfit
-from epiarbor.timing.states.regions import BinStates, bin_table, region_rows
 from epiarbor.timing.states.waves import wave_periods
 
 _NOTED_GAPS = 0.1

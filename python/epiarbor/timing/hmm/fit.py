@@ -97,7 +97,7 @@ def fit_states(
     The fit is a search among local optima, which gives the same model on any run.
 
     Args:
-        tracks: At least two tracks. They are neither checked nor normalised.
+        tracks: The tracks. They are neither checked nor normalised.
         n_states: The number of states, from 2 to 200.
         seed: The seed of the random starts that `restarts` asks for.
         restarts: Searches from this many random starts as well. 1 is instead a quick fit from one
@@ -112,7 +112,7 @@ def fit_states(
         The model, with its states from early to late.
 
     Raises:
-        InputError: If there are too few tracks or bins, or every track is constant.
+        InputError: If there are too few bins, or every track is constant.
 
     Examples:
         >>> tracks = ea.read_tracks("data/formats/signal/six_lines_chr21_22_with_NA.csv")
@@ -123,23 +123,15 @@ def fit_states(
         raise InputError("expected tracks, as read_tracks or Tracks.from_numpy give them.")
     settings = Settings(n_states, seed, restarts, max_iter, tol, covariance)
     settings.check()
-    check_track_count(tracks)
-    check_bin_count(len(tracks.values), n_states)
+    check_size(tracks, n_states)
     return fit_chains(tracks, tracks.chains, settings).named(tracks, tracks)
 
 
-def check_track_count(tracks: Tracks) -> None:
-    if len(tracks.names) < 2:
-        raise InputError(
-            f"states describe several tracks together, but {tracks.names[0]!r} is the only one. "
-            "Give at least two."
-        )
+def check_size(tracks: Tracks, n_states: int) -> None:
+    """Refuses too many tracks, and too few bins."""
     if len(tracks.names) > MAX_TRACKS:
         raise InputError(f"there are {len(tracks.names):,} tracks; the limit is {MAX_TRACKS:,}.")
-
-
-def check_bin_count(bins: int, n_states: int) -> None:
-    if bins < BINS_PER_STATE * n_states:
+    if (bins := len(tracks.values)) < BINS_PER_STATE * n_states:
         raise InputError(
             f"{n_states} states need at least {BINS_PER_STATE * n_states:,} bins, but there are "
             f"{bins:,}. Ask for fewer --states, or use a smaller --bin."
@@ -291,8 +283,9 @@ def _complete_bins(tracks: Tracks, data: Data, settings: Settings) -> tuple[Floa
 def _thresholds(tracks: Tracks, centres: Floats, scales: Floats) -> tuple[Floats, bool]:
     """Where early and late begin: on a track that is no log ratio, 0.3 SD from its mean."""
     absolute = absolute_thresholds(len(centres))
-    if tracks.normalization is not None:
-        return absolute, tracks.normalization.relative
+    if (done := tracks.normalization) is not None:
+        centre, unit = (done.target.mean(), done.target.std()) if done.is_s_phase else (0, 1)
+        return centre + unit * absolute, done.relative
     is_ratio = is_log_ratio(sampled(tracks.values, 2_000))
     relative = centres + np.outer([EARLY, -EARLY], scales)
     return np.where(is_ratio, absolute, relative), not is_ratio.all()

@@ -12,7 +12,6 @@ import polars as pl
 
 from epiarbor import _core
 from epiarbor.data.normalization import EARLY, Normalization
-from epiarbor.data.timing.replicates import Noise, cell_type_columns, replicate_noise
 from epiarbor.data.tracks import Tracks, cell_type_means
 from epiarbor.runtime.arrays import Floats, Ints, Ints32
 from epiarbor.runtime.errors import InputError
@@ -20,6 +19,7 @@ from epiarbor.runtime.threads import limits_threads
 from epiarbor.timing.hmm import covariance as full
 from epiarbor.timing.hmm.em import Parameters
 from epiarbor.timing.hmm.naming import state_names
+from epiarbor.timing.replicates import Noise, cell_type_columns, replicate_noise
 
 _LANDMARKS = 2_000
 _POSTERIORS_AT_ONCE = 1 << 23

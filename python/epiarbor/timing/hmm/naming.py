@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from epiarbor.data.normalization import EARLY
-from epiarbor.data.timing.replicates import Noise
 from epiarbor.runtime.arrays import Floats
+from epiarbor.timing.replicates import Noise
 
 
 def least_difference(noise: Noise) -> float:

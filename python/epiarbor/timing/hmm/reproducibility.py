@@ -4,13 +4,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from epiarbor.data.timing.replicates import cell_type_columns, replicate_halves, replicate_noise
 from epiarbor.data.tracks import Tracks
 from epiarbor.runtime.arrays import Bools, Floats, Ints, Ints32
 from epiarbor.timing.hmm.agreement import agreement
 from epiarbor.timing.hmm.fit import Settings, fit_chains
 from epiarbor.timing.hmm.model import StateModel
 from epiarbor.timing.hmm.naming import state_kinds
+from epiarbor.timing.replicates import cell_type_columns, replicate_halves, replicate_noise
 
 _DECODED_BINS = 60_000
 _FITTED_BINS_PER_STATE = 1_000

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from epiarbor.data.timing.replicates import cell_type_columns, replicate_noise
 from epiarbor.data.tracks import Tracks, cell_type_means
 from epiarbor.runtime.arrays import Bools, Floats, Ints, Ints32
 from epiarbor.timing.hmm.model import StateModel
 from epiarbor.timing.hmm.naming import least_difference
+from epiarbor.timing.replicates import cell_type_columns, replicate_noise
 
 _ROWS_AT_ONCE = 1 << 14
 _SAMPLED_BINS = 50_000

@@ -4,10 +4,10 @@ import numpy as np
 import polars as pl
 
 from epiarbor.data.normalization import EARLY, correlations, sampled
-from epiarbor.data.timing.replicates import cell_type_columns
 from epiarbor.data.tracks import Tracks, cell_type_means
 from epiarbor.runtime.arrays import Bools, Floats, Ints32
 from epiarbor.timing.hmm.model import StateModel
+from epiarbor.timing.replicates import cell_type_columns
 
 _HISTOGRAM_BINS = 60
 _CORRELATED_BINS = 100_000

@@ -11,7 +11,7 @@ from epiarbor.runtime.arrays import Floats
 _SAMPLED_BINS = 10_000
 # Cell types differ in domains of 400 to 800 kb (Hiratani et al. 2008), so what changes within half
 # of the smallest is mostly noise.
-_WITHIN_DOMAIN_BP = 200_000
+_WITHIN_DOMAIN_WINDOWS = 4
 _NORMAL_95 = 1.96
 
 
@@ -85,7 +85,10 @@ def replicate_noise(tracks: Tracks) -> Noise:
     values = tracks.values[rows]
     likeness = correlations(values)
     np.fill_diagonal(likeness, -np.inf)
-    steps = tracks.values_ahead(rows, max(1, _WITHIN_DOMAIN_BP // tracks.bin_size)) - values
+    steps = (
+        tracks.values_ahead(rows, max(1, _WITHIN_DOMAIN_WINDOWS * tracks.window // tracks.bin_size))
+        - values
+    )
     changes = steps - steps[:, likeness.argmax(axis=1)]
     # Each change holds four errors: of two tracks, in two bins.
     variances = [np.nanmean(each**2) / 4 for each in changes.T if not np.isnan(each).all()]

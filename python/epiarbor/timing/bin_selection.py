@@ -54,10 +54,14 @@ def select_bins(
     names = select(tracks.chromosomes, chromosomes, _amounts(tracks))
     kept = bins["chrom"].is_in(names).to_numpy().copy()
     tracks.record("on the chosen chromosomes", kept)
+    assembly = evident_assembly(extents) if genome is None else get_genome(genome)
+    lengths = dict(tracks.chromosome_lengths)
+    if assembly is not None:
+        lengths |= {name: known for name in names if (known := assembly.length_of(name))}
     if genome is None:
         # A genome browser refuses a row that runs past its chromosome, as a fixed grid's last does.
-        if evident := evident_assembly(extents):
-            bins = bins.with_columns(end=pl.min_horizontal("end", _lengths(tracks, evident)))
+        if assembly is not None:
+            bins = bins.with_columns(end=pl.min_horizontal("end", _lengths(tracks, assembly)))
     else:
         bins = _clipped(tracks, get_genome(genome))
     kept &= (bins["end"] > bins["start"]).to_numpy()
@@ -75,7 +79,9 @@ def select_bins(
     if not kept.any():
         raise InputError("no bin is left after --chromosomes, --genome and --exclude.")
     left_out = tuple(name for name in tracks.chromosomes if name not in names)
-    chosen = replace(tracks, bins=bins, sources=sources, left_out=left_out).where(kept)
+    chosen = replace(
+        tracks, bins=bins, sources=sources, left_out=left_out, chromosome_lengths=lengths
+    ).where(kept)
     _check_shared_chromosomes(chosen)
     return chosen
 

@@ -4,13 +4,13 @@ import numpy as np
 import polars as pl
 import pytest
 
-from epiarbor.data.timing.checks import check_tracks
-from epiarbor.data.timing.fractions import s50
-from epiarbor.data.timing.gaps import filled_gaps, without_filled_gaps
-from epiarbor.data.timing.preparation import prepare_tracks
-from epiarbor.data.timing.replicates import replicate_halves, replicate_noise, replicate_residuals
+from epiarbor.data.fractions import replication_times
 from epiarbor.data.tracks import Tracks, read_tracks
 from epiarbor.runtime.errors import InputError
+from epiarbor.timing.checks import check_tracks
+from epiarbor.timing.gaps import filled_gaps, without_filled_gaps
+from epiarbor.timing.preparation import prepare_tracks
+from epiarbor.timing.replicates import replicate_halves, replicate_noise, replicate_residuals
 
 
 @pytest.fixture(scope="module")
@@ -91,7 +91,7 @@ def test_s50_is_where_the_cumulative_reads_pass_a_half():
     made = np.c_[np.zeros(200), (reads / reads.sum(axis=0)).cumsum(axis=1)]
     expected = np.array([np.interp(row[-1] / 2, row, np.arange(7) / 6) for row in made])
     expected[7] = np.nan
-    np.testing.assert_allclose(s50(reads), expected)
+    np.testing.assert_allclose(replication_times(reads, [0.5])[0], expected)
 
 
 def test_labelled_fractions_become_timing_however_they_are_listed(fraction_sheet):
@@ -131,7 +131,7 @@ def test_single_cells_are_refused_or_pooled(data):
     cells = read_tracks(table, groups=groups, missing=0)
     with pytest.raises(InputError, match=r"single cells.*--merge-replicates"):
         prepare_tracks(cells)
-    pooled = prepare_tracks(cells, pool_cells=True)
+    pooled = prepare_tracks(cells, cells="pooled")
     assert pooled.names == ("a", "b")
     assert pooled.quality["agreement"].min() > 0.9
 

@@ -7,18 +7,16 @@ import numpy as np
 import polars as pl
 
 from epiarbor.data.normalization import OPPOSED_CORRELATION, correlations, opposed_tracks, ranked
-from epiarbor.data.timing.orientation import gene_dense_lead
 from epiarbor.data.tracks import Tracks
 from epiarbor.runtime.arrays import Bools, Floats, Ints
 from epiarbor.runtime.errors import InputError
 from epiarbor.runtime.naming import listed
+from epiarbor.timing.orientation import gene_dense_lead
 
 _SAMPLED_BINS = 5_000
 _LEAST_BINS = 30
-# Finer bins are averaged to this, so that their size does not decide what passes.
-_WINDOW_BP = 50_000
 # On less of the genome, sound tracks can be unlike each other: one domain may be all that varies.
-_TELLING_BP = 30_000_000
+_TELLING_WINDOWS = 600
 # Every check asks the same: is a measure under half of what the study's best track reaches?
 _HALF = 0.5
 # Of one minus a correlation. Below it, tracks are too alike to tell labels by.
@@ -43,6 +41,7 @@ def check_tracks(
     flip: Collection[str] = (),
     keep: Collection[str] = (),
     species: str | None = None,
+    flattened: Collection[str] = (),
 ) -> tuple[pl.DataFrame, list[str]]:
     """Refuses all failed tracks at once, but for those in `keep`.
 
@@ -53,7 +52,7 @@ def check_tracks(
     rows = tracks.sampled_rows(_SAMPLED_BINS)
     # Bins without reads in any track would make all tracks look alike.
     rows = rows[np.nan_to_num(tracks.values[rows]).any(axis=1)]
-    width = max(1, _WINDOW_BP // tracks.bin_size)
+    width = max(1, tracks.window // tracks.bin_size)
     means = _window_means(tracks, rows, 0, width)
     here, ahead = ranked(means), ranked(_window_means(tracks, rows, width, width))
     autocorrelation = np.array(
@@ -62,7 +61,7 @@ def check_tracks(
     likeness = _known_correlations(here)
     is_checked = ~np.isin(tracks.names, list(keep))
     is_positive = ~(tracks.values[rows] < 0).any(axis=0)
-    is_telling = len(tracks.values) * tracks.bin_size >= _TELLING_BP
+    is_telling = len(tracks.values) * tracks.bin_size >= _TELLING_WINDOWS * tracks.window
     if is_telling:
         _refuse_fractions(likeness, is_positive & is_checked)
 
@@ -70,6 +69,7 @@ def check_tracks(
     likeness *= np.outer(signs, signs)
     is_upside_down = signs * gene_dense_lead(tracks, rows, species) < -_HALF
     faults = list(_faults(tracks, autocorrelation, likeness, is_upside_down, is_telling))
+    faults = [it for it in faults if not (it.sample in flattened and "unlike" in it.cause)]
     is_sound = ~np.isin(tracks.names, [fault.sample for fault in faults])
     if is_telling:
         faults += _mislabelled(tracks, np.where(is_sound, means * signs, np.nan))
@@ -80,7 +80,7 @@ def check_tracks(
         raise InputError(_message(refused, flip, may_be_fractions))
 
     notes = [f"Kept as asked, although {fault.sample} {fault.cause}." for fault in faults]
-    if (autocorrelation < _HALF).all() and tracks.bin_size <= _WINDOW_BP:
+    if (autocorrelation < _HALF).all() and tracks.bin_size <= tracks.window:
         notes.append(
             f"No track is as smooth as timing is (autocorrelation {autocorrelation.max():.2f} at "
             "best), so the tracks could not be checked against each other."
@@ -93,18 +93,6 @@ def check_tracks(
         "replicate_agreement": _median_of_rows(np.where(are_replicates, likeness, np.nan)),
     }
     return pl.DataFrame(quality, nan_to_null=True), notes
-
-
-def binary_tracks(tracks: Tracks) -> Bools:
-    """Which tracks are calls, such as a cell's replicated, not replicated and no data."""
-    found = []
-    for column in tracks.values[tracks.sampled_rows(_SAMPLED_BINS)].T:
-        counts = np.sort(np.unique(column[~np.isnan(column)], return_counts=True)[1])
-        # The commonest value may be a gap's filler, and bins that straddle two calls hold a mean.
-        rest = counts[:-1]
-        is_few = counts[-3:].sum() > _HALF * counts.sum() and rest[-2:].sum() > _HALF * rest.sum()
-        found.append(is_few and counts.sum() >= _LEAST_BINS)
-    return np.array(found, np.bool_)
 
 
 def _window_means(tracks: Tracks, rows: Ints, shift: int, width: int) -> Floats:

@@ -1,12 +1,13 @@
-"""Turns the S-phase fractions of a sample into one timing track."""
+"""Turns the S-phase fractions of a sample into one timing track, and its Twidth."""
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
 
 from epiarbor.io.sheets import sample_table
-from epiarbor.runtime.arrays import Floats
+from epiarbor.runtime.arrays import Bools, Floats
 from epiarbor.runtime.errors import InputError
 
 _numbered = re.compile(r"(?:[sfp]|fraction)?[ _-]?(\d{1,3})(?:\.0)?").fullmatch
@@ -14,6 +15,11 @@ _numbered = re.compile(r"(?:[sfp]|fraction)?[ _-]?(\d{1,3})(?:\.0)?").fullmatch
 _NAMED = {"g1": -2, "g1b": -2, "early": -1, "mid": 1000, "late": 1001, "g2": 1002}
 # A few bins, such as the mitochondrion's, can hold much of a library's reads.
 _DEPTH_QUANTILE = 0.999
+# Half of what a single X chromosome gives. Below it, errors are three times the usual.
+_LEAST_COVERAGE = 0.25
+MADE_FROM = "made_from"
+"""The column of the samples that says which tracks were made here, and so have a known scale."""
+FRACTIONS, PAIR = "fractions", "early and late"
 
 
 def has_fractions(samples: pl.DataFrame) -> bool:
@@ -23,8 +29,8 @@ def has_fractions(samples: pl.DataFrame) -> bool:
 
 def joined_fractions(
     samples: pl.DataFrame, values: Floats
-) -> tuple[pl.DataFrame, Floats, list[int]]:
-    """The samples, a track for each, and the first column that each was made from.
+) -> tuple[pl.DataFrame, Floats, Floats, list[int]]:
+    """The samples, their timing, their Twidth, and the first column that each was made from.
 
     A track without a `fraction` stays as it is.
     """
@@ -32,7 +38,8 @@ def joined_fractions(
     members: dict[str, list[int]] = {}
     for column, whole in enumerate(wholes):
         members.setdefault(whole, []).append(column)
-    timing = np.empty((len(values), len(members)))
+    timing, widths = np.full((2, len(values), len(members)), np.nan)
+    made_from: list[str | None] = [None] * len(members)
     for place, (name, columns) in enumerate(members.items()):
         if len(columns) == 1 and samples["fraction"][columns[0]] is None:
             timing[:, place] = values[:, columns[0]]
@@ -44,31 +51,53 @@ def joined_fractions(
                 f"the fractions of {name!r} have negative values, so they are not read counts. "
                 "If they are timing profiles, remove the column `fraction`."
             )
-        timing[:, place] = 1 - s50(fractions)
+        first, half, last = replication_times(fractions, (0.25, 0.5, 0.75))
+        timing[:, place], made_from[place] = 1 - half, FRACTIONS
+        if len(columns) > 2:
+            widths[:, place] = last - first
     firsts = [columns[0] for columns in members.values()]
     # A cell type that only repeats a fraction's name was not stated.
     stated = pl.when(pl.col("cell_type") != pl.col("sample")).then("cell_type")
     labels = samples[firsts].with_columns(stated).drop("sample", "fraction")
     labels = labels.drop("fraction_of", "path", "column", strict=False)
-    return sample_table(members, **labels.to_dict(as_series=False)), timing, firsts
+    made = pl.Series(MADE_FROM, made_from, pl.String)
+    labels = labels.with_columns(made.fill_null(labels[MADE_FROM]) if MADE_FROM in labels else made)
+    return sample_table(members, **labels.to_dict(as_series=False)), timing, widths, firsts
 
 
-def s50(fractions: Floats) -> Floats:
-    """The share of S phase by which half of each bin's reads are made (Chen et al. 2010).
+def replication_times(fractions: Floats, shares: Sequence[float]) -> list[Floats]:
+    """The part of S phase by which each share of a bin's reads is made (Chen et al. 2010).
 
     The columns run from early to late. Each is scaled to the same depth, and spans an equal part
-    of S phase, in which its reads are spread evenly. A bin without reads is NaN.
+    of S phase, in which its reads are spread evenly. A bin with too few reads is NaN.
     """
+    reads = _at_equal_depth(fractions)
+    made, rows, times = reads.cumsum(axis=1), np.arange(len(reads)), []
+    is_covered = _is_covered(made[:, -1])
+    for share in shares:
+        wanted, beyond = share * made[:, -1], np.full(len(reads), np.nan)
+        passing = (made < wanted[:, None]).sum(axis=1)
+        np.divide(made[rows, passing] - wanted, reads[rows, passing], beyond, where=is_covered)
+        times.append((passing + 1 - beyond) / reads.shape[1])
+    return times
+
+
+def _at_equal_depth(fractions: Floats) -> Floats:
     reads = np.nan_to_num(fractions)
     ceilings = np.quantile(reads, _DEPTH_QUANTILE, axis=0, method="higher")
-    reads /= np.maximum(np.minimum(reads, ceilings).sum(axis=0), np.finfo(float).tiny)
-    made = reads.cumsum(axis=1)
-    half = made[:, -1] / 2
-    passing = (made < half[:, None]).sum(axis=1)
-    rows = np.arange(len(reads))
-    beyond = np.full(len(reads), np.nan)
-    np.divide(made[rows, passing] - half, reads[rows, passing], out=beyond, where=half > 0)
-    return np.asarray((passing + 1 - beyond) / reads.shape[1])
+    # In a library of very few reads, even that quantile is 0.
+    depths = np.minimum(reads, np.where(ceilings > 0, ceilings, np.inf)).sum(axis=0)
+    return np.asarray(reads / np.where(depths > 0, depths, 1))
+
+
+def _is_covered(coverage: Floats) -> Bools:
+    """Every bin is copied once in S phase, so all fractions together should cover all alike.
+
+    The median is that of the reads, which any number of nearly empty bins cannot lower.
+    """
+    ordered = np.sort(np.minimum(coverage, np.quantile(coverage, _DEPTH_QUANTILE, method="higher")))
+    reads = ordered.cumsum()
+    return coverage > _LEAST_COVERAGE * ordered[np.searchsorted(reads, reads[-1] / 2)]
 
 
 def _samples_of_fractions(samples: pl.DataFrame) -> list[str]:

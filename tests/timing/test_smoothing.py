@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import epiarbor as ea
-from epiarbor.data.timing.smoothing import smoothed
+from epiarbor.timing.smoothing import smoothed
 
 
 def local_parabola(starts, values, place, span):

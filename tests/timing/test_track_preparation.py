@@ -5,11 +5,11 @@ import numpy as np
 import polars as pl
 import pytest
 
-from epiarbor.data.bin_selection import read_excluded, select_bins
 from epiarbor.data.tracks import Tracks, read_tracks
 from epiarbor.genome.assemblies import GENOMES
 from epiarbor.runtime.errors import InputError
 from epiarbor.simulate.tracks import simulate_tracks
+from epiarbor.timing.bin_selection import read_excluded, select_bins
 
 
 @pytest.fixture(scope="module")

@@ -1,1 +1,0 @@
-"""The steps from binned tracks to timing profiles that can be compared."""
