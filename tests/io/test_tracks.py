@@ -126,7 +126,11 @@ def test_columns_are_chosen_by_option_by_sheet_or_by_sample_name(tmp_path):
     assert read(table, drop=["b"]) == {"GC": 1, "c": 3}
     assert read(tmp_path / "sheet.csv") == {"x": 3, "b": 2}
     assert read([table, tmp_path / "one.bg"], columns=["b"]) == {"wide": 2, "one": 7}
-    assert read_tracks(table, groups={"b": "blood"}).samples["group"].to_list()[1] == "blood"
+    assert read(table, groups={"b": "blood", "width": "skin"}) == {"width": 9, "b": 2}
+    assert read(table, groups={"b": "blood", "c": "skin"}, columns=["c"]) == {"c": 3}
+    assert read_tracks(table, groups={"b": "blood"}).samples["group"].to_list() == ["blood"]
+    with pytest.raises(InputError, match="lists cc, which the input lacks"):
+        read(table, groups={"b": "blood", "cc": "blood"})
     with pytest.raises(InputError, match=r"several numeric columns: GC, b, c\. Choose with --col"):
         read([table, tmp_path / "one.bg"])
     with pytest.raises(InputError, match="no track or column is named 'z'"):

@@ -6,20 +6,14 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from epiarbor.io.sheets import sample_table
-from epiarbor.runtime.arrays import Bools, Floats
+from epiarbor.io.sheets import relabelled, without_own_cell_types
+from epiarbor.io.signal.counts import DEPTH_QUANTILE, FRACTIONS, MADE_FROM, is_covered
+from epiarbor.runtime.arrays import Floats
 from epiarbor.runtime.errors import InputError
 
 _numbered = re.compile(r"(?:[sfp]|fraction)?[ _-]?(\d{1,3})(?:\.0)?").fullmatch
 # ENCODE's six fractions are G1b, S1 to S4, and G2.
 _NAMED = {"g1": -2, "g1b": -2, "early": -1, "mid": 1000, "late": 1001, "g2": 1002}
-# A few bins, such as the mitochondrion's, can hold much of a library's reads.
-_DEPTH_QUANTILE = 0.999
-# Half of what a single X chromosome gives. Below it, errors are three times the usual.
-_LEAST_COVERAGE = 0.25
-MADE_FROM = "made_from"
-"""The column of the samples that says which tracks were made here, and so have a known scale."""
-FRACTIONS, PAIR = "fractions", "early and late"
 
 
 def has_fractions(samples: pl.DataFrame) -> bool:
@@ -56,13 +50,10 @@ def joined_fractions(
         if len(columns) > 2:
             widths[:, place] = last - first
     firsts = [columns[0] for columns in members.values()]
-    # A cell type that only repeats a fraction's name was not stated.
-    stated = pl.when(pl.col("cell_type") != pl.col("sample")).then("cell_type")
-    labels = samples[firsts].with_columns(stated).drop("sample", "fraction")
-    labels = labels.drop("fraction_of", "path", "column", strict=False)
+    labels = samples[firsts].drop("fraction", "fraction_of", "path", "column", strict=False)
     made = pl.Series(MADE_FROM, made_from, pl.String)
     labels = labels.with_columns(made.fill_null(labels[MADE_FROM]) if MADE_FROM in labels else made)
-    return sample_table(members, **labels.to_dict(as_series=False)), timing, widths, firsts
+    return relabelled(labels, members), timing, widths, firsts
 
 
 def replication_times(fractions: Floats, shares: Sequence[float]) -> list[Floats]:
@@ -73,43 +64,32 @@ def replication_times(fractions: Floats, shares: Sequence[float]) -> list[Floats
     """
     reads = _at_equal_depth(fractions)
     made, rows, times = reads.cumsum(axis=1), np.arange(len(reads)), []
-    is_covered = _is_covered(made[:, -1])
+    has_reads = is_covered(made[:, -1])
     for share in shares:
         wanted, beyond = share * made[:, -1], np.full(len(reads), np.nan)
         passing = (made < wanted[:, None]).sum(axis=1)
-        np.divide(made[rows, passing] - wanted, reads[rows, passing], beyond, where=is_covered)
+        np.divide(made[rows, passing] - wanted, reads[rows, passing], beyond, where=has_reads)
         times.append((passing + 1 - beyond) / reads.shape[1])
     return times
 
 
 def _at_equal_depth(fractions: Floats) -> Floats:
     reads = np.nan_to_num(fractions)
-    ceilings = np.quantile(reads, _DEPTH_QUANTILE, axis=0, method="higher")
+    ceilings = np.quantile(reads, DEPTH_QUANTILE, axis=0, method="higher")
     # In a library of very few reads, even that quantile is 0.
     depths = np.minimum(reads, np.where(ceilings > 0, ceilings, np.inf)).sum(axis=0)
     return np.asarray(reads / np.where(depths > 0, depths, 1))
-
-
-def _is_covered(coverage: Floats) -> Bools:
-    """Every bin is copied once in S phase, so all fractions together should cover all alike.
-
-    The median is that of the reads, which any number of nearly empty bins cannot lower.
-    """
-    ordered = np.sort(np.minimum(coverage, np.quantile(coverage, _DEPTH_QUANTILE, method="higher")))
-    reads = ordered.cumsum()
-    return coverage > _LEAST_COVERAGE * ordered[np.searchsorted(reads, reads[-1] / 2)]
 
 
 def _samples_of_fractions(samples: pl.DataFrame) -> list[str]:
     """The sample that each row belongs to: as named, or else its cell type or group."""
     if "fraction_of" in samples:
         return samples["fraction_of"].to_list()
-    stated = pl.when(pl.col("cell_type") != pl.col("sample")).then("cell_type")
-    whole = pl.coalesce(stated, "group")
+    whole = pl.coalesce("cell_type", "group")
     if "replicate" in samples:
         whole = pl.concat_str(whole, pl.coalesce("_" + pl.col("replicate"), pl.lit("")))
     whole = pl.when(pl.col("fraction").is_null()).then("sample").otherwise(whole)
-    wholes = samples.select(whole).to_series()
+    wholes = without_own_cell_types(samples).select(whole).to_series()
     if wholes.has_nulls():
         orphan = samples["sample"].filter(wholes.is_null())[0]
         raise InputError(

@@ -11,15 +11,17 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
-from epiarbor.data.fractions import FRACTIONS, MADE_FROM, has_fractions, joined_fractions
+from epiarbor.data.fractions import has_fractions, joined_fractions
 from epiarbor.data.normalization import Normalization, check_directions, normalize
 from epiarbor.data.smoothness import WIDEST_WINDOW, correlation_length, round_size, window_for
 from epiarbor.data.verdicts import COLUMNS, is_swapped
 from epiarbor.genome.fit import Extent
 from epiarbor.genome.overlaps import CHROMOSOME_STRIDE
+from epiarbor.io.groups import read_groups
 from epiarbor.io.sheets import sample_table
 from epiarbor.io.signal.binning import MAX_VALUE
-from epiarbor.io.signal.tracks import TrackInputs, read_binned, with_groups
+from epiarbor.io.signal.counts import FRACTIONS, MADE_FROM
+from epiarbor.io.signal.tracks import TrackInputs, read_binned
 from epiarbor.io.tables.reader import TableLike
 from epiarbor.io.tables.text import Source
 from epiarbor.runtime import ledger
@@ -351,7 +353,7 @@ def read_tracks(
         columns: The columns of a table that are tracks; by default, all that are numeric.
         drop: Tracks to leave out.
         groups: A table of `sample` with `group` or `cell_type`, and perhaps `fraction`; or
-            `{sample: group}`.
+            `{sample: group}`. Only the tracks that it lists are kept.
         missing: A value that the files use for no data.
         threads: The most threads to use.
 
@@ -381,15 +383,17 @@ def read_columns(
     missing: float | None,
 ) -> Tracks:
     """As `read_tracks`, but the columns that `groups` calls fractions stay tracks of their own."""
+    columns, drop = as_names(columns), as_names(drop)
+    stated = None if groups is None else read_groups(groups, drop=drop)
     if isinstance(inputs, Tracks):
         if missing is not None:
             raise InputError("give `missing` when the tracks are first read, before binning.")
-        tracks = _chosen(inputs, as_names(columns), as_names(drop))
+        tracks = _chosen(inputs, columns, drop)
     else:
 
         def read(size: int) -> Tracks:
             with ledger.paused() as entries:
-                found = read_binned(inputs, size, as_names(columns), as_names(drop), missing)
+                found = read_binned(inputs, size, columns, drop, missing, stated)
                 tracks = Tracks(
                     found.samples,
                     found.bins,
@@ -398,16 +402,23 @@ def read_columns(
                     found.extents,
                     found.sources,
                     found.notes,
+                    chromosome_lengths=found.lengths,
                 )
                 tracks.record("with a value")
             return with_fractions_joined(replace(tracks, entries=tuple(entries)))
 
         tracks = _at_own_scale(read) if bin_size is None else read(bin_size)
         ledger.add(tracks.entries)
-    if groups is None:
+    if stated is None:
         return tracks
-    samples, source = with_groups(tracks.samples, groups)
-    return replace(tracks, samples=samples, sources=tracks.sources + ((source,) if source else ()))
+    if columns:
+        stated = stated.only(tracks.names)
+    samples, kept = stated.label(tracks.samples, "the input")
+    notes = (*tracks.notes, *stated.unlisted(tracks.names))
+    sources = tracks.sources + ((stated.source,) if stated.source else ())
+    if len(kept) < len(tracks.names):
+        tracks = tracks.on_columns(kept).where_measured()
+    return replace(tracks, samples=samples, sources=sources, notes=notes)
 
 
 def _at_own_scale(read: Callable[[int], Tracks]) -> Tracks:

@@ -3,27 +3,28 @@
 import os
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 from numbers import Integral
 
 import numpy as np
 import polars as pl
 
+from epiarbor.genome.chromosomes import codes_in
 from epiarbor.genome.fit import Extent
+from epiarbor.io.groups import Groups
 from epiarbor.io.intervals import MAX_COORDINATE
-from epiarbor.io.sheets import SamplesLike, Sheet, read_sheet, sample_table
+from epiarbor.io.sheets import SamplesLike, Sheet, read_sheet, relabelled
+from epiarbor.io.signal.bigwig import BigWig
 from epiarbor.io.signal.binning import (
     BinnedTrack,
     Grid,
     bin_file,
-    log_ratio,
     shared_grid,
 )
+from epiarbor.io.signal.counts import MADE_FROM, PAIR, log_ratio
 from epiarbor.io.signal.files import SignalFile
-from epiarbor.io.tables.cells import Column
-from epiarbor.io.tables.layout import Shape, plain_name
-from epiarbor.io.tables.reader import TableLike, is_path, open_table
+from epiarbor.io.tables.reader import TableLike, is_path
 from epiarbor.io.tables.text import Source
 from epiarbor.runtime.arrays import Floats, Ints
 from epiarbor.runtime.errors import InputError
@@ -34,12 +35,6 @@ TrackInputs = SamplesLike | Mapping[str, TableLike | tuple[TableLike, TableLike]
 """As for any samples, but a named track may be a pair of early and late counts."""
 
 _CURE = "Choose with --columns, or with a sheet's `column`."
-_GROUP_COLUMNS = ("sample", "group", "cell_type", "replicate", "fraction")
-_GROUPS = Shape(
-    "a header with the columns sample and group or cell_type",
-    lambda names: "sample" in names and not {"group", "celltype"}.isdisjoint(names),
-    short_rows=True,
-)
 
 
 @dataclass(frozen=True)
@@ -52,6 +47,8 @@ class Binned:
     extents: tuple[Extent, ...]
     sources: tuple[Source, ...]
     notes: tuple[str, ...]
+    lengths: Mapping[str, int]
+    """Of the chromosomes, where the files' headers state them."""
 
 
 @dataclass(frozen=True)
@@ -61,6 +58,8 @@ class _Track:
     heading: str | None
     """Its column's name, where that names the track."""
     binned: BinnedTrack
+    has_lengths: bool
+    """Whether its grid ends where the chromosomes do, and not with the data."""
     skipped: str = ""
 
 
@@ -70,8 +69,12 @@ def read_binned(
     columns: Sequence[str],
     drop: Sequence[str],
     missing: float | None,
+    groups: Groups | None = None,
 ) -> Binned:
-    """Reads and bins every track. Each file is read once, and dropped when it is binned."""
+    """Reads and bins every track. Each file is read once, and dropped when it is binned.
+
+    Of a table's columns, the tracks are `columns`, or else those that `groups` names.
+    """
     if not isinstance(bin_size, Integral) or not 1 <= bin_size < MAX_COORDINATE:
         raise InputError(f"--bin must be a whole number of bases, 1 or more, not {bin_size!r}.")
     sheet, lates = _with_pairs(inputs)
@@ -80,19 +83,22 @@ def read_binned(
     for row, (name, given) in enumerate(zip(sheet.column("sample"), sheet.inputs, strict=True)):
         if name not in drop:
             rows_of.setdefault(os.fspath(given) if is_path(given) else id(given), []).append(row)
-    reader = _Reader(sheet, lates, int(bin_size), columns, drop, missing)
+    reader = _Reader(sheet, lates, int(bin_size), columns, drop, missing, groups)
     parts = spread_reading(reader.read, list(rows_of.values()), "Reading tracks")
     tracks = sorted((track for part, _ in parts for track in part), key=lambda track: track.row)
     found = set[str]().union(*(names for _, names in parts))
     for option, wanted, known in (
         ("--columns", columns, found),
-        ("--drop", drop, found | set(sheet.column("sample"))),
+        ("--drop", drop, found | {*sheet.column("sample"), *(groups.left_out if groups else ())}),
     ):
         for name in wanted:
             if name not in known:
                 raise InputError(f"{option}: no track or column is named {name!r}.")
     if not tracks:
         raise InputError("--drop leaves no track.")
+    if any(late is not None for late in lates):
+        made = pl.Series(MADE_FROM, [None if late is None else PAIR for late in lates])
+        sheet = replace(sheet, samples=sheet.samples.with_columns(made))
     return _side_by_side(sheet, tracks)
 
 
@@ -121,8 +127,7 @@ def _with_pairs(inputs: TrackInputs) -> tuple[Sheet, list[TableLike | None]]:
                 lates.append(None)
         return read_sheet(earlies), lates
     sheet = read_sheet(inputs)
-    late = next((name for name in sheet.samples.columns if plain_name(name) == "late"), "late")
-    return sheet, [sheet.path_in(cell) if cell else None for cell in sheet.column(late)]
+    return sheet, list(sheet.paths("late"))
 
 
 class _Reader:
@@ -136,8 +141,16 @@ class _Reader:
         columns: Sequence[str],
         drop: Sequence[str],
         missing: float | None,
+        groups: Groups | None,
     ) -> None:
-        self._missing = missing
+        self._missing, self._groups = missing, groups
+        described = [sheet.samples, *([groups.samples] if groups else [])]
+        self._fractions = {
+            name
+            for samples in described
+            if "fraction" in samples
+            for name in samples.drop_nulls("fraction")["sample"]
+        }
         self._inputs, self._lates, self._size = sheet.inputs, lates, size
         self._names: list[str] = sheet.samples["sample"].to_list()
         self._stated, self._columns, self._drop = sheet.column("column"), columns, drop
@@ -157,14 +170,26 @@ class _Reader:
             for choice in self._choices(file, row, takes_all, named)
         ]
         count, indices = max(len(wanted), len(self._inputs)), [index for _, index, _ in wanted]
-        binned = bin_file(file, indices, self._size, count) if wanted else []
-        skipped = [name for name in file.skipped if name]
+        # A file of counts may leave out the stretches without reads, so a mean would overstate.
+        are_counts = all(
+            (heading or self._names[row]) in self._fractions for row, _, heading in wanted
+        )
+        binned = bin_file(file, indices, self._size, count, are_counts) if wanted else []
+        if are_counts:
+            binned = [replace(track, values=track.values / self._size) for track in binned]
+        has_lengths = isinstance(file.content, BigWig)
+        taken = {heading for _, _, heading in wanted}
+        skipped = [name for name in file.skipped if name and name not in taken]
         is_stated = self._columns or all(self._stated[row] for row in rows)
         note = "" if is_stated or not skipped else f"{file.name}: {', '.join(skipped)}"
         return [
-            _Track(row, heading, track, note)
+            _Track(row, heading, track, has_lengths, note)
             for (row, _, heading), track in zip(wanted, binned, strict=True)
-        ] + [_Track(row, None, self._pair(file, row)) for row in rows if row not in singles], named
+        ] + [
+            _Track(row, None, self._pair(file, row), has_lengths)
+            for row in rows
+            if row not in singles
+        ], named
 
     def _pair(self, early: SignalFile, row: int) -> BinnedTrack:
         given = self._lates[row]
@@ -191,9 +216,20 @@ class _Reader:
         chosen = list(dict.fromkeys(index for indices in found.values() for index in indices))
         if is_alone and self._columns and not chosen:
             file.choose(self._columns[0], _CURE)
+        if not chosen and takes_all and file.has_header and self._groups is not None:
+            # Whatever they are called. The others are read too, for the note on what is left out.
+            stated = {place for place in self._groups.find(file.headings) if place is not None}
+            if stated and (is_alone or len(stated) > 1):
+                columns = sorted({*stated, *file.signals})
+                return self._headed(file, name, columns, named)
         chosen = chosen or (file.signals if takes_all else [file.choose(None, _CURE)])
         if len(chosen) == 1 and not (takes_all and len(file.signals) > 1):
             return [(chosen[0], None)]
+        return self._headed(file, name, chosen, named)
+
+    def _headed(
+        self, file: SignalFile, name: str, chosen: list[int], named: set[str]
+    ) -> list[tuple[int, str | None]]:
         headings = {i: file.headings[i] if file.has_header else f"{name}_{i + 1}" for i in chosen}
         named |= set(headings.values()) & set(self._drop)
         return [(i, heading) for i, heading in headings.items() if heading not in self._drop]
@@ -208,15 +244,18 @@ def _side_by_side(sheet: Sheet, tracks: list[_Track]) -> Binned:
             f"{sample}_{name}" if clashes[name] > 1 else name
             for sample, name in zip(given["sample"], names, strict=True)
         ]
-    # A cell type that only repeats the file's name says nothing about a table's columns.
-    given = given.with_columns(pl.when(pl.col("cell_type") != pl.col("sample")).then("cell_type"))
-    samples = sample_table(names, **given.drop("sample").to_dict(as_series=False))
+    samples = relabelled(given, names)
     grid = shared_grid([track.binned.grid for track in tracks])
     grid.check_size(len(tracks), "the tracks")
     bins, values = _on_grid([track.binned for track in tracks], grid)
     sources = [sheet.source, *(source for track in tracks for source in track.binned.sources)]
     extents = tuple(track.binned.extent for track in tracks)
-    return Binned(samples, bins, values, extents, tuple(filter(None, sources)), _notes(tracks))
+    lengths = {}
+    for stated in (track.binned.grid.lengths for track in tracks if track.has_lengths):
+        names = list(grid.lengths)
+        lengths |= {names[code]: grid.lengths[names[code]] for code in codes_in(names, stated)}
+    read_from = tuple(filter(None, sources))
+    return Binned(samples, bins, values, extents, read_from, _notes(tracks), lengths)
 
 
 def _notes(tracks: list[_Track]) -> tuple[str, ...]:
@@ -265,29 +304,3 @@ def _placed(tracks: Sequence[BinnedTrack], grid: Grid) -> Iterator[tuple[Ints, F
         for track in neighbours:
             present = ~np.isnan(track.values)
             yield places[present], track.values[present]
-
-
-def with_groups(
-    samples: pl.DataFrame, groups: TableLike | Mapping[str, str]
-) -> tuple[pl.DataFrame, Source | None]:
-    """The samples with `group` and `cell_type` from another table, as a wide table needs."""
-    if isinstance(groups, Mapping):
-        groups = pl.DataFrame({"sample": list(groups), "group": list(groups.values())})
-    table = open_table(groups, _GROUPS, "the groups")
-    places = {name: table.find(name) for name in _GROUP_COLUMNS}
-    columns = {name: Column(place) for name, place in places.items() if place is not None}
-    if "sample" not in columns or len(columns) < 2:
-        raise InputError(f"{table.name}: expected {_GROUPS.expected}.")
-    cells = table.read(columns | {"sample": Column(columns["sample"].index, required=True)})
-    if (twice := cells["sample"].is_duplicated() & ~cells.is_duplicated()).any():
-        row = twice.arg_true()[0]
-        raise table.error(row, f"the sample {cells['sample'][row]!r} is listed twice.")
-    if not samples["sample"].is_in(cells["sample"].implode()).any():
-        raise InputError(f"{table.name}: names no track. The first is {samples['sample'][0]!r}.")
-    for name in list(columns)[1:]:
-        if name not in samples:
-            samples = samples.with_columns(pl.lit(None, pl.String).alias(name))
-        stated = dict(cells["sample", name].rows())
-        merged = [stated.get(sample) or old for sample, old in samples["sample", name].rows()]
-        samples = samples.with_columns(pl.Series(name, merged, pl.String))
-    return samples, table.source

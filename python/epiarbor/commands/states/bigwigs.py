@@ -1,1 +1,0 @@
-from epiarbor.report.tracks import bigwig_files as bigwig_files
