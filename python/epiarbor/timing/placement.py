@@ -9,9 +9,9 @@ import numpy as np
 import polars as pl
 
 from epiarbor.data.normalization import correlations
+from epiarbor.data.timing.replicates import cell_type_columns
 from epiarbor.data.tracks import Tracks
 from epiarbor.runtime.arrays import Bools, Floats, Ints, Ints32
-from epiarbor.timing.replicates import cell_type_columns
 from epiarbor.timing.switches.calling import Evidence, call_regions
 from epiarbor.timing.switches.noise import (
     Gauge,

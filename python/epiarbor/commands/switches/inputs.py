@@ -4,17 +4,17 @@ from dataclasses import replace
 from typing import cast
 
 from epiarbor.commands.shared.saved_states import is_states, open_states
-from epiarbor.commands.shared.track_reading import read_given
+from epiarbor.commands.states.reading import read_given
 from epiarbor.commands.switches.options import SwitchesOptions
+from epiarbor.data.bin_selection import read_excluded
+from epiarbor.data.timing.checks import binary_tracks
+from epiarbor.data.timing.preparation import prepare_tracks
+from epiarbor.data.timing.replicates import cell_type_columns
+from epiarbor.data.timing.smoothing import smoothed
 from epiarbor.data.tracks import Tracks
 from epiarbor.io.sheets import sample_table
 from epiarbor.io.signal.tracks import TrackInputs
 from epiarbor.runtime.errors import InputError
-from epiarbor.timing.bin_selection import read_excluded
-from epiarbor.timing.cells import binary_tracks
-from epiarbor.timing.preparation import prepare_tracks
-from epiarbor.timing.replicates import cell_type_columns
-from epiarbor.timing.smoothing import smoothed
 
 _SETTLED_BY_STATES = ("normalize", "flip", "keep", "missing")
 

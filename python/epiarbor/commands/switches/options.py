@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from epiarbor.commands.kinds import Files, Number, Pair, Text
 from epiarbor.commands.options import argument, option
-from epiarbor.commands.shared.track_options import PreparationOptions
+from epiarbor.commands.states.options import PreparationOptions
 from epiarbor.runtime.errors import InputError
 
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ from epiarbor.data.tracks import Tracks
 from epiarbor.io.folder import Summary
 from epiarbor.report.figures import profiles as figures
 from epiarbor.report.panel import Page, Panel
-from epiarbor.timing.regions import region_rows
+from epiarbor.timing.states.regions import region_rows
 
 _SIDE_COLOURS = {"A": "#555555", "B": "#009E73"}
 Tables = Mapping[str, pl.DataFrame]

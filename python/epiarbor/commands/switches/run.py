@@ -13,7 +13,7 @@ from epiarbor.data.tracks import Tracks
 from epiarbor.report.folders import new_summary
 from epiarbor.runtime import progress
 from epiarbor.runtime.naming import listed
-from epiarbor.timing.regions import region_rows
+from epiarbor.timing.states.regions import region_rows
 from epiarbor.timing.switches.calling import call_regions
 from epiarbor.timing.switches.comparison import Comparison, compare_sides
 from epiarbor.timing.switches.sides import find_sides

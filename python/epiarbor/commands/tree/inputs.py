@@ -11,13 +11,13 @@ from epiarbor.data.counting.reading import CountsLike
 from epiarbor.data.counts import Counts
 from epiarbor.data.matrix import PeakMatrix
 from epiarbor.data.peaks import Peaks
+from epiarbor.data.timing.as_counts import timing_counts
 from epiarbor.data.tracks import read_tracks
 from epiarbor.data.verdicts import has_halves
 from epiarbor.genome import chromosomes as chromosome_names
 from epiarbor.phylo.distances.plain import Distances
 from epiarbor.runtime import ledger
 from epiarbor.runtime.errors import InputError
-from epiarbor.timing.as_counts import timing_counts
 
 # Most tiles of a genome are background. This many hold the peaks of a tissue several times over.
 MOST_TILES = 250_000

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from epiarbor.data.timing.smoothing import local_mean
 from epiarbor.data.tracks import Tracks
 from epiarbor.runtime.arrays import Floats, Ints
-from epiarbor.timing.smoothing import local_mean
 
 # Noise is told apart by timing, in classes that each hold this much of the genome.
 _CLASS_BP, _MOST_CLASSES = 50_000_000, 20

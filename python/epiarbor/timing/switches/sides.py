@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
 
+from epiarbor.data.timing.replicates import cell_type_columns
 from epiarbor.data.tracks import Tracks
 from epiarbor.runtime.errors import InputError
 from epiarbor.runtime.naming import listed
-from epiarbor.timing.replicates import cell_type_columns
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,11 @@ import numpy as np
 
 from epiarbor.commands.place.options import PlaceOptions
 from epiarbor.commands.states.result import StatesResult
+from epiarbor.data.bin_selection import select_bins
 from epiarbor.data.normalization import OPPOSED_CORRELATION, correlations, ranked
+from epiarbor.data.timing.checks import binary_tracks
+from epiarbor.data.timing.gaps import without_filled_gaps
+from epiarbor.data.timing.smoothing import smoothed
 from epiarbor.data.tracks import Tracks, read_tracks
 from epiarbor.genome.fit import Extent, check_one_genome
 from epiarbor.genome.overlaps import on_axis
@@ -16,10 +20,6 @@ from epiarbor.runtime import ledger
 from epiarbor.runtime.arrays import Bools, Floats
 from epiarbor.runtime.errors import InputError
 from epiarbor.runtime.naming import listed
-from epiarbor.timing.bin_selection import select_bins
-from epiarbor.timing.cells import binary_tracks
-from epiarbor.timing.gaps import without_filled_gaps
-from epiarbor.timing.smoothing import smoothed
 from epiarbor.timing.switches.noise import mean_profile
 
 _LEAST_BINS = 30

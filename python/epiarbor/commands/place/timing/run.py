@@ -10,13 +10,13 @@ from epiarbor.commands.place.options import TIMING_ONLY, PlaceOptions
 from epiarbor.commands.place.timing.reading import read_new_tracks
 from epiarbor.commands.place.timing.result import TimingPlacementResult
 from epiarbor.commands.states.result import StatesResult
+from epiarbor.data.timing.replicates import replicate_noise
 from epiarbor.io.sheets import sample_table
 from epiarbor.report.folders import new_summary
 from epiarbor.runtime import progress
 from epiarbor.runtime.arrays import Floats
 from epiarbor.runtime.errors import InputError
 from epiarbor.timing.placement import Reference
-from epiarbor.timing.replicates import replicate_noise
 
 # Any two cell types share the constitutive half of the genome, and correlate above this.
 _LEAST_CORRELATION = 0.5

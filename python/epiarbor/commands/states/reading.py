@@ -1,0 +1,3 @@
+"""Moved."""
+
+from epiarbor.commands.shared.track_reading import *  # noqa: F403

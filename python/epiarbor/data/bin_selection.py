@@ -1,0 +1,3 @@
+"""Moved."""
+
+from epiarbor.timing.bin_selection import *  # noqa: F403

@@ -1,0 +1,3 @@
+"""Moved."""
+
+from epiarbor.timing.as_counts import *  # noqa: F403

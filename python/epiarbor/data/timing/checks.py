@@ -1,0 +1,3 @@
+"""Moved."""
+
+from epiarbor.timing.cells import *  # noqa: F403

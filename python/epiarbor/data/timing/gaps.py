@@ -1,0 +1,3 @@
+"""Moved."""
+
+from epiarbor.timing.gaps import *  # noqa: F403

@@ -1,0 +1,3 @@
+"""Moved."""
+
+from epiarbor.timing.preparation import *  # noqa: F403

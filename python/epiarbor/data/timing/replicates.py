@@ -1,0 +1,3 @@
+"""Moved."""
+
+from epiarbor.timing.replicates import *  # noqa: F403

@@ -1,0 +1,3 @@
+"""Moved."""
+
+from epiarbor.timing.smoothing import *  # noqa: F403

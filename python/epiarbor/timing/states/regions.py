@@ -1,0 +1,3 @@
+"""Moved."""
+
+from epiarbor.timing.regions import *  # noqa: F403
