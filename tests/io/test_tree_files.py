@@ -103,6 +103,9 @@ def test_mrbayes_reads_a_long_matrix_with_any_names(tmp_path, program):
         "(('a b':1,c:1)90:1,d:1,e:1);",
         '(("a b":1,"c":1)90:1,d:1,e:1);',
         "(('a b':1,c:1):1[90],d:1,e:1);",
+        "#NEXUS\nbegin trees;\ntree t = [&R] (('a b':1,c:1)[&label=90]:1,d:1,e:1);\nend;",
+        "#NEXUS\nbegin trees;\ntree con = (('a b':1,c:1)90:1,d:1,e:1);\n"
+        "tree con = (('a b':1,c:1):1,d:1,e:1);\nend;",
         "(('a b':1[&&NHX:S=x],c:1):1[&&NHX:S=y:B=90],d:1,e:1);",
         "#NEXUS\nBEGIN TREES;\n\tTRANSLATE\n\t\t1\t'a b',\n\t\t2\tc,\n\t\t3\td,\n\t\t4\te\n\t;\n"
         "\tTREE * t = [&U] ((1:1,2:1)[&prob=90,prob_stddev=0]:1[&length_mean=1],3:1,4:1);\nEND;\n",
@@ -112,3 +115,10 @@ def test_trees_as_other_programs_write_them(tmp_path, content):
     (tmp_path / "t").write_text(content)
     tree = ea.Tree.from_nodes(read_tree_file(tmp_path / "t")[0])
     assert tree.to_newick() == "(('a b':1,c:1)90:1,d:1,e:1);"
+
+
+def test_two_different_trees_are_refused(tmp_path):
+    trees = "tree one = ((a,b),c,d);\ntree two = ((a,c),b,d);"
+    (tmp_path / "t").write_text(f"#NEXUS\nbegin trees;\n{trees}\nend;")
+    with pytest.raises(ea.InputError, match="holds 2 trees"):
+        read_tree_file(tmp_path / "t")

@@ -14,9 +14,10 @@ _TOKEN = re.compile(
     r"""|(?P<quoted>'(?:[^']|'')*+'|"(?:[^"]|"")*+")"""
     r"|(?P<word>[^\s()\[\]',:;]+)|(?P<stray>.)"
 )
-# RAxML writes [100] after the branch's length, NHX [&&NHX:B=100], and MrBayes [&prob=1.0,...].
+# RAxML writes [100] after the branch's length, NHX [&&NHX:B=100], FigTree [&label=100], and
+# MrBayes [&prob=1.0,...].
 _support_in = re.compile(
-    rf"\[(?:&(?:.*?[:,])?(?:B|support|bootstrap|prob|posterior)=)?({PLAIN_NUMBER})[\]:,]"
+    rf"\[(?:&(?:.*?[:,])?(?:B|label|support|bootstrap|prob|posterior)=)?({PLAIN_NUMBER})[\]:,]"
 ).match
 _needs_no_quotes = re.compile(r"[\w.+\-/|]+").fullmatch
 

@@ -26,14 +26,22 @@ def read_tree_file(path: PathLike) -> tuple[Node, Source]:
 
 def _nexus_tree(text: str, name: str) -> Node:
     trees = list(_trees(text))
-    if len(trees) != 1:
-        raise InputError(f"{name}: holds {len(trees):,} trees. Give a file with one.")
     # Blanks keep the lines and columns that an error names.
-    before = re.sub(r"[^\n]", " ", text[: trees[0].start(1)])
-    root = parse_newick(before + trees[0][1], name)
+    roots = [
+        parse_newick(re.sub(r"[^\n]", " ", text[: tree.start(1)]) + tree[1], name)
+        for tree in trees[:2]
+    ]
+    # MrBayes writes its consensus twice: with supports, and then without.
+    if len(trees) > 2 or len({_shape(root) for root in roots}) != 1:
+        raise InputError(f"{name}: holds {len(trees):,} trees. Give a file with one.")
+    root = roots[0]
     if table := _translation(text):
         names = {key: word.strip("'").replace("''", "'") for key, word in _pairs(table[1])}
         for node in root.walk():
             if not node.children:
                 node.name = names.get(node.name, node.name)
     return root
+
+
+def _shape(root: Node) -> tuple[tuple[str, int], ...]:
+    return tuple((node.name, len(node.children)) for node in root.walk())
