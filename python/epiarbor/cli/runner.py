@@ -21,9 +21,21 @@ from epiarbor.runtime.errors import InputError, showing_flags
 _STOP_SECONDS = 2
 
 
-def _listen(requests: queue.SimpleQueue[bytes]) -> None:
+def _take_input() -> int:
+    """Moves the pipe away from standard input, and returns it.
+
+    On Windows, a library that inspects standard input as it loads, as NumPy's do, waits for any
+    read that is pending there.
+    """
+    pipe = os.dup(0)
+    with open(os.devnull, "rb") as nothing:
+        os.dup2(nothing.fileno(), 0)
+    return pipe
+
+
+def _listen(requests: queue.SimpleQueue[bytes], pipe: int) -> None:
     # Unbuffered, because Python cannot shut down while a thread holds the lock of a buffer.
-    with open(os.dup(0), "rb", buffering=0) as lines:
+    with open(pipe, "rb", buffering=0) as lines:
         for line in lines:
             requests.put(line)
     # The batch has ended or was killed. Stopping as for Ctrl-C leaves no draft behind.
@@ -40,7 +52,7 @@ def serve() -> None:
     # Not SIGINT, which a job in the background ignores.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     requests: queue.SimpleQueue[bytes] = queue.SimpleQueue()
-    threading.Thread(target=_listen, args=[requests], daemon=True).start()
+    threading.Thread(target=_listen, args=[requests, _take_input()], daemon=True).start()
     while True:
         try:
             app(json.loads(requests.get()), standalone_mode=False)

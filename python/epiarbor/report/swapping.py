@@ -6,7 +6,7 @@ was interrupted, even by a kill, can be undone.
 
 import json
 import shutil
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 
 from epiarbor.io.folder import SUMMARY
@@ -26,10 +26,12 @@ def entries(folder: Path) -> list[Path]:
 def swap_content(scratch: Path, target: Path) -> None:
     """Puts the entries of the draft in `scratch` in the place of those of `target`."""
     swap = target / _SWAP
-    (scratch / _OLD).mkdir()
     try:
-        with _locked(scratch):
-            scratch.rename(swap)
+        swap.mkdir()
+        # Windows cannot rename a folder that holds an open file, so the lock itself never moves.
+        with _locked(swap):
+            (swap / _OLD).mkdir()
+            (scratch / DRAFT).rename(swap / DRAFT)
             _move(entries(target), swap / _OLD, summary_first=True)
             (swap / DRAFT).rename(swap / _ENTERING)
             _move(entries(swap / _ENTERING), target, summary_first=False)
@@ -50,10 +52,14 @@ def settle(target: Path) -> None:
                 (swap / _ENTERING).rename(swap / DRAFT)
             if (swap / DRAFT).exists():
                 _move(entries(swap / _OLD), target, summary_first=False)
+            for name in (DRAFT, _ENTERING, _OLD):
+                shutil.rmtree(swap / name, ignore_errors=True)
     except FileNotFoundError:
         if swap.exists():
             raise
-    shutil.rmtree(swap, ignore_errors=True)
+    with suppress(OSError):
+        (swap / _LOCK).unlink(missing_ok=True)
+        swap.rmdir()
 
 
 def _locked(folder: Path) -> AbstractContextManager[object]:
