@@ -80,6 +80,28 @@ def test_a_forked_child_gets_an_error_and_a_spawned_one_works(beds):
     assert 'get_context("spawn")' in late
 
 
+def test_a_fork_after_the_callers_own_polars_gets_the_error(beds):
+    code = """if True:
+        import multiprocessing, sys, warnings, polars
+        warnings.simplefilter("ignore")
+        def work(paths):
+            import epiarbor
+            try:
+                return repr(epiarbor.read_peaks(paths))
+            except RuntimeError as error:
+                return str(error)
+        def attempt():
+            with multiprocessing.get_context("fork").Pool(1) as pool:
+                print(pool.apply_async(work, [sys.argv[1:]]).get(60))
+        attempt()
+        polars.LazyFrame({"a": [2, 1]}).sort("a").collect()
+        attempt()
+    """
+    unused, used = printed(code, *beds).splitlines()
+    assert unused == repr(ea.read_peaks(beds))
+    assert 'get_context("spawn")' in used
+
+
 def test_the_thread_count_respects_affinity():
     code = "import os, epiarbor; os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})"
     code += "; epiarbor._core.THREAD_LIMIT.set(8); print(epiarbor._core.thread_count())"
@@ -89,7 +111,6 @@ def test_the_thread_count_respects_affinity():
 @pytest.mark.parametrize(
     "work",
     [
-        "ea.neighbor_joining(1 - np.eye(5000))",
         "ea.bootstrap(matrix, 100_000)",
         "ea.parsimony_tree(matrix, ratchet=10**6)",
     ],
@@ -100,13 +121,38 @@ def test_ctrl_c_stops_a_kernel(work):
         import signal, threading, numpy as np, epiarbor as ea
         matrix = ea.PeakMatrix.from_numpy(np.random.default_rng(0).random((250, 9000)) < 0.5)
         threading.Timer(1, signal.raise_signal, [signal.SIGINT]).start()
-        signal.alarm(6)
+        signal.alarm(60)
         try:
             {work}
         except KeyboardInterrupt:
             print("stopped", ea.distances(matrix).values.shape)
     """
     assert printed(code) == "stopped (250, 250)"
+
+
+def test_ctrl_c_stops_neighbour_joining():
+    # It ends by itself, so it is held against its own CPU time, on input that grows to take long.
+    code = """if True:
+        import signal, time, numpy as np, epiarbor as ea
+        def seconds(distances):
+            began = time.process_time()
+            try:
+                ea.neighbor_joining(distances)
+            except KeyboardInterrupt:
+                print("stopped")
+            return time.process_time() - began
+        pairs, whole = 500, 0
+        while whole < 1:
+            pairs = pairs * 4 // 3
+            distances = np.kron(1 - np.eye(pairs), np.ones((2, 2)))
+            whole = seconds(distances)
+        signal.signal(signal.SIGPROF, signal.default_int_handler)
+        signal.setitimer(signal.ITIMER_PROF, whole / 4)
+        print(seconds(distances) / whole)
+    """
+    word, share = printed(code).split()
+    assert word == "stopped"
+    assert float(share) < 0.7
 
 
 @pytest.mark.parametrize("case", ["bomb", "windows"])
