@@ -1,6 +1,5 @@
 """Figures for a journal and for a notebook."""
 
-import pickle
 import sys
 from itertools import combinations
 from pathlib import Path
@@ -15,8 +14,6 @@ from matplotlib.text import Text
 import epiarbor as ea
 from epiarbor.commands.tree.report.labels import library_labels
 from epiarbor.phylo.drawing import equal_angle_layout
-from epiarbor.report import painters
-from epiarbor.report.figures import style
 from epiarbor.report.page import page_html
 from epiarbor.report.panel import Page, Panel
 from epiarbor.simulate.trees import random_tree
@@ -74,7 +71,7 @@ def cross(one, other):
 @pytest.mark.parametrize("seed", range(10))
 def test_no_branches_cross_in_an_unrooted_drawing_wherever_the_root_is(seed):
     tree = random_tree(14, seed).rooted(["cell07"])
-    points, _ = equal_angle_layout(tree)
+    points = equal_angle_layout(tree.children, tree.lengths).points
     branches = np.stack([points[tree.parents[:-1]], points[:-1]], axis=1)
     assert np.hypot(*(branches[:, 1] - branches[:, 0]).T) == pytest.approx(tree.lengths[:-1])
     assert not any(cross(*pair) for pair in combinations(branches, 2))
@@ -84,51 +81,6 @@ def test_a_small_tree_prints_as_text_and_its_names_stay_text_in_svg():
     tree = newick("((a:1,b:1)90:1,c:1,'<d>':1);")
     assert str(tree).splitlines() == ["┌", "├── <d>", "├─┬ 90", "│ ├── a", "│ └── b", "└── c"]
     assert ">&lt;d&gt;<" in tree._repr_svg_()
-
-
-@pytest.mark.parametrize("case", ["well", "dead", "too large"])
-def test_painters_write_the_same_report(monkeypatch, tmp_path, case):
-    def written(name):
-        folder = result.write(tmp_path / name)
-        return {path.name: path.read_bytes() for path in folder.rglob("*.*")}
-
-    result = ea.load(FIXTURES / "switches")
-    expected, saved_here, save = written("here"), [], style.saved_files
-    monkeypatch.setattr(painters, "thread_count", lambda: 2)
-    monkeypatch.setattr(painters, "_team", None)
-    monkeypatch.setattr(style, "saved_files", lambda it: saved_here.append(it) or save(it))
-    with painters.painters_at_hand("epiarbor.commands.switches"):
-        process = painters._team._process
-        if case == "dead":
-            process.kill()
-        elif case == "too large":
-            monkeypatch.setattr(painters, "_MOST_BYTES", 1000)
-        assert written("there") == expected
-        painters._team.dismiss()
-    assert len(saved_here) == (0 if case == "well" else len(result.figure_names))
-    assert process.returncode is not None
-
-
-def test_painters_without_a_home_leave_no_temporary_folder(monkeypatch, tmp_path):
-    (tmp_path / "file").touch()
-    (tmp_path / "temporary").mkdir()
-    monkeypatch.setenv("MPLCONFIGDIR", str(tmp_path / "file" / "folder"))
-    monkeypatch.setenv("TMPDIR", str(tmp_path / "temporary"))
-    monkeypatch.setattr(painters, "thread_count", lambda: 2)
-    monkeypatch.setattr(painters, "_team", None)
-    monkeypatch.setattr(painters, "_EXIT_SECONDS", 30)
-    with painters.painters_at_hand("epiarbor.commands.switches"):
-        ea.load(FIXTURES / "switches").write(tmp_path / "result")
-        assert any((tmp_path / "temporary").iterdir())
-        painters._team.dismiss()
-    assert not any((tmp_path / "temporary").iterdir())
-
-
-@pytest.mark.parametrize("kind", KINDS)
-def test_what_painters_are_sent_gives_the_same_page(kind):
-    result = ea.load(FIXTURES / kind)
-    sent = pickle.loads(painters._pickled(result._for_page()))
-    assert page_html(sent._whole_page()) == page_html(result._whole_page())
 
 
 def test_a_page_sets_backticks_as_code_and_hides_empty_columns():

@@ -1,100 +1,134 @@
-"""Where a tree's nodes are drawn, and a small tree as text or SVG, without a plotting library."""
+"""Where a tree's nodes are drawn, and a small tree as text or SVG, without a plotting library.
 
-from __future__ import annotations
+A tree is given as each node's children. Every node comes before its parent, and the root is last.
+"""
 
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from html import escape
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from epiarbor.runtime.arrays import Floats
+from epiarbor.runtime.arrays import Floats, Ints
 
-if TYPE_CHECKING:
-    from epiarbor.phylo.tree import Tree
+Children = Sequence[Sequence[int]]
 
 MOST_SKETCHED_LEAVES = 200
 _ROW_PIXELS, _TREE_PIXELS, _LETTER_PIXELS = 16, 360, 8
 
 
-def rows_and_depths(tree: Tree) -> tuple[Floats, Floats]:
-    """Where each node of a rectangular drawing is. Without lengths, leaves line up."""
-    rows, heights = np.zeros((2, len(tree.parents)))
-    rows[tree.leaves_under(tree.root)] = np.arange(len(tree.names))
-    for node in range(len(tree.names), len(tree.parents)):
-        children = tree.children[node]
-        rows[node] = (rows[children[0]] + rows[children[-1]]) / 2
-        heights[node] = heights[children].max() + 1
-    depths = tree.depths()
-    return rows, depths if np.nan_to_num(depths.max()) > 0 else heights[-1] - heights
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """A drawing's geometry."""
+
+    points: Floats
+    """The x and y of each node."""
+    parents: Ints
+    """The parent of each node but the root."""
+    angles: Floats | None = None
+    """In an unrooted drawing, the direction of each node's branch."""
+
+    @property
+    def branches(self) -> Floats:
+        """Three points for each branch: its parent, its bend and its node."""
+        forks, ends = self.points[self.parents], self.points[:-1]
+        bends = np.column_stack([forks[:, 0], ends[:, 1]]) if self.angles is None else forks
+        return np.stack([forks, bends, ends], axis=1)
 
 
-def equal_angle_layout(tree: Tree) -> tuple[Floats, Floats]:
-    """Each node's point and its branch's angle, by Felsenstein's equal-angle layout.
+def rectangular_layout(
+    children: Children, depths: Floats | None = None, heights: Mapping[int, float] | None = None
+) -> Layout:
+    """The root at x = 0, and rows from y = 0 on. Without depths, the leaves line up.
+
+    Each leaf has a row of height 1. A node in `heights` has a row of that height, between those of
+    its children, so that nothing lies to its right. Other forks are midway between their children.
+    """
+    own = {node: 1.0 for node, below in enumerate(children) if not below} | dict(heights or {})
+    rows, steps = np.zeros((2, len(children)))
+    waiting, top = [(len(children) - 1, False)], 0.0
+    while waiting:
+        node, is_due = waiting.pop()
+        if not is_due:
+            order = [(child, False) for child in children[node]]
+            order.insert(len(order) // 2, (node, True))
+            waiting.extend(reversed(order))
+        elif node in own:
+            rows[node] = top + own[node] / 2
+            top += own[node]
+    for node, below in enumerate(children):
+        if below:
+            steps[node] = steps[below].max() + 1
+        if node not in own:
+            rows[node] = (rows[below[0]] + rows[below[-1]]) / 2
+    if depths is None or not np.nan_to_num(depths.max()) > 0:
+        depths = steps[-1] - steps
+    return Layout(np.column_stack([depths, rows]), _parents(children))
+
+
+def equal_angle_layout(children: Children, lengths: Floats) -> Layout:
+    """Felsenstein's equal-angle layout of an unrooted tree.
 
     A branch points along the middle of its leaves' wedge, so no two cross, wherever the root is.
     The origin is the node that divides the leaves most evenly.
     """
-    leaves = len(tree.names)
-    row_sums, sizes = np.zeros((2, len(tree.parents)))
-    row_sums[tree.leaves_under(tree.root)] = np.arange(leaves) + 0.5
-    sizes[:leaves] = 1
-    for node in range(tree.root):
-        row_sums[tree.parents[node]] += row_sums[node]
-        sizes[tree.parents[node]] += sizes[node]
-    angles = 2 * np.pi * row_sums / sizes / leaves
-    steps = tree.lengths[:, None] * np.stack([np.cos(angles), np.sin(angles)], axis=1)
+    upright = rectangular_layout(children)
+    sizes = np.array([not below for below in children], float)
+    row_sums = upright.points[:, 1] * sizes
+    for node, parent in enumerate(upright.parents):
+        row_sums[parent] += row_sums[node]
+        sizes[parent] += sizes[node]
+    angles = 2 * np.pi * row_sums / sizes / sizes[-1]
+    steps = lengths[:, None] * np.column_stack([np.cos(angles), np.sin(angles)])
     points = np.zeros_like(steps)
-    for node in reversed(range(tree.root)):
-        points[node] = points[tree.parents[node]] + steps[node]
-    centre = np.flatnonzero(2 * sizes > leaves)[0]
-    return points - points[centre], angles
+    for node in reversed(range(len(upright.parents))):
+        points[node] = points[upright.parents[node]] + steps[node]
+    centre = np.flatnonzero(2 * sizes > sizes[-1])[0]
+    return Layout(points - points[centre], upright.parents, angles)
 
 
-def _label(tree: Tree, node: int) -> str:
-    """A leaf's name; or an inner node's name, or else its support."""
-    name = tree.names[node] if node < len(tree.names) else tree.inner_names.get(node, "")
-    if not name and not np.isnan(tree.supports[node]):
-        return f"{tree.supports[node]:.3g}"
-    return "".join(letter if letter.isprintable() else " " for letter in name)
+def _parents(children: Children) -> Ints:
+    parents = np.zeros(len(children) - 1, np.int64)
+    for node, below in enumerate(children):
+        parents[list(below)] = node
+    return parents
 
 
-def as_text(tree: Tree) -> str:
+def as_text(children: Children, labels: Sequence[str]) -> str:
     """The topology, a line a node."""
     lines = []
-    waiting = [(tree.root, "", "")]
+    waiting = [(len(children) - 1, "", "")]
     while waiting:
         node, branch, indent = waiting.pop()
-        children = tree.children[node]
+        below = children[node]
         fork = "┬" if branch else "┌"
-        lines.append(f"{branch}{fork if children else '─'} {_label(tree, node)}".rstrip())
-        for child in reversed(children):
-            if child == children[-1]:
+        lines.append(f"{branch}{fork if below else '─'} {labels[node]}".rstrip())
+        for child in reversed(below):
+            if child == below[-1]:
                 waiting.append((child, f"{indent}└─", f"{indent}  "))
             else:
                 waiting.append((child, f"{indent}├─", f"{indent}│ "))
     return "\n".join(lines)
 
 
-def as_svg(tree: Tree) -> str:
-    """The tree with its branch lengths to scale."""
-    rows, depths = rows_and_depths(tree)
-    x = 4 + _TREE_PIXELS * depths / max(depths.max(), np.finfo(float).tiny)
-    y = _ROW_PIXELS * (rows + 1)
+def as_svg(layout: Layout, labels: Sequence[str]) -> str:
+    """A rectangular drawing, as a notebook shows it."""
+    scale = [_TREE_PIXELS / (layout.points[:, 0].max() or 1), _ROW_PIXELS]
+    points, forks = layout.points * scale, set(layout.parents.tolist())
     elbows = "".join(
-        f"M{x[parent]:.1f},{y[parent]:.1f}V{y[node]:.1f}H{x[node]:.1f}"
-        for node, parent in enumerate(tree.parents[:-1])
+        "M" + "L".join(f"{x:.1f},{y:.1f}" for x, y in branch) for branch in layout.branches * scale
     )
-    labels = [_label(tree, node) for node in range(len(tree.parents))]
     texts = "".join(
-        f'<text x="{x[node] + 3:.1f}" y="{y[node] + 4:.1f}" '
-        f'font-size="{12 if node < len(tree.names) else 9}">{escape(label)}</text>'
-        for node, label in enumerate(labels)
+        f'<text x="{x + 3:.1f}" y="{y + 4:.1f}" '
+        f'font-size="{9 if node in forks else 12}">{escape(label)}</text>'
+        for node, ((x, y), label) in enumerate(zip(points, labels, strict=True))
         if label
     )
     width = _TREE_PIXELS + 16 + _LETTER_PIXELS * max(map(len, labels))
-    height = _ROW_PIXELS * (len(tree.names) + 1)
+    height = points[:, 1].max() + _ROW_PIXELS
     return (
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" '
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height:.0f}" '
         'font-family="sans-serif"><rect width="100%" height="100%" fill="#fff"/>'
-        f'<path d="{elbows}" fill="none" stroke="#555"/>{texts}</svg>'
+        f'<g transform="translate(4 4)"><path d="{elbows}" fill="none" stroke="#555"/>{texts}</g>'
+        "</svg>"
     )

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from epiarbor.io.trees.newick import Node, format_newick, parse_newick
-from epiarbor.phylo.drawing import MOST_SKETCHED_LEAVES, as_svg, as_text
+from epiarbor.phylo.drawing import MOST_SKETCHED_LEAVES, as_svg, as_text, rectangular_layout
 from epiarbor.runtime.arrays import Floats, Ints32
 from epiarbor.runtime.errors import InputError
 
@@ -75,10 +75,28 @@ class Tree:
         return f"Tree({len(self.names)} leaves, {'rooted' if self.is_rooted else 'unrooted'})"
 
     def __str__(self) -> str:
-        return as_text(self) if len(self.names) <= MOST_SKETCHED_LEAVES else repr(self)
+        if len(self.names) > MOST_SKETCHED_LEAVES:
+            return repr(self)
+        return as_text(self.children, self._sketched_labels())
 
     def _repr_svg_(self) -> str | None:
-        return as_svg(self) if len(self.names) <= MOST_SKETCHED_LEAVES else None
+        if len(self.names) > MOST_SKETCHED_LEAVES:
+            return None
+        return as_svg(rectangular_layout(self.children, self.depths()), self._sketched_labels())
+
+    def _sketched_labels(self) -> list[str]:
+        """Each node's name, or else its support."""
+        supports = ("" if math.isnan(each) else f"{each:.3g}" for each in self.supports)
+        return [
+            "".join(letter if letter.isprintable() else " " for letter in name) or support
+            for name, support in zip(self.node_names, supports, strict=True)
+        ]
+
+    @property
+    def node_names(self) -> list[str]:
+        """The name of each node, which is empty for a fork without one."""
+        forks = range(len(self.names), len(self.parents))
+        return [*self.names, *(self.inner_names.get(node, "") for node in forks)]
 
     @property
     def root(self) -> int:
@@ -175,8 +193,7 @@ class Tree:
     def branch_to(self, names: Iterable[str]) -> int | None:
         """The node whose branch parts exactly these leaves from the others, if there is one."""
         wanted, masks = set(names), self.clade_masks()
-        for name in sorted(wanted.difference(self.names)):
-            raise InputError(f"the tree has no leaf {name!r}.")
+        self._check_leaves(wanted)
         mask = sum(masks[leaf] for leaf, name in enumerate(self.names) if name in wanted)
         sides = (side for side in (mask, mask ^ masks[-1]) if side in masks[:-1])
         return next((masks.index(side) for side in sides), None)
@@ -209,8 +226,7 @@ class Tree:
     def pruned(self, keep: Iterable[str]) -> Tree:
         """The tree of some of the leaves. Path lengths among them stay as they are."""
         kept, nodes = set(keep), self.to_nodes()
-        for name in sorted(kept.difference(self.names)):
-            raise InputError(f"the tree has no leaf {name!r}.")
+        self._check_leaves(kept)
         alive = {nodes[leaf] for leaf, name in enumerate(self.names) if name in kept}
         for node in nodes[len(self.names) :]:
             node.children = [child for child in node.children if child in alive]
@@ -247,6 +263,10 @@ class Tree:
             for child in node.children:
                 copy.add_child(copies[child])
         return copy
+
+    def _check_leaves(self, names: set[str]) -> None:
+        if missing := names.difference(self.names):
+            raise InputError(f"the tree has no leaf {min(missing)!r}.")
 
     def _ancestors(self, node: int) -> Iterable[int]:
         while (node := int(self.parents[node])) >= 0:

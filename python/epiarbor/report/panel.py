@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
@@ -28,7 +28,10 @@ class Panel:
     links: Mapping[str, str] | None = None
     """Where the cells of the table's first column lead."""
     browser: Mapping[str, Any] | None = None
-    """A tree to search and unfold, from `tree_browser.browser_panel`."""
+    """A tree to search and unfold, from `browser.browsed_tree`. Without JavaScript, the figure
+    stands in for it."""
+    is_diagnostic: bool = False
+    """Whether it helps to judge the findings, and so comes after them."""
 
 
 @dataclass(frozen=True)
@@ -50,10 +53,16 @@ class Page:
         return {panel.name: panel.draw for panel in self.panels if panel.draw}
 
 
+def diagnostics(panels: Iterable[Panel]) -> list[Panel]:
+    """The panels, marked to come after the findings."""
+    return [replace(panel, is_diagnostic=True) for panel in panels]
+
+
 def inputs_panel(table: pl.DataFrame) -> Panel:
     """The table with a row an input and a column a step."""
     wide = table.pivot("step", index=["input", "format", "ranked_by"], values="rows")
     # The files inside a result folder are only opened.
     described = wide.filter(pl.any_horizontal(pl.exclude("input").is_not_null()))
     caption = "How each input was read, and the rows that were left after each step."
-    return Panel("inputs", "Inputs", caption, table=described if described.height else wide)
+    shown = described if described.height else wide
+    return Panel("inputs", "Inputs", caption, table=shown, is_diagnostic=True)

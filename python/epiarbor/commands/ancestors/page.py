@@ -5,8 +5,7 @@ from functools import partial
 
 import polars as pl
 
-from epiarbor.commands.ancestors.figures import change_map, differentiation_tree, lifting_intervals
-from epiarbor.commands.ancestors.lifting import THRESHOLD
+from epiarbor.commands.ancestors.figures import change_map, differentiation_tree
 from epiarbor.commands.ancestors.meaning.page import meaning_methods, meaning_panels
 from epiarbor.io.folder import Summary
 from epiarbor.report.panel import Page, Panel
@@ -49,17 +48,6 @@ def _panels(tables: Mapping[str, pl.DataFrame]) -> Iterator[Panel]:
         partial(differentiation_tree, nodes),
         nodes,
     )
-    if "lifting" in tables:
-        caption = "Each cell type's verdict, with the evidence."
-        if "cosine" in tables["lifting"]:
-            caption = (
-                "An ancestor lies between an earlier and a later cell type, so the ways from it to "
-                "those two neighbours have a cosine near 0 or below. A side branch takes it "
-                "towards 0.5. A verdict needs the whole interval on one side of "
-                f"{THRESHOLD}. Of two ancestors at one fork, only the lower cosine is lifted."
-            )
-        draw = partial(lifting_intervals, tables["lifting"]) if _has_cosines(tables) else None
-        yield Panel("lifting", "Evidence for lifting", caption, draw, tables["lifting"])
     if tables["change_map"].height:
         shown = "level at a node, less that over all nodes"
         yield Panel(
@@ -77,6 +65,9 @@ def _panels(tables: Mapping[str, pl.DataFrame]) -> Iterator[Panel]:
             table=tables["changes"].filter(pl.col("rank") <= _SHOWN_CHANGES),
         )
     yield from meaning_panels(tables)
+    if "lifting" in tables:
+        caption = "Which cell types lie between which. That alone does not make one an ancestor."
+        yield Panel("lifting", "Cell types in between", caption, table=tables["lifting"])
     if "noise" in tables:
         caption = (
             "The spread is the standard deviation of a library's levels, in the units of an "
@@ -97,10 +88,6 @@ def _panels(tables: Mapping[str, pl.DataFrame]) -> Iterator[Panel]:
         )
 
 
-def _has_cosines(tables: Mapping[str, pl.DataFrame]) -> bool:
-    return "cosine" in tables["lifting"] and tables["lifting"]["cosine"].is_not_null().any()
-
-
 def _methods(summary: Summary) -> str:
     regions, fdr = f"{summary['regions']:,} regions", summary["options"]["fdr"]
     version = f"epiarbor {summary['version']}"
@@ -115,11 +102,7 @@ def _methods(summary: Summary) -> str:
             f"{rooted}A two-state Markov model with library noise was fitted to {regions}. A gain "
             f"or loss was reported if its posterior probability was at least {1 - fdr:g}."
         )
-    tree = (
-        f"{rooted}A cell type was placed at the fork that it hung from if the least cosine between "
-        f"its differences from an earlier and a later cell type was below {THRESHOLD} by two "
-        "block-jackknife standard errors. "
-    )
+    tree = rooted
     if summary["lineage"] is not None:
         tree = f"Changes were assigned to the branches of a given lineage with {version}. "
     source, least = _SCALES[summary["scale"]]

@@ -7,23 +7,19 @@ import polars as pl
 from matplotlib.figure import Figure
 
 from epiarbor.io.folder import Summary
-from epiarbor.phylo.drawing import rows_and_depths
+from epiarbor.phylo.drawing import Layout, rectangular_layout
 from epiarbor.phylo.support import RELIABLE_SUPPORT
 from epiarbor.phylo.tree import Tree
-from epiarbor.report.figures.colours import FAINT, INK, PALETTE
+from epiarbor.report.figures.annotation_axes import place_axes
+from epiarbor.report.figures.colours import INK, PALETTE
+from epiarbor.report.figures.labels import fitting_size, label_inches, short
+from epiarbor.report.figures.legends import Symbol
 from epiarbor.report.figures.style import page_width
-from epiarbor.report.figures.trees import (
-    MOST_LABELS,
-    draw_branches,
-    draw_segments,
-    label_inches,
-    label_size,
-    short,
-)
+from epiarbor.report.figures.trees import MOST_LABELS, THIN, Mark, draw_segments, draw_tree
 from epiarbor.report.panel import Page, Panel
-from epiarbor.runtime.arrays import Floats
 
-_MARGIN_INCHES, _LEAST_BODY_INCHES = 0.05, 2.0
+_MARGIN_INCHES, _TITLE_INCHES, _LEAST_BODY_INCHES = 0.05, 0.3, 2.0
+_SHARED, _CONFLICTING = Symbol(None, INK, None, 2.6), Symbol(None, PALETTE[1], None, 2.6)
 
 
 def comparison_page(first: Tree, second: Tree, splits: pl.DataFrame, summary: Summary) -> Page:
@@ -34,14 +30,25 @@ def comparison_page(first: Tree, second: Tree, splits: pl.DataFrame, summary: Su
         "Robinson-Foulds distance": "{robinson_foulds:,} of {most_possible:,}".format_map(summary),
         "Shared splits": f"{summary['shared_splits']:,}",
     }
-    if "incompatible_splits" in summary:
-        facts["Incompatible splits"] = f"{summary['incompatible_splits']:,}"
-    if "conflicting_splits" in summary:
-        facts["Conflicts between trusted splits"] = f"{summary['conflicting_splits']:,}"
-    trusted = f"has a support of {RELIABLE_SUPPORT} or more or, as in a lineage, none"
-    if "first_trusted" in splits:
-        trusted = f"is reliable or, in a tree that was not tested, {trusted}"
-    conflicting = set(splits.filter("conflicts")["leaves"]) if "conflicts" in splits else set()
+    for key, title in (
+        ("incompatible_splits", "Incompatible splits"),
+        ("conflicting_splits", "Conflicts between trusted splits"),
+    ):
+        if summary.get(key) is not None:
+            facts[title] = f"{summary[key]:,}"
+    trusted = (
+        f"is reliable or, in a tree that was not tested, has a support of {RELIABLE_SUPPORT} or "
+        "more or, as in a lineage, none"
+    )
+    conflicting = set(splits.filter("conflicts")["leaves"])
+    shown = splits.select(
+        "leaves",
+        "found_in",
+        pl.min_horizontal("first_support", "second_support").alias("support"),
+        pl.min_horizontal("first_trusted", "second_trusted").alias("trusted"),
+        "compatible",
+        "conflicts",
+    )
     panels = [
         Panel(
             "tanglegram",
@@ -59,7 +66,7 @@ def comparison_page(first: Tree, second: Tree, splits: pl.DataFrame, summary: Su
             f"resolving a fork. It is trusted if it {trusted}. It conflicts if it is trusted, and "
             "cannot be in one tree with a trusted split of the other. Other differences may be "
             "chance. A split of both trees has the lower of their supports.",
-            table=_shown(splits),
+            table=shown,
         ),
     ]
     methods = (
@@ -68,16 +75,7 @@ def comparison_page(first: Tree, second: Tree, splits: pl.DataFrame, summary: Su
     )
     if unit == "cell types":
         methods += " A cell type stood where its first replicate did."
-    return Page("Comparison of two trees", facts, summary.get("notes", []), panels, methods)
-
-
-def _shown(splits: pl.DataFrame) -> pl.DataFrame:
-    """The table, narrow enough for the page. Results of version 0.1 lack some of its columns."""
-    shown = splits.with_columns(support=pl.min_horizontal("first_support", "second_support"))
-    if "first_trusted" in splits:
-        shown = shown.with_columns(trusted=pl.min_horizontal("first_trusted", "second_trusted"))
-    wanted = ("leaves", "found_in", "support", "trusted", "compatible", "conflicts")
-    return shown.select(name for name in wanted if name in shown)
+    return Page("Comparison of two trees", facts, summary["notes"], panels, methods)
 
 
 def tanglegram(
@@ -87,81 +85,60 @@ def tanglegram(
 
     `conflicting` has the splits to mark, each as the joined names of one side.
     """
-    leaves, size = len(first.names), label_size(len(first.names))
-    is_labelled = leaves <= MOST_LABELS
-    body = leaves * size * 1.75 / 72 + 0.3 if is_labelled else 14
-    label = label_inches(first.names, size) if is_labelled else 0.0
+    trees, leaves = (first, second), len(first.names)
+    size = fitting_size(first.names, 0.35 * page_width()) if leaves <= MOST_LABELS else None
+    body = leaves * size * 1.75 / 72 if size else 14
+    label = label_inches(first.names, size) if size else 0.0
     # Each side has a margin, its tree and its labels. The links take the middle.
     width = max(page_width(), 2 * label + _LEAST_BODY_INCHES)
     tree_inches = 0.36 * (width - 2 * label)
-    link_start = _MARGIN_INCHES + tree_inches + 0.1 + label
-    figure = Figure((width, body + 0.5))
-    axes = figure.add_axes((0, 0, 1, body / (body + 0.5)), frame_on=False, xticks=[], yticks=[])
-    row_of = {name: float(row) for row, name in enumerate(sorted(first.names))}
-    rows = [np.empty(0), np.empty(0)]
+    side_inches = _MARGIN_INCHES + tree_inches + label
+    figure = Figure((width, _TITLE_INCHES + body + 0.1))
+    rows = {name: float(row) for row, name in enumerate(sorted(first.names))}
+    layouts = {}
     for side in (0, 1) * 3:
-        rows[side] = _rows_following((first, second)[side], row_of)
-        row_of = dict(zip((first, second)[side].names, rows[side], strict=False))
+        layouts[side] = _layout_following(trees[side], rows)
+        rows = dict(zip(trees[side].names, layouts[side].points[:leaves, 1], strict=True))
     shared = set(first.split_masks().values()) & set(second.split_masks().values())
-    for tree, own_rows, title, edge, sign in zip(
-        (first, second),
-        rows,
-        titles,
-        (_MARGIN_INCHES, width - _MARGIN_INCHES),
-        (1, -1),
-        strict=True,
-    ):
-        steps = rows_and_depths(
-            Tree.from_arrays(tree.names, tree.parents, np.zeros(len(tree.parents)))
-        )[1]
-        colours = _branch_colours(tree, shared, conflicting)
-        widths = [0.8 if colour == FAINT else 2.6 for colour in colours]
-        draw_branches(
-            axes, tree, own_rows, edge + sign * tree_inches * steps / steps.max(), colours, widths
-        )
-        align = "left" if sign > 0 else "right"
-        axes.text(edge, -0.9, short(title), size=7, weight="bold", ha=align, va="bottom")
-        for name, row in zip(tree.names if is_labelled else (), own_rows, strict=False):
-            axes.text(
-                edge + sign * (tree_inches + 0.05),
-                row,
-                short(name),
-                size=size,
-                va="center",
-                ha=align,
-            )
-    links = [
-        [(link_start, row), (width - link_start, row_of[name])]
-        for name, row in zip(first.names, rows[0], strict=False)
-    ]
-    draw_segments(axes, np.array(links), [PALETTE[0]] * leaves, [0.8] * leaves)
-    axes.set(xlim=(0, width), ylim=(leaves - 0.3, -0.7))
+    for side, (tree, layout) in enumerate(zip(trees, layouts.values(), strict=True)):
+        left = width - _MARGIN_INCHES - tree_inches if side else _MARGIN_INCHES
+        axes = place_axes(figure, left, _TITLE_INCHES, tree_inches, body)
+        reach = layout.points[:, 0].max()
+        axes.set(xlim=(-reach / 100, reach), ylim=(leaves, 0))
+        axes.xaxis.set_inverted(bool(side))
+        axes.set_axis_off()
+        axes.set_title(short(titles[side]), loc="right" if side else "left", weight="bold")
+        marks = {leaf: Mark(short(name)) for leaf, name in enumerate(tree.names)}
+        draw_tree(axes, layout, _branch_lines(tree, shared, conflicting), marks, size)
+    middle = place_axes(figure, side_inches, _TITLE_INCHES, width - 2 * side_inches, body)
+    middle.set(xlim=(0, 1), ylim=(leaves, 0))
+    middle.set_axis_off()
+    ends = zip(layouts[0].points[:leaves, 1], map(rows.__getitem__, first.names), strict=True)
+    links = np.array([[(0, start), (1, end)] for start, end in ends])
+    draw_segments(middle, links, [PALETTE[0]] * leaves, [0.8] * leaves)
     return figure
 
 
-def _branch_colours(tree: Tree, shared: Collection[int], conflicting: Collection[str]) -> list[str]:
-    colours = [FAINT] * tree.root
+def _branch_lines(
+    tree: Tree, shared: Collection[int], conflicting: Collection[str]
+) -> list[Symbol]:
+    lines = [THIN] * tree.root
     everything = (1 << len(tree.names)) - 1
     for node, mask in tree.split_masks().items():
         sides = (", ".join(tree.names_in(side)) for side in (mask, mask ^ everything))
         if mask in shared:
-            colours[node] = INK
+            lines[node] = _SHARED
         elif conflicting and any(side in conflicting for side in sides):
-            colours[node] = PALETTE[1]
-    return colours
+            lines[node] = _CONFLICTING
+    return lines
 
 
-def _rows_following(tree: Tree, wanted: Mapping[str, float]) -> Floats:
-    """Each node's row, with children ordered by the mean of their leaves' wanted rows."""
-    sums = [wanted[name] for name in tree.names] + [0.0] * (len(tree.parents) - len(tree.names))
-    sizes = [1] * len(tree.names) + [0] * (len(tree.parents) - len(tree.names))
+def _layout_following(tree: Tree, wanted: Mapping[str, float]) -> Layout:
+    """The layout with children ordered by the mean of their leaves' wanted rows."""
+    sums, sizes = np.zeros((2, len(tree.parents)))
+    sums[: len(tree.names)], sizes[: len(tree.names)] = [wanted[name] for name in tree.names], 1
     for node, parent in enumerate(tree.parents[:-1]):
         sums[parent] += sums[node]
         sizes[parent] += sizes[node]
-    firsts = np.zeros(len(sums))
-    for node in reversed(range(len(tree.names), len(sums))):
-        children = sorted(tree.children[node], key=lambda child: sums[child] / sizes[child])
-        firsts[children] = firsts[node] + np.cumsum([0] + [sizes[child] for child in children[:-1]])
-    for node in range(len(tree.names), len(sums)):
-        firsts[node] = (firsts[tree.children[node]].min() + firsts[tree.children[node]].max()) / 2
-    return firsts
+    means = sums / sizes
+    return rectangular_layout([sorted(below, key=means.__getitem__) for below in tree.children])

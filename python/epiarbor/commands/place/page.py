@@ -5,13 +5,15 @@ from functools import partial
 import polars as pl
 from matplotlib.figure import Figure
 
-from epiarbor.commands.ancestors.figures import Mark, marked_tree
 from epiarbor.io.folder import Summary
-from epiarbor.phylo.drawing import rows_and_depths
 from epiarbor.phylo.tree import Tree
-from epiarbor.report.figures.colours import INK, group_styles
-from epiarbor.report.figures.trees import short
+from epiarbor.report.figures.labels import short
+from epiarbor.report.figures.legends import Symbol, group_symbols
+from epiarbor.report.figures.trees import Mark, marked_tree
 from epiarbor.report.panel import Page, Panel
+
+_PLACED = Symbol("New (support)", marker="D", size=6)
+_STRANGER = Symbol("New, resembles nothing", marker="X", size=6)
 
 
 def placements_page(
@@ -52,16 +54,13 @@ def placements_page(
 def _placed_tree(
     placements: pl.DataFrame, reference: pl.DataFrame, tree: Tree, unit: str
 ) -> Figure:
-    marks, styles = {}, group_styles(reference["group"])
+    marks, symbols = {}, group_symbols(reference["group"])
     for sample, cell_type, group in reference.rows():
         label = short(sample if sample == cell_type else f"{cell_type} ({sample})")
-        meaning = short(group or "On the saved tree")
-        marks[tree.names.index(sample)] = Mark(label, meaning, *styles[group])
+        marks[tree.names.index(sample)] = Mark(label, symbols[group])
     for name, support, is_stranger in placements["leaf", "support", "resembles_nothing"].rows():
-        if is_stranger:
-            # Its support only compares branches that all fit it badly.
-            label, meaning, marker = short(name), "New, resembles nothing", "X"
-        else:
-            label, meaning, marker = f"{short(name)} ({support:.0f})", "New (support)", "D"
-        marks[tree.names.index(name)] = Mark(label, meaning, INK, marker, size=6, bold=True)
-    return marked_tree(tree, rows_and_depths(tree)[0], marks, unit)[0]
+        # A stranger's support only compares branches that all fit it badly.
+        label = short(name) if is_stranger else f"{short(name)} ({support:.0f})"
+        symbol = _STRANGER if is_stranger else _PLACED
+        marks[tree.names.index(name)] = Mark(label, symbol, is_bold=True)
+    return marked_tree(tree, marks, unit)[0]

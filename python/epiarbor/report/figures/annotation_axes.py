@@ -14,8 +14,8 @@ from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from matplotlib.transforms import offset_copy
 
+from epiarbor.report.figures.labels import label_inches, short
 from epiarbor.report.figures.style import page_width
-from epiarbor.report.figures.trees import label_inches, short
 from epiarbor.runtime.arrays import Floats
 
 MOST_ROW_LABELS = 120
@@ -107,15 +107,18 @@ def state_maps(
     return figure, panels
 
 
-def heat_map(axes: Axes, values: Floats, colours: str, scale: Normalize, label: str) -> Colorbar:
-    """Draws the values, with their key above them. A missing one is grey."""
+def heat_map(
+    axes: Axes, values: Floats, colours: str, scale: Normalize, label: str, gap: float = 0
+) -> Colorbar:
+    """Draws the values, of which a missing one is grey. Their key is above, beyond a `gap`."""
     palette = colormaps[colours].with_extremes(bad="#dddddd")
     image = axes.imshow(values, palette, scale, aspect="auto", interpolation="none")
     figure = axes.figure
     assert isinstance(figure, Figure)
     box, across = axes.get_position(), figure.get_figwidth()
     width = min(box.width * across - 0.2, 3)
-    strip = place_axes(figure, (box.x0 + box.width / 2) * across - width / 2, 0.27, width, 0.12)
+    top = (1 - box.y1) * figure.get_figheight() - 0.38 - gap
+    strip = place_axes(figure, (box.x0 + box.width / 2) * across - width / 2, top, width, 0.12)
     strip.set_title(label, size=7, pad=4)
     strip.tick_params(labelsize=_NAME_POINTS)
     return figure.colorbar(image, strip, orientation="horizontal")

@@ -16,13 +16,16 @@ from matplotlib.font_manager import fontManager
 from matplotlib.text import Text
 
 from epiarbor.report.figures import PAGE_WIDTH_MM
+from epiarbor.report.figures.fallback import with_fallback_fonts
 
 SMALLEST_POINTS = 5.0
 _MM_PER_INCH = 25.4
-_SETTINGS: dict[Any, Any] = {
+_SCREEN_PIXELS_PER_INCH = 120
+# Text stays text, in fonts that journals take.
+_FILE_SETTINGS: dict[Any, Any] = {"svg.fonttype": "none", "pdf.fonttype": 42, "ps.fonttype": 42}
+_SETTINGS: dict[Any, Any] = _FILE_SETTINGS | {
     # Epiarbor Sans is the common letters of DejaVu Sans, which PDFs embed many times as fast.
-    "font.family": ["Epiarbor Sans", "sans-serif"],
-    "font.sans-serif": ["DejaVu Sans"],
+    "font.family": ["Epiarbor Sans", "DejaVu Sans", "sans-serif"],
     "font.size": 7,
     "axes.linewidth": 0.6,
     "axes.spines.top": False,
@@ -35,9 +38,7 @@ _SETTINGS: dict[Any, Any] = {
     "legend.frameon": False,
     # Users' names may hold dollar signs.
     "text.parse_math": False,
-    "svg.fonttype": "none",
     "svg.hashsalt": "epiarbor",
-    "pdf.fonttype": 42,
 }
 # matplotlib's settings are global, so threads take turns.
 _turn = threading.Lock()
@@ -46,6 +47,19 @@ _width_mm: ContextVar[float] = ContextVar("width_mm", default=PAGE_WIDTH_MM)
 
 for _font in sorted((Path(__file__).parent / "fonts").glob("*.ttf")):
     fontManager.addfont(_font)
+
+
+class StyledFigure(Figure):
+    """A figure that is saved with the fonts of the report's files, and shown in a notebook."""
+
+    def savefig(self, fname: Any, **options: Any) -> None:
+        # A `PdfPages` embeds its fonts when it is closed, by the settings of that moment.
+        settings = {} if hasattr(fname, "savefig") else _FILE_SETTINGS
+        with matplotlib.rc_context(settings):
+            super().savefig(fname, **options)
+
+    def _repr_png_(self) -> tuple[bytes, dict[str, int]]:
+        return render(self, "png"), {"width": round(self.get_figwidth() * _SCREEN_PIXELS_PER_INCH)}
 
 
 def page_width() -> float:
@@ -60,7 +74,7 @@ def drawing() -> Iterator[None]:
         yield
         return
     with _turn, matplotlib.style.context(["default", _SETTINGS]), warnings.catch_warnings():
-        # The page's text is drawn by the browser, which has the glyphs.
+        # `drawn` warns of them once for a figure.
         warnings.filterwarnings("ignore", "Glyph .* missing from")
         token = _is_styled.set(True)
         try:
@@ -70,16 +84,24 @@ def drawing() -> Iterator[None]:
 
 
 def drawn(draw: Callable[[], Figure], width_mm: float = PAGE_WIDTH_MM) -> Figure:
-    """The figure in our style, and no wider than asked."""
+    """The figure in our style, and no wider than asked. Warns of letters that no font has."""
     token = _width_mm.set(width_mm)
     try:
         with drawing():
             figure = draw()
             if figure.get_figwidth() > page_width() * (1 + 1e-9):
                 _shrink(figure, page_width() / figure.get_figwidth())
-        return figure
+            missing = with_fallback_fonts(figure)
     finally:
         _width_mm.reset(token)
+    if missing:
+        warnings.warn(
+            f"no installed font has {missing[:20]}, so PDF and PNG figures show boxes for them. "
+            "Install one, such as Noto Sans CJK for Chinese and Japanese. SVG files keep the text.",
+            stacklevel=1,
+        )
+    figure.__class__ = StyledFigure
+    return figure
 
 
 def _shrink(figure: Figure, factor: float) -> None:

@@ -1,61 +1,47 @@
-"""Drawings of trees."""
+"""Drawings of trees. All of them are a layout of `phylo.drawing`, drawn by `draw_tree`."""
 
-import math
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.font_manager import FontProperties
 from matplotlib.lines import Line2D
-from matplotlib.textpath import text_to_path
+from matplotlib.transforms import ScaledTranslation
 
-from epiarbor.phylo.drawing import equal_angle_layout, rows_and_depths
+from epiarbor.phylo.drawing import Layout, equal_angle_layout, rectangular_layout
 from epiarbor.phylo.tree import Tree
-from epiarbor.report.figures.colours import FAINT, INK, group_styles
+from epiarbor.report.figures.annotation_axes import place_axes
+from epiarbor.report.figures.colours import FAINT, INK
+from epiarbor.report.figures.labels import fitting_size, label_inches, short
+from epiarbor.report.figures.legends import (
+    LEGEND_POINTS,
+    Symbol,
+    add_legend,
+    group_symbols,
+    legend_inches,
+)
 from epiarbor.report.figures.style import SMALLEST_POINTS, page_width
 from epiarbor.runtime.arrays import Floats
 
 Groups = Mapping[str, str | None]
 
 MOST_LABELS = 600
+THIN = Symbol(None, FAINT, None, 0.7)
+RELIABLE = Symbol("reliable split", INK, None, 2.4)
 _MOST_RADIAL_LABELS = 120
-_MOST_LEGEND_GROUPS = 36
-_LEGEND_POINTS = 6.5
-_MEASURED_LABELS = 8
+_ROW_EMS = 1.7
+_LEFT_INCHES, _BOTTOM_INCHES, _UNLABELLED_INCHES = 0.2, 0.42, 9
 
 
-def short(name: str) -> str:
-    """A name that fits beside a figure."""
-    name = "".join(letter if letter.isprintable() else " " for letter in name)
-    return name if len(name) <= 48 else f"{name[:30]}…{name[-17:]}"
+@dataclass(frozen=True)
+class Mark:
+    """How a node is drawn."""
 
-
-def label_size(leaves: int) -> float:
-    """A font size in points at which this many rows of labels make a page of sensible length."""
-    return float(np.interp(leaves, [30, 100, 400], [7, 6, SMALLEST_POINTS]))
-
-
-def label_inches(names: tuple[str, ...], size: float) -> float:
-    """About how wide the longest of these labels is."""
-    longest = sorted(map(short, names), key=len)[-_MEASURED_LABELS:]
-    # Others may have wider letters, and a browser may use a wider font.
-    return 1.06 * size * max(map(_ems, longest)) / 72 + 0.2
-
-
-@lru_cache(maxsize=1000)
-def _ems(label: str) -> float:
-    """A label's width, in units of its font size."""
-    return text_to_path.get_text_width_height_descent(label, FontProperties(size=1), False)[0]
-
-
-def fitting_size(names: tuple[str, ...], inches: float) -> float:
-    """The usual size for these labels, or a smaller one at which they fit in this width."""
-    size = label_size(len(names))
-    return max(SMALLEST_POINTS, min(size, size * inches / label_inches(names, size)))
+    label: str
+    symbol: Symbol | None = None
+    is_bold: bool = False
 
 
 def draw_segments(
@@ -77,170 +63,172 @@ def draw_segments(
         )
 
 
-def draw_branches(
-    axes: Axes, tree: Tree, rows: Floats, depths: Floats, colours: list[str], widths: list[float]
+def draw_tree(
+    axes: Axes,
+    layout: Layout,
+    lines: Sequence[Symbol],
+    marks: Mapping[int, Mark],
+    size: float | None,
+    anchors: Floats | None = None,
 ) -> None:
-    """Draws each branch as an elbow."""
-    nodes, parents = np.arange(tree.root), tree.parents[:-1]
-    corners = np.stack([depths[parents], rows[nodes]], axis=1)
-    ends, forks = (
-        np.stack([depths[nodes], rows[nodes]], axis=1),
-        np.stack([depths[parents], rows[parents]], axis=1),
+    """Draws each branch with its line, and the marked nodes. `size` is that of labels, if any.
+
+    A label stands at its node, or at the end of a dotted line to the node's row of `anchors`.
+    """
+    branches, count = layout.branches, len(lines)
+    draw_segments(axes, branches[:, :2], [FAINT] * count, [0.6] * count)
+    draw_segments(axes, branches[:, 1:], [it.colour for it in lines], [it.size for it in lines])
+    nodes_of: dict[Symbol, list[int]] = {}
+    for node, mark in marks.items():
+        if mark.symbol is not None:
+            nodes_of.setdefault(mark.symbol, []).append(node)
+    for symbol, nodes in nodes_of.items():
+        x, y = layout.points[nodes].T
+        axes.add_line(symbol.at(x, y, (size or SMALLEST_POINTS) / 7))
+    if size is None:
+        return
+    if anchors is not None:
+        leaders = np.stack([layout.points, anchors], axis=1)[list(marks)]
+        draw_segments(axes, leaders, ["#cccccc"] * len(marks), [0.5] * len(marks), ":")
+    ends = layout.points if anchors is None else anchors
+    # In a mirrored drawing, the branches point left.
+    usual = np.full(len(ends), np.pi * axes.xaxis_inverted())
+    angles = usual if layout.angles is None else layout.angles
+    for node, mark in marks.items():
+        _draw_label(axes, mark, ends[node], angles[node], size)
+
+
+def _draw_label(axes: Axes, mark: Mark, point: Floats, angle: float, size: float) -> None:
+    gap = 0.8 * size / 72 * np.array([np.cos(angle), np.sin(angle)])
+    colour = mark.symbol.colour if mark.symbol else INK
+    is_forward = np.cos(angle) >= 0
+    axes.text(
+        point[0],
+        point[1],
+        mark.label,
+        transform=axes.transData + ScaledTranslation(gap[0], gap[1], axes.figure.dpi_scale_trans),
+        size=size,
+        color="#666666" if colour == FAINT else colour,
+        weight="bold" if mark.is_bold else "normal",
+        va="center",
+        ha="left" if is_forward else "right",
+        rotation=np.degrees(angle) + (0 if is_forward else 180),
+        rotation_mode="anchor",
     )
-    draw_segments(axes, np.stack([forks, corners], axis=1), [FAINT] * tree.root, [0.6] * tree.root)
-    draw_segments(axes, np.stack([corners, ends], axis=1), colours, widths)
+
+
+def marked_tree(
+    tree: Tree,
+    marks: Mapping[int, Mark],
+    unit: str,
+    reliable: Sequence[bool] = (),
+    *,
+    has_supports: bool = False,
+    beside: float = 0,
+    above: float = 0,
+    heights: Mapping[int, float] | None = None,
+) -> tuple[Figure, Floats]:
+    """A rectangular tree with its legend, and the y of each node. A marked node has its own row.
+
+    With `beside`, the figure's last axes are that many inches wide, share the tree's rows, and have
+    `above` inches free over them. `heights` has the least inches of some nodes' rows.
+    """
+    labels, page = [mark.label for mark in marks.values()], page_width()
+    size = fitting_size(labels, 0.55 * (page - beside))
+    is_labelled = len(marks) <= MOST_LABELS
+    row = _ROW_EMS * size / 72 if is_labelled else _UNLABELLED_INCHES / len(marks)
+    inches = {node: max(row, (heights or {}).get(node, 0)) for node in marks}
+    layout = rectangular_layout(tree.children, tree.depths(), inches)
+    lines = _branch_lines(tree, marks, reliable)
+    legend = [mark.symbol for mark in marks.values() if mark.symbol] + lines
+    top, body = legend_inches(legend) + above, sum(inches.values())
+    margin = label_inches(labels, size) if is_labelled else 0.2
+    width = max(page - _LEFT_INCHES - margin - beside, 0.4)
+    figure = Figure((_LEFT_INCHES + width + margin + beside, top + body + _BOTTOM_INCHES))
+    axes = place_axes(figure, _LEFT_INCHES, top, width, body + 0.04)
+    (x, y), right = layout.points.T, layout.points[:, 0].max() or 1
+    axes.set(xlim=(-right / 100, right), ylim=(body + 0.04, 0), yticks=[], xlabel=unit)
+    axes.spines["left"].set_visible(False)
+    axes.locator_params("x", nbins=max(int(width), 1))
+    axes.xaxis.set_major_formatter("{x:,.10g}")
+    axes.xaxis.set_visible(bool(tree.lengths.sum() > 0))
+    anchors = np.column_stack([np.full_like(x, right), y]) if beside else None
+    draw_tree(axes, layout, lines, marks, size if is_labelled else None, anchors)
+    if has_supports and is_labelled:
+        _draw_supports(axes, tree, layout, row, size)
+    add_legend(figure, legend)
+    if beside:
+        side = place_axes(figure, figure.get_figwidth() - beside, top, beside - 0.08, body)
+        side.set(xticks=[], yticks=[], ylim=(body, 0), frame_on=False)
+    return figure, y
+
+
+def _draw_supports(axes: Axes, tree: Tree, layout: Layout, row: float, size: float) -> None:
+    """To the right of a fork there is room, unless its leaves have no branches."""
+    (x, y), leaves = layout.points.T, len(tree.names)
+    gap = 0.012 * x.max()
+    for node in leaves + np.flatnonzero(~np.isnan(tree.supports[leaves:])):
+        children = tree.children[node]
+        is_crowded = np.abs(y[children] - y[node]).min() < 0.3 * row
+        is_flat = max(children) < leaves and tree.lengths[children].max() < gap
+        axes.text(
+            x[node] + (-gap if is_flat else gap) / 3,
+            y[node] - 0.35 * row * (is_crowded or is_flat),
+            f"{int(tree.supports[node])}",
+            size=max(size - 1.5, SMALLEST_POINTS),
+            ha="right" if is_flat else "left",
+            va="center",
+            color=INK,
+            bbox={"facecolor": "white", "linewidth": 0, "pad": 0.3, "alpha": 0.85},
+        )
 
 
 def rectangular_tree(
-    tree: Tree, groups: Groups, branches: pl.DataFrame | None = None, unit: str = ""
+    tree: Tree, groups: Groups, reliable: Sequence[bool] = (), unit: str = ""
 ) -> Figure:
-    """The tree with leaves coloured by group. `branches` says which of its splits are reliable."""
-    leaves, width = len(tree.names), page_width()
-    size = fitting_size(tree.names, 0.45 * width)
-    is_labelled = leaves <= MOST_LABELS
-    body = leaves * size * 1.7 / 72 + 0.2 if is_labelled else 9
-    legend = _legend_entries(groups, branches)
-    top, bottom = legend_inches(legend), 0.42
-    height = top + body + bottom
-    figure = Figure((width, height))
-    margin = min(label_inches(tree.names, size), 0.75 * width) if is_labelled else 0.2
-    axes = figure.add_axes((0.03, bottom / height, 0.97 - margin / width, body / height))
-    rows, depths = rows_and_depths(tree)
-    draw_branches(axes, tree, rows, depths, *_branch_styles(tree, groups, branches))
-    _mark_leaves(axes, tree, groups, depths, rows, size)
-    styles, gap = group_styles(groups.values()), (depths.max() or 1) * 0.012
-    if is_labelled:
-        for leaf, name in enumerate(tree.names):
-            axes.text(
-                depths[leaf] + gap * 7.2 / width,
-                rows[leaf],
-                short(name),
-                size=size,
-                va="center",
-                color=styles[groups.get(name)][0],
-            )
-        # To the right of a fork there is room, however short the branch before it, unless its
-        # leaves have no branches.
-        for node in leaves + np.flatnonzero(~np.isnan(tree.supports[leaves:])):
-            children = tree.children[node]
-            is_crowded = any(abs(rows[child] - rows[node]) < 0.3 for child in children)
-            is_flat = max(children) < leaves and tree.lengths[list(children)].max() < gap
-            axes.text(
-                depths[node] + (-gap if is_flat else gap) / 3,
-                rows[node] - 0.35 * (is_crowded or is_flat),
-                f"{int(tree.supports[node])}",
-                size=max(size - 1.5, SMALLEST_POINTS),
-                ha="right" if is_flat else "left",
-                va="center",
-                color=INK,
-                bbox={"facecolor": "white", "linewidth": 0, "pad": 0.3, "alpha": 0.85},
-            )
-    axes.set(xlim=(-gap, depths.max() + gap), ylim=(leaves - 0.3, -0.7), yticks=[], xlabel=unit)
-    axes.spines["left"].set_visible(False)
-    axes.locator_params("x", nbins=max(2, int(width - margin)))
-    axes.xaxis.set_visible(bool(tree.lengths.sum() > 0))
-    add_legend(figure, legend)
-    return figure
+    """The tree with its supports, and leaves coloured by group. `reliable` is for each branch."""
+    return marked_tree(tree, leaf_marks(tree, groups), unit, reliable, has_supports=True)[0]
 
 
 def unrooted_tree(
-    tree: Tree, groups: Groups, branches: pl.DataFrame | None = None, unit: str = ""
+    tree: Tree, groups: Groups, reliable: Sequence[bool] = (), unit: str = ""
 ) -> Figure:
-    """The tree by Felsenstein's equal-angle layout, with labels on a ring around it."""
-    points, angles = equal_angle_layout(tree)
-    directions = np.stack([np.cos(angles), np.sin(angles)], axis=1)
-    radius = float(np.hypot(*points.T).max()) or 1.0
-    side, legend = page_width(), _legend_entries(groups, branches)
+    """The tree by the equal-angle layout, with labels on a ring around it."""
+    layout, marks = equal_angle_layout(tree.children, tree.lengths), leaf_marks(tree, groups)
+    assert layout.angles is not None
+    radius = 1.03 * (float(np.hypot(*layout.points.T).max()) or 1.0)
+    ring = radius * np.column_stack([np.cos(layout.angles), np.sin(layout.angles)])
+    side, lines = page_width(), _branch_lines(tree, marks, reliable)
+    legend = [mark.symbol for mark in marks.values() if mark.symbol] + lines
     size = fitting_size(tree.names, 0.27 * side)
-    is_labelled = len(tree.names) <= _MOST_RADIAL_LABELS
+    is_labelled = len(marks) <= _MOST_RADIAL_LABELS
     margin = min(label_inches(tree.names, size), 0.4 * side) if is_labelled else 0.2
-    top = legend_inches(legend)
-    figure = Figure((side, side + top))
-    axes = figure.add_axes((0, 0, 1, side / (side + top)), frame_on=False, xticks=[], yticks=[])
-    colours, widths = _branch_styles(tree, groups, branches)
-    segments = np.stack([points[tree.parents[:-1]], points[:-1]], axis=1)
-    draw_segments(axes, segments, colours, widths)
-    _mark_leaves(axes, tree, groups, points[:, 0], points[:, 1], size)
-    if is_labelled:
-        ring, styles = 1.05 * radius * directions[: len(tree.names)], group_styles(groups.values())
-        leaders = np.stack([points[: len(ring)], ring], axis=1)
-        draw_segments(axes, leaders, ["#cccccc"] * len(ring), [0.5] * len(ring), ":")
-        for name, (x, y), angle in zip(tree.names, ring, np.degrees(angles), strict=False):
-            axes.text(
-                x,
-                y,
-                f" {short(name)} ",
-                size=size,
-                color=styles[groups.get(name)][0],
-                va="center",
-                ha="left" if x >= 0 else "right",
-                rotation=angle if x >= 0 else angle + 180,
-                rotation_mode="anchor",
-            )
-    limit = 1.05 * radius * side / (side - 2 * margin)
+    figure = Figure((side, side + legend_inches(legend)))
+    axes = place_axes(figure, 0, legend_inches(legend), side, side)
+    limit = radius * side / (side - 2 * margin)
+    axes.set(xlim=(-limit, limit), ylim=(-limit, limit), frame_on=False, xticks=[], yticks=[])
+    draw_tree(axes, layout, lines, marks, size if is_labelled else None, ring)
     bar = float(f"{radius / 3:.1g}")
     axes.plot([-0.95 * limit, bar - 0.95 * limit], [-0.96 * limit] * 2, color=INK)
-    axes.text(-0.95 * limit, -0.94 * limit, f"{bar:,g} {unit}", size=_LEGEND_POINTS)
-    axes.set(xlim=(-limit, limit), ylim=(-limit, limit))
+    axes.text(-0.95 * limit, -0.94 * limit, f"{bar:,g} {unit}", size=LEGEND_POINTS)
     add_legend(figure, legend)
     return figure
 
 
-def _branch_styles(
-    tree: Tree, groups: Groups, branches: pl.DataFrame | None
-) -> tuple[list[str], list[float]]:
-    styles = group_styles(groups.values())
-    reliable = [None] * tree.root if branches is None else branches["reliable"].to_list()
-    colours = [styles[groups.get(name)][0] for name in tree.names]
-    colours += [INK if each else FAINT for each in reliable[len(colours) :]]
-    return colours, [2.4 if each else 0.7 for each in reliable]
+def leaf_marks(tree: Tree, groups: Groups) -> dict[int, Mark]:
+    """Each leaf's name, with the symbol of its group."""
+    symbols = group_symbols(groups.values())
+    return {
+        leaf: Mark(short(name), symbols[groups.get(name)]) for leaf, name in enumerate(tree.names)
+    }
 
 
-def _mark_leaves(axes: Axes, tree: Tree, groups: Groups, x: Floats, y: Floats, size: float) -> None:
-    for group, (colour, marker) in group_styles(groups.values()).items():
-        leaves = [leaf for leaf, name in enumerate(tree.names) if groups.get(name) == group]
-        axes.plot(x[leaves], y[leaves], marker, color=colour, markersize=size / 2, clip_on=False)
-
-
-def group_legend(groups: Groups) -> list[Line2D]:
-    """A legend entry for each group, unless there are too many to tell apart."""
-    styles = group_styles(groups.values())
-    return [
-        # A leading space keeps matplotlib from hiding a label that starts with an underscore.
-        Line2D(
-            [], [], linestyle="", marker=marker, color=colour, ms=4, label=f" {short(group)[:30]}"
-        )
-        for group, (colour, marker) in styles.items()
-        if group is not None and len(styles) <= _MOST_LEGEND_GROUPS + 1
-    ]
-
-
-def _legend_entries(groups: Groups, branches: pl.DataFrame | None) -> list[Line2D]:
-    reliable = Line2D([], [], color=INK, linewidth=2.4, label=" reliable split")
-    return group_legend(groups) + (
-        [reliable] if branches is not None and branches["reliable"].any() else []
-    )
-
-
-def _legend_columns(entries: list[Line2D]) -> int:
-    widest = label_inches(tuple(str(entry.get_label()) for entry in entries), _LEGEND_POINTS) + 0.2
-    return max(1, int(page_width() / widest))
-
-
-def legend_inches(entries: list[Line2D]) -> float:
-    """The height to leave at the top of a figure for `add_legend`."""
-    rows = math.ceil(len(entries) / _legend_columns(entries)) if entries else 0
-    return 0.12 + 0.14 * rows
-
-
-def add_legend(figure: Figure, entries: list[Line2D]) -> None:
-    """Puts the entries in rows across the top of the figure."""
-    if entries:
-        figure.legend(
-            handles=entries,
-            loc="upper left",
-            ncols=_legend_columns(entries),
-            fontsize=_LEGEND_POINTS,
-            handletextpad=0.2,
-            columnspacing=1.2,
-        )
+def _branch_lines(tree: Tree, marks: Mapping[int, Mark], reliable: Sequence[bool]) -> list[Symbol]:
+    """A leaf's branch has the colour of its symbol, and a reliable split is thick."""
+    lines = [THIN] * tree.root
+    for leaf in range(len(tree.names)):
+        if symbol := marks[leaf].symbol:
+            lines[leaf] = Symbol(None, symbol.colour, None, THIN.size)
+    for node in np.flatnonzero(reliable):
+        lines[node] = RELIABLE
+    return lines

@@ -5,8 +5,8 @@ from functools import partial
 
 import polars as pl
 
+from epiarbor.commands.ancestors.meaning.branch_figures import motif_tree
 from epiarbor.commands.ancestors.meaning.figures import overlap_map, state_map
-from epiarbor.commands.ancestors.meaning.motif_tree import motif_tree
 from epiarbor.enrichment.motifs.scanning import SITE_P_VALUE
 from epiarbor.enrichment.nulls import SIGNIFICANT
 from epiarbor.io.folder import Summary
@@ -55,7 +55,11 @@ def _motif_panel(tables: Mapping[str, pl.DataFrame]) -> Panel:
         pl.col("regions", "list_regions", "fold", "q_value").first(),
         factors=pl.col("factor").unique(maintain_order=True),
     )
-    best = groups.filter(_IS_SHOWN).rename({"group": "motif"})
+    best = (
+        groups.filter(_IS_SHOWN)
+        .rename({"group": "motif"})
+        .with_columns(pl.col("factors").list.head(6).list.join(", "))
+    )
     return Panel(
         "change_motifs",
         title,
@@ -64,7 +68,7 @@ def _motif_panel(tables: Mapping[str, pl.DataFrame]) -> Panel:
         "content and width. A motif points to a family: any factor of its group, or one that the "
         "file lacks, may be the one that binds.",
         partial(motif_tree, tables["nodes"], best, tables["motif_logos"]),
-        best.with_columns(pl.col("factors").list.head(6).list.join(", ")),
+        best,
     )
 
 

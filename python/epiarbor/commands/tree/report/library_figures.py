@@ -1,24 +1,19 @@
 """Figures about libraries: their distances, coordinates and peak counts."""
 
+from typing import Any
+
 import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
 
 from epiarbor.phylo.distances.plain import Distances
+from epiarbor.report.figures.annotation_axes import named_rows, place_axes
 from epiarbor.report.figures.colours import FAINT, group_styles
+from epiarbor.report.figures.labels import fitting_size, label_inches, short
+from epiarbor.report.figures.legends import add_legend, group_symbols, legend_inches
 from epiarbor.report.figures.style import SMALLEST_POINTS, page_width
-from epiarbor.report.figures.trees import (
-    Groups,
-    add_legend,
-    draw_segments,
-    fitting_size,
-    group_legend,
-    label_inches,
-    legend_inches,
-    short,
-)
+from epiarbor.report.figures.trees import Groups, draw_segments
 
-_MOST_NAMES = 100
 _KEY_INCHES = 0.9
 _LEFT_INCHES = 0.7
 _BOTTOM_INCHES = 0.42
@@ -37,9 +32,8 @@ def distance_heat_map(distances: Distances, groups: Groups, unit: str) -> Figure
     if not is_named:
         margin, room = 0.3, page_width() - 0.3 - _KEY_INCHES
     side = min(room, 2 + 0.14 * count)
-    width, height = margin + side + _KEY_INCHES, margin + side + 0.15
-    figure = Figure((width, height))
-    axes = figure.add_axes((margin / width, margin / height, side / width, side / height))
+    figure = Figure((margin + side + _KEY_INCHES, margin + side + 0.15))
+    axes = place_axes(figure, margin, 0.15, side, side)
     # The diagonal is left blank, so that its zeros do not use up the colour scale.
     values = distances.values.astype(np.float32)
     np.fill_diagonal(values, np.nan)
@@ -51,9 +45,7 @@ def distance_heat_map(distances: Distances, groups: Groups, unit: str) -> Figure
         values /= np.outer(np.diff(edges), np.diff(edges))
     span = (-0.5, count - 0.5, count - 0.5, -0.5)
     image = axes.imshow(values, cmap="viridis_r", interpolation="none", extent=span)
-    bar = figure.add_axes(
-        ((margin + side + 0.15) / width, margin / height, 0.15 / width, min(side, 3) / height)
-    )
+    bar = place_axes(figure, margin + side + 0.15, 0.15, 0.15, min(side, 3))
     figure.colorbar(image, bar).set_label(unit, labelpad=4)
     axes.set(xticks=[], yticks=[], frame_on=False)
     styles = group_styles(groups.values())
@@ -63,50 +55,24 @@ def distance_heat_map(distances: Distances, groups: Groups, unit: str) -> Figure
         rows = np.flatnonzero(np.array(colours) == colour)
         axes.plot(np.full(len(rows), edge), rows, "s", color=colour, ms=3, mew=0, clip_on=False)
     axes.set(xlim=(-0.5, count - 0.5), ylim=(count - 0.5, -0.5))
-    for place, name in enumerate(distances.names if is_named else ()):
-        axes.text(
-            edge - count * 0.012,
-            place,
-            short(name),
-            size=size,
-            color=colours[place],
-            ha="right",
-            va="center",
-        )
-        axes.text(
-            place,
-            count - 1 - edge,
-            short(name),
-            size=size,
-            color=colours[place],
-            ha="center",
-            va="top",
-            rotation=90,
-        )
+    for place, name in enumerate(map(short, distances.names if is_named else ())):
+        look: dict[str, Any] = {"size": size, "color": colours[place]}
+        axes.text(edge - count * 0.012, place, name, ha="right", va="center", **look)
+        axes.text(place, count - 1 - edge, name, ha="center", va="top", rotation=90, **look)
     return figure
 
 
 def coordinates_plot(coordinates: pl.DataFrame, groups: Groups, named: list[str]) -> Figure:
     """The libraries on their first two principal coordinates."""
-    legend = group_legend(groups)
-    width, top = page_width(), legend_inches(legend) + 0.1
+    symbols = group_symbols(groups.values())
+    width, top = page_width(), legend_inches(symbols.values()) + 0.1
     body = max(2.5, 0.55 * width)
-    height = top + body + _BOTTOM_INCHES
-    figure = Figure((width, height))
-    left = _LEFT_INCHES / width
-    axes = figure.add_axes((left, _BOTTOM_INCHES / height, 1 - left - 0.2 / width, body / height))
-    for group, (colour, marker) in group_styles(groups.values()).items():
-        own = coordinates.filter(
-            pl.Series([groups.get(name) == group for name in coordinates["sample"]])
-        )
-        axes.plot(
-            own["pc1"],
-            own["pc2"],
-            marker,
-            color=colour,
-            alpha=0.85,
-            markersize=5 if coordinates.height < 200 else 2.5,
-        )
+    figure = Figure((width, top + body + _BOTTOM_INCHES))
+    axes = place_axes(figure, _LEFT_INCHES, top, width - _LEFT_INCHES - 0.2, body)
+    for group, symbol in symbols.items():
+        own = coordinates.filter([groups.get(name) == group for name in coordinates["sample"]])
+        axes.add_line(symbol.at(own["pc1"], own["pc2"], 1.2 if coordinates.height < 200 else 0.6))
+    axes.autoscale()
     outliers = coordinates.filter(pl.col("sample").is_in(named[:10])).sort("pc2")
     for rank, (name, x, y) in enumerate(outliers.select("sample", "pc1", "pc2").rows()):
         # Inwards, where there is room, and fanned out, since outliers may lie close together.
@@ -126,43 +92,19 @@ def coordinates_plot(coordinates: pl.DataFrame, groups: Groups, named: list[str]
     axes.set_aspect("equal", adjustable="datalim")
     # Longer numbers would not fit in the margin.
     axes.ticklabel_format(scilimits=(-2, 4))
-    add_legend(figure, legend)
+    add_legend(figure, symbols.values())
     return figure
 
 
 def counts_plot(libraries: pl.DataFrame, column: str, groups: Groups) -> Figure:
     """A bar for each library, in the table's order."""
-    count, names = libraries.height, tuple(libraries["sample"])
-    width = page_width()
-    size = fitting_size(names, 0.45 * width)
-    margin = label_inches(names, size) if count <= _MOST_NAMES else 0.3
-    body = count * size * 1.4 / 72 + 0.2 if count <= _MOST_NAMES else 7
-    figure = Figure((width, body + 0.65))
-    axes = figure.add_axes(
-        (margin / width, 0.55 / (body + 0.65), 0.96 - margin / width, body / (body + 0.65))
-    )
-    styles = group_styles(groups.values())
+    names, styles = libraries["sample"].to_list(), group_styles(groups.values())
+    figure, (axes,) = named_rows(names, 0.1, _BOTTOM_INCHES)
+    bars = np.array([[(0, row), (size, row)] for row, size in enumerate(libraries[column])], float)
+    points = 0.7 * 72 * figure.get_figheight() * axes.get_position().height / len(names)
     colours = [styles[groups.get(name)][0] for name in names]
-    bars = np.array(
-        [[(0, row), (value, row)] for row, value in enumerate(libraries[column])], float
-    )
-    draw_segments(axes, bars, colours, [0.75 * 72 * body / (count + 0.4)] * count)
-    axes.set(
-        xlim=(0, 1.05 * bars[:, 1, 0].max() or 1),
-        ylim=(count - 0.3, -0.7),
-        yticks=[],
-        xlabel=f"Number of {column}",
-    )
-    axes.locator_params("x", nbins=max(2, int(width - margin)))
+    draw_segments(axes, bars, colours, [points] * len(names))
+    axes.set(xlim=(0, 1.05 * bars[:, 1, 0].max() or 1), xlabel=f"Number of {column}")
+    axes.locator_params("x", nbins=max(2, int(page_width()) - 2))
     axes.xaxis.set_major_formatter("{x:,.0f}")
-    for place, name in enumerate(names if count <= _MOST_NAMES else ()):
-        axes.text(
-            -0.008,
-            place,
-            short(name),
-            size=size,
-            ha="right",
-            va="center",
-            transform=axes.get_yaxis_transform(),
-        )
     return figure

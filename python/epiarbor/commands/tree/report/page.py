@@ -1,13 +1,14 @@
 """Arranges the report of a tree analysis."""
 
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import compress
 
 import polars as pl
 
 from epiarbor.commands.tree.report import library_figures
-from epiarbor.commands.tree.report.browser import FEWEST_LEAVES, browser_panel
 from epiarbor.commands.tree.report.labels import library_labels
 from epiarbor.commands.tree.report.methods import (
     distance_unit,
@@ -22,11 +23,38 @@ from epiarbor.phylo.distances.plain import Distances
 from epiarbor.phylo.methods.inference import method_named
 from epiarbor.phylo.splits.reliability import reliable_branches
 from epiarbor.phylo.tree import Tree
-from epiarbor.report.figures import trees as tree_figures
-from epiarbor.report.panel import Page, Panel
+from epiarbor.report.browser import FOLDED_LEAVES, FOLDING, browsed_tree
+from epiarbor.report.figures.trees import Groups, rectangular_tree, unrooted_tree
+from epiarbor.report.panel import Page, Panel, diagnostics
 
 # The title and caption of each table that is shown without a figure.
-_TABLES = {
+_FINDINGS = {
+    "lineage": (
+        "The given lineage",
+        "A split is supported if the tree has it as a reliable split, rejected if a reliable split "
+        "contradicts it, and else open. Regions for it are strong in two or more of its parts and "
+        "absent outside it. Regions against it are strong in one of its parts and in one part "
+        "outside, and absent elsewhere: the pair that has most is named. Without strengths, any "
+        "peak counts as strong.",
+    ),
+    "specific_regions": (
+        "Specific regions",
+        "Regions that every library of a set has and no other library has. The BED files are in "
+        "the folder regions.",
+    ),
+}
+_CHECKS = {
+    "checks": (
+        "Checks of the study",
+        "What the checks found in each library. Later commands on this folder act on it too.",
+    ),
+    "copy_number": (
+        "Long-range offsets",
+        "Stretches in which a library is higher or lower throughout, as with another copy number. "
+        "The offset is in log2 units, and was taken out.",
+    ),
+}
+_DIAGNOSTICS = {
     "groups": (
         "Group quality",
         "The leaf counts of each group's two largest subtrees that hold that group alone. Of "
@@ -55,13 +83,8 @@ _TABLES = {
         "Variants",
         "The analysis under each choice of representation, replicates, top peaks and masking.",
     ),
-    "specific_regions": (
-        "Specific regions",
-        "Regions that every library of a set has and no other library has. The BED files are in "
-        "the folder regions.",
-    ),
 }
-_FIRST_COLUMNS = ("samples", "reliable", "failed", "batch", "support")
+_FIRST_COLUMNS = ("cell_types", "reliable", "failed", "batch", "support")
 _COLUMNS = {
     "failed": "failed names the tests that a split did not pass.",
     "batch": "batch names a sheet column that explains it as well as the cell types do.",
@@ -72,19 +95,12 @@ _COLUMNS = {
     "noise_margin": "noise_margin is how far it stands above what unequal noise gives.",
     "rival_support": "rival_support is the support with which another method contradicts it.",
 }
-_LINEAGE = (
-    "A split is supported if the tree has it as a reliable split, rejected if a reliable split "
-    "contradicts it, and else open. Regions for it are strong in two or more of its parts and "
-    "absent outside it. Regions against it are strong in one of its parts and in one part "
-    "outside, and absent elsewhere: the pair that has most is named. Without strengths, any "
-    "peak counts as strong."
-)
 
 
 def tree_page(
     library_tree: Tree,
     shown_tree: Tree,
-    leaf_groups: tree_figures.Groups,
+    leaf_groups: Groups,
     rival: Tree | None,
     distances: Distances,
     tables: Mapping[str, pl.DataFrame],
@@ -106,120 +122,163 @@ def tree_page(
     ):
         if summary.get(key) is not None:
             facts[key.replace("_", " ").capitalize()] = format(summary[key], form)
-    panels = list(_tree_panels(library_tree, tables, summary))
-    if shown_tree is not library_tree:
-        caption = "Each clade of replicates, or chosen group, is replaced by its common ancestor."
-        draw = partial(
-            tree_figures.rectangular_tree, shown_tree, leaf_groups, unit=length_unit(summary)
-        )
-        panels.insert(0, Panel("collapsed", "Collapsed tree", caption, draw))
-    if "lineage" in tables:
-        panels.insert(1, Panel("lineage", "The given lineage", _LINEAGE, table=tables["lineage"]))
-    if rival:
-        panels.append(_rival_panel(rival, tables["samples"], summary))
-    panels += _library_panels(library_tree, distances, tables, summary)
-    panels += [
-        Panel(name, *text, table=tables[name])
-        for name, text in _TABLES.items()
-        if len(tables.get(name, ()))
+    findings = [
+        *_tree_panels(library_tree, shown_tree, leaf_groups, tables, summary),
+        *_table_panels(_FINDINGS, tables),
     ]
+    others = [
+        *_table_panels(_CHECKS, tables),
+        *([_rival_panel(rival, tables["samples"], summary)] if rival else []),
+        *_library_panels(library_tree, distances, tables, summary),
+        *_table_panels(_DIAGNOSTICS, tables),
+    ]
+    panels = findings + diagnostics(others)
     return Page("Cell-type tree", facts, summary["notes"], panels, methods_paragraph(summary))
 
 
-def _groups(tables: Mapping[str, pl.DataFrame]) -> dict[str, str | None]:
-    return dict(tables["samples"].select("sample", "group").rows())
+def _table_panels(
+    texts: Mapping[str, tuple[str, str]], tables: Mapping[str, pl.DataFrame]
+) -> Iterator[Panel]:
+    for name, (title, caption) in texts.items():
+        if len(tables.get(name, ())):
+            yield Panel(name, title, caption, table=tables[name])
+
+
+def _labels(samples: pl.DataFrame) -> tuple[dict[str, str], Groups]:
+    """Each library's label, and each label's group."""
+    labels = library_labels(samples)
+    return labels, {labels[name]: group for name, group in samples["sample", "group"].rows()}
+
+
+def _relabelled(tree: Tree, labels: Mapping[str, str]) -> Tree:
+    return replace(tree, names=tuple(labels[name] for name in tree.names))
 
 
 def _tree_panels(
-    tree: Tree, tables: Mapping[str, pl.DataFrame], summary: Summary
+    tree: Tree,
+    shown: Tree,
+    leaf_groups: Groups,
+    tables: Mapping[str, pl.DataFrame],
+    summary: Summary,
 ) -> Iterator[Panel]:
-    reliable = reliable_branches(tree, tables["tree"])
-    labels = library_labels(tables["samples"])
-    labelled = replace(tree, names=tuple(labels[name] for name in tree.names))
-    groups = {labels[name]: group for name, group in _groups(tables).items()}
-    arguments = labelled, groups, pl.DataFrame({"reliable": reliable}), length_unit(summary)
-    rooting = "" if tree.is_rooted else " The tree is unrooted: its left edge is not an ancestor."
+    unit = length_unit(summary)
     caption = "Numbers are supports." if summary["bootstrap"] else "No supports were computed."
     if tests_of(summary):
         caption += f" A thick branch is reliable: {reliable_means(summary)}."
-    caption += rooting
-    if len(tree.names) >= FEWEST_LEAVES:
-        yield browser_panel(labelled, groups, reliable, length_unit(summary), caption)
-    yield Panel("tree", "Tree", caption, lambda: tree_figures.rectangular_tree(*arguments))
+    if not shown.is_rooted:
+        caption += " The tree is unrooted: its left edge is not an ancestor."
+    if shown is not tree:
+        leaf_of = dict(tables["collapsed"]["sample", "leaf"].rows())
+        tree = _rooted_like(shown, tree, leaf_of)
+        reliable = _reliable_in(shown, tree, reliable_branches(tree, tables["tree"]), leaf_of)
+        draw = partial(rectangular_tree, shown, leaf_groups, reliable, unit)
+        merged = "Each clade of replicates, or chosen group, is replaced by its common ancestor."
+        yield Panel("collapsed", "Collapsed tree", f"{merged} {caption}", draw)
+    labels, groups = _labels(tables["samples"])
+    arguments = _relabelled(tree, labels), groups, reliable_branches(tree, tables["tree"]), unit
+    data = "tables/tree.tsv"
+    if len(tree.names) >= FOLDED_LEAVES:
+        browser = browsed_tree(*arguments)
+        yield Panel(
+            "browser", "Search the tree", f"{FOLDING} {caption}", data=data, browser=browser
+        )
+    yield Panel("tree", "Tree", caption, partial(rectangular_tree, *arguments))
+    yield _splits_panel(tree, labels, tables, unit)
     caption = "The same tree, drawn without a root. Branch lengths are to scale."
-    yield Panel(
-        "unrooted",
-        "Unrooted tree",
-        caption,
-        lambda: tree_figures.unrooted_tree(*arguments),
-        data="tables/tree.tsv",
-    )
-    yield _splits_panel(tables["tree"], summary)
+    yield Panel("unrooted", "Unrooted tree", caption, partial(unrooted_tree, *arguments), data=data)
 
 
-def _splits_panel(branches: pl.DataFrame, summary: Summary) -> Panel:
+def _rooted_like(collapsed: Tree, tree: Tree, leaf_of: Mapping[str, str]) -> Tree:
+    """The tree of libraries, rooted where the collapsed tree is."""
+    if not collapsed.is_rooted:
+        return tree
+    side = collapsed.leaves_under(collapsed.children[collapsed.root][0])
+    outgroup = {collapsed.names[leaf] for leaf in side}
+    return tree.rooted(name for name in tree.names if leaf_of[name] in outgroup)
+
+
+def _reliable_in(
+    collapsed: Tree, tree: Tree, reliable: Sequence[bool], leaf_of: Mapping[str, str]
+) -> list[bool]:
+    """For each branch of the collapsed tree, whether it is an inner one and reliable."""
+    bits = dict.fromkeys(collapsed.names, 0)
+    masks = tree.clade_masks()
+    for name, mask in zip(tree.names, masks, strict=False):
+        bits[leaf_of[name]] |= mask
+    sides = {side for mask in compress(masks, reliable) for side in (mask, mask ^ masks[-1])}
+    clades, inner = collapsed.clade_masks(bits), collapsed.split_masks()
+    return [node in inner and clades[node] in sides for node in range(collapsed.root)]
+
+
+def _splits_panel(
+    tree: Tree, labels: Mapping[str, str], tables: Mapping[str, pl.DataFrame], unit: str
+) -> Panel:
+    names = _side_names(tree, labels, tables["samples"])
     splits = (
-        branches.filter(pl.col("size") > 1)
+        tables["tree"]
+        .filter(pl.col("size") > 1)
         .unique("samples", maintain_order=True)
         .sort("support", "depth_share", descending=True, nulls_last=True, maintain_order=True)
-        .drop("node", "parent")
+        .with_columns(cell_types=pl.col("samples").replace(names))
+        .drop("node", "parent", "samples")
     )
     filled = [column.name for column in splits if column.is_not_null().any()]
     shown = [name for name in _FIRST_COLUMNS if name in filled]
     shown += [name for name in filled if name not in shown]
     sentences = [
-        "Each inner branch, named by the libraries on its smaller side.",
-        f"Lengths are in {length_unit(summary)}.",
+        "Each inner branch, named by the cell types on its smaller side. Where it parts a cell "
+        f"type, the libraries are named. Lengths are in {unit}.",
         *(meaning for name, meaning in _COLUMNS.items() if name in shown),
     ]
     table = splits.select(shown or splits.columns)
     return Panel("splits", "Splits", " ".join(sentences), table=table, data="tables/tree.tsv")
 
 
+def _side_names(tree: Tree, labels: Mapping[str, str], samples: pl.DataFrame) -> dict[str, str]:
+    """The cell types on the smaller side of each split, by the joined names of its libraries."""
+    type_of = dict(samples["sample", "cell_type"].rows())
+    sizes, everything, names = Counter(type_of.values()), (1 << len(tree.names)) - 1, {}
+    for mask in tree.split_masks().values():
+        for side in (mask, mask ^ everything):
+            if 2 * side.bit_count() <= len(tree.names):
+                libraries = tree.names_in(side)
+                whole = Counter(type_of[name] for name in libraries).items() & sizes.items()
+                types = {cell_type for cell_type, _ in whole}
+                parts = types | {labels[name] for name in libraries if type_of[name] not in types}
+                names[", ".join(libraries)] = ", ".join(sorted(parts))
+    return names
+
+
 def _rival_panel(rival: Tree, samples: pl.DataFrame, summary: Summary) -> Panel:
-    labels = library_labels(samples)
-    labelled = replace(rival, names=tuple(labels[name] for name in rival.names))
-    groups = {labels[name]: group for name, group in samples.select("sample", "group").rows()}
+    labels, groups = _labels(samples)
     caption = (
         f"The tree by {rival_title(summary)}, which makes other assumptions. It "
         "contradicts the tree above with high support; `rival_support` of the splits says where."
     )
     unit = method_named(summary["rival"]).length_unit or "units of its own distances"
-    draw = partial(tree_figures.rectangular_tree, labelled, groups, unit=unit)
+    draw = partial(rectangular_tree, _relabelled(rival, labels), groups, unit=unit)
     return Panel("rival", "The rival tree", caption, draw, data="rival.nwk")
 
 
 def _library_panels(
     tree: Tree, distances: Distances, tables: Mapping[str, pl.DataFrame], summary: Summary
 ) -> Iterator[Panel]:
-    labels, order = (
-        library_labels(tables["samples"]),
-        [tree.names[leaf] for leaf in tree.leaves_under(tree.root)],
-    )
-    groups = {labels[name]: group for name, group in _groups(tables).items()}
+    labels, groups = _labels(tables["samples"])
+    order = [tree.names[leaf] for leaf in tree.leaves_under(tree.root)]
     labelled = pl.col("sample").replace_strict(labels)
     ordered = replace(distances.select(order), names=tuple(labels[name] for name in order))
     unit = distance_unit(summary)
     draw = partial(library_figures.distance_heat_map, ordered, groups, unit)
-    yield Panel(
-        "distances",
-        "Distances",
-        "Libraries are in the order of the tree.",
-        draw,
-        data="distances.tsv",
-    )
+    caption = "Libraries are in the order of the tree."
+    yield Panel("distances", "Distances", caption, draw, data="distances.tsv")
     draw = partial(
         library_figures.coordinates_plot,
         tables["pcoa"].with_columns(labelled),
         groups,
         tables["libraries"].filter("is_outlier").select(labelled)["sample"].to_list(),
     )
-    yield Panel(
-        "pcoa",
-        "Principal coordinates",
-        "The same distances, laid out without a tree. Outliers are named.",
-        draw,
-    )
+    caption = "The same distances, laid out without a tree. Outliers are named."
+    yield Panel("pcoa", "Principal coordinates", caption, draw)
     libraries = pl.DataFrame({"sample": order}).join(
         tables["libraries"], on="sample", maintain_order="left"
     )
