@@ -1,40 +1,41 @@
-import html
-import json
-import re
-import subprocess
+"""The tree browser, in a real browser."""
+
 from dataclasses import replace
 
 import pytest
 
 from epiarbor import Tree
-from epiarbor.commands.tree.report.browser import browser_panel
+from epiarbor.report.browser import browsed_tree
 from epiarbor.report.page import page_html
-from epiarbor.report.panel import Page
+from epiarbor.report.panel import Page, Panel
 from epiarbor.simulate.trees import random_tree
 
 HOSTILE = "</script><img src=x onerror=alert(1)>"
-# Works the page as a reader would, and leaves what it saw as the title.
-READER = """<script>
-const all = query => [...document.querySelectorAll(`#tree-view ${query}`)];
-const labels = query => all(query).map(it => it.parentNode.querySelector("text").firstChild.data);
-const rows = () => labels("g > text:not([font-size])");
-const search = text => {
-  document.getElementById("tree-search").value = text;
-  document.getElementById("tree-search").dispatchEvent(new Event("input"));
-  return labels(".match");
-};
-const click = element => { element.dispatchEvent(new Event("click")); return rows(); };
-const seen = {overview: rows()};
-const clade = all("[aria-label^=Unfold]")[0];
-seen.unfolded = click(clade);
-seen.refolded = click(document.getElementById(clade.id));
-seen.found = search("ONERROR");
-seen.group = search("rare");
-seen.nothing = search("nothing");
-seen.all = click(document.getElementById("tree-all")).length;
-seen.images = document.images.length;
-document.title = JSON.stringify(seen);
-</script>"""
+LAPTOP = {"width": 1366, "height": 768}
+
+
+@pytest.fixture(scope="module")
+def browser(program):
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=program("chromium"))
+
+
+@pytest.fixture
+def tab(browser):
+    """Fails the test if a script does, or if the page asks for anything but a file."""
+    tab, faults = browser.new_page(viewport=LAPTOP), []
+    tab.on("pageerror", lambda error: faults.append(error))
+    tab.on("request", lambda it: it.url.startswith(("file:", "blob:")) or faults.append(it.url))
+    yield tab
+    tab.close()
+    assert not faults
+
+
+def labels(tab, query="text[fill]"):
+    first_text = "it => it.parentNode.querySelector('text').firstChild.data"
+    return tab.locator(f"#tree-view g > {query}").evaluate_all(f"all => all.map({first_text})")
 
 
 def caterpillar(leaves):
@@ -44,24 +45,34 @@ def caterpillar(leaves):
 
 
 @pytest.mark.parametrize("tree", [random_tree(2000, 0), caterpillar(2000)], ids=["random", "deep"])
-def test_a_reader_folds_unfolds_and_finds(tree, tmp_path, program):
+def test_a_reader_folds_unfolds_and_finds(tree, tmp_path, tab):
     tree = replace(tree, names=(HOSTILE, *tree.names[1:]))
     groups = {
         name: "rare" if leaf in (5, 1500) else "common" for leaf, name in enumerate(tree.names)
     }
-    panel = browser_panel(tree, groups, [False] * tree.root, "regions", "")
-    (tmp_path / "page.html").write_text(page_html(Page("", {}, [], [panel], "")) + READER)
-    options = ["--headless", "--no-sandbox", "--disable-background-networking", "--dump-dom"]
-    command = [program("chromium"), *options, f"--user-data-dir={tmp_path}", tmp_path / "page.html"]
-    page = subprocess.run(command, capture_output=True, text=True, check=True, timeout=120).stdout
-    seen = json.loads(html.unescape(re.search("<title>(.*?)</title>", page)[1]))
+    panel = Panel("t", "", "", browser=browsed_tree(tree, groups, [False] * tree.root, "regions"))
+    (tmp_path / "page.html").write_text(page_html(Page("", {}, [], [panel], "")))
+    tab.goto((tmp_path / "page.html").as_uri())
 
-    def libraries(rows):
-        return sum(int(row.split()[0]) if " libraries" in row else 1 for row in rows)
+    def libraries():
+        return sum(int(row.split()[0]) if " libraries" in row else 1 for row in labels(tab))
 
-    assert len(seen["overview"]) < 40
-    assert len(seen["unfolded"]) > len(seen["overview"])
-    assert libraries(seen["overview"]) == libraries(seen["unfolded"]) == seen["all"] == 2000
-    assert seen["refolded"] == seen["overview"]
-    assert (seen["found"], seen["nothing"], seen["images"]) == ([HOSTILE], [], 0)
-    assert set(seen["group"]) == {tree.names[5], tree.names[1500]}
+    def found(text):
+        tab.fill("#tree-search", text)
+        return labels(tab, ".match")
+
+    overview, clade = labels(tab), tab.locator("[aria-label^=Unfold]").first
+    assert len(overview) < 40
+    assert libraries() == 2000
+    fork = clade.get_attribute("id")
+    clade.click()
+    assert len(labels(tab)) > len(overview)
+    assert libraries() == 2000
+    tab.press(f"#{fork}", "Enter")
+    assert labels(tab) == overview
+    assert found("ONERROR") == [HOSTILE]
+    assert set(found("rare")) == {tree.names[5], tree.names[1500]}
+    assert found("nothing") == []
+    tab.click("#tree-all")
+    assert len(labels(tab)) == 2000
+    assert tab.locator("img").count() == 0
