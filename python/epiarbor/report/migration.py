@@ -39,18 +39,27 @@ def _tree(folder: Folder) -> None:
 
 
 def _ancestors(folder: Folder) -> None:
-    _add_columns(folder, "change_gene_sets", folded_into=pl.lit(None, pl.String))
+    no_text = pl.lit(None, pl.String)
+    _add_columns(folder, "change_gene_sets", folded_into=no_text, gene_names=no_text)
+    members = pl.col("factor").unique(maintain_order=True).str.join(", ")
+    _add_columns(folder, "change_motifs", group_label=members.over("node", "direction", "group"))
+    presence = pl.col("presence")
+    _add_columns(folder, "change_map", level=presence - presence.mean().over("column"))
 
 
 def _comparison_of_trees(folder: Folder) -> None:
     unknown = pl.lit(None, pl.Boolean)
-    _add_columns(
-        folder, "splits", compatible=unknown, first_trusted=unknown, second_trusted=unknown
-    )
+    columns = ("compatible", "first_trusted", "second_trusted", "conflicts")
+    _add_columns(folder, "splits", **dict.fromkeys(columns, unknown))
+
+
+def _placement(folder: Folder) -> None:
+    folder.summary.setdefault("length_unit", "expected changes per region")
 
 
 _FROM_FORMAT_1: dict[str, Callable[[Folder], None]] = {
     "ancestors": _ancestors,
     "compare-trees": _comparison_of_trees,
+    "place": _placement,
     "tree": _tree,
 }
