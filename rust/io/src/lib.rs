@@ -4,3 +4,4 @@ pub mod bam;
 pub mod bbi;
 pub mod chunks;
 pub mod inflate;
+pub mod rows;

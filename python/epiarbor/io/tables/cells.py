@@ -1,7 +1,8 @@
 """What a number is and what is missing, and how a column of cells becomes values."""
 
-import math
 import re
+import string
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -9,7 +10,7 @@ import polars as pl
 
 from epiarbor import _core
 
-Kind = Literal["text", "label", "integer", "number"]
+Kind = Literal["text", "label", "key", "integer", "number"]
 
 MISSING = ("", ".", "na", "nan", "-nan", "n/a", "#n/a", "<na>", "null", "none")
 """How a cell says that it has no value, in lower case."""
@@ -60,13 +61,26 @@ def are_missing(cells: pl.Series) -> pl.Series:
     return cells.cast(pl.String).str.strip_chars().str.to_lowercase().is_in(MISSING).fill_null(True)
 
 
+class Keys:
+    """Names to look cells up among, such as the barcodes of the cells that count."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self.names = list(names)
+        self.index = _core.text.Keys(self.names)
+
+
 @dataclass(frozen=True)
 class Column:
-    """A column to read. A `label` is text with few distinct values, returned as an Enum."""
+    """A column to read.
+
+    A `label` is text with few distinct values, and becomes an Enum. A `key` becomes its place
+    among `keys`, or null.
+    """
 
     index: int
     kind: Kind = "text"
     required: bool = False
+    keys: Keys | None = None
 
 
 class BadCellError(Exception):
@@ -77,28 +91,35 @@ class BadCellError(Exception):
 
 
 def convert(cells: pl.Series, column: Column, decimal_comma: bool = False) -> pl.Series:
-    """The column's values. Empty cells, and NA among numbers, become null."""
-    if column.kind == "label":
-        values = _labels(cells.cast(pl.String))
-    elif column.kind == "text":
-        values = cells.cast(pl.String).str.strip_chars().replace("", None)
-    elif column.kind == "integer":
+    """The values of a frame's column, or of numbers as people and spreadsheets spell them.
+
+    Empty cells, and NA among numbers, become null.
+    """
+    if column.kind == "integer":
         values = _integers(cells)
-    else:
+    elif column.kind == "number":
         values = _numbers(cells, decimal_comma)
+    elif column.kind == "label":
+        values = _labels(cells.cast(pl.String))
+    else:
+        values = cells.cast(pl.String).str.strip_chars().replace("", None)
+    if column.keys is not None:
+        places = {name: place for place, name in enumerate(column.keys.names)}
+        values = values.replace_strict(places, default=None, return_dtype=pl.UInt32)
+    return checked(values, column)
+
+
+def checked(values: pl.Series, column: Column) -> pl.Series:
+    """The values, unless one that is required is missing."""
     if column.required and values.null_count():
-        raise BadCellError(values.is_null().arg_true()[0], f"{cells.name} is missing.")
+        raise BadCellError(values.is_null().arg_true()[0], f"{values.name} is missing.")
     return values
 
 
 def _labels(cells: pl.Series) -> pl.Series:
-    # Coding 64-bit hashes is several times as quick as a cast from text.
-    codes, firsts = _core.text.factorize(cells.hash().to_numpy())
-    distinct = cells.gather(firsts).to_list()
-    # Files joined by `cat` keep their byte-order marks.
-    trimmed = [(name or "").replace("\ufeff", "").strip() or None for name in distinct]
-    names = pl.Enum(sorted(set(filter(None, trimmed))))
-    return pl.Series(cells.name, trimmed, pl.String).cast(names).gather(pl.Series(codes))
+    # Tables joined by `cat` keep their byte-order marks.
+    names = cells.str.strip_chars(f"{string.whitespace}\xa0\ufeff").replace("", None)
+    return names.cast(pl.Enum(names.unique().drop_nulls().sort()))
 
 
 def _integers(cells: pl.Series) -> pl.Series:
@@ -119,9 +140,7 @@ def _integers(cells: pl.Series) -> pl.Series:
 
 def _numbers(cells: pl.Series, decimal_comma: bool) -> pl.Series:
     if cells.dtype.is_numeric():
-        values = cells.cast(pl.Float64)
-        # A sum is far quicker than the replacement, which adds up over thousands of columns.
-        return values.fill_nan(None) if math.isnan(values.sum()) else values
+        return cells.cast(pl.Float64).fill_nan(None)
     cells = cells.cast(pl.String).str.strip_chars()
     spelled = cells.str.replace("\N{MINUS SIGN}", "-", literal=True)
     spaced = spelled.str.contains(_SPACED_THOUSANDS)

@@ -6,17 +6,16 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice
 
+from epiarbor import _core
 from epiarbor.io.tables.cells import is_number
-from epiarbor.io.tables.text import NOT_DATA, Text
+from epiarbor.io.tables.text import Text
+from epiarbor.runtime.errors import InputError
 
 SPACES = " "
 # In order of preference: a row split by semicolons may hold decimal commas.
 _SEPARATORS = ("\t", ";", ",", SPACES)
 _MAX_LINES_ABOVE = 200
-_SAMPLE_ROWS = 50
-MAX_LINE_BYTES = 16 << 20
-
-_not_data = re.compile(NOT_DATA).search
+SAMPLE_ROWS = 50
 
 Fields = Sequence[str]
 
@@ -53,8 +52,8 @@ class Layout:
     sample: tuple[Fields, ...]
     width: int
     """Fields in a row, without those that trailing separators add."""
-    numbered_row: str | None = None
-    """Matches the rows that look like comments, because they begin with a name such as `#3`."""
+    numbered_rows: bool = False
+    """Whether a row may look like a comment, because it begins with a name such as `#3`."""
 
 
 @lru_cache(maxsize=1 << 12)
@@ -77,23 +76,9 @@ def is_placeholder_header(fields: Fields) -> bool:
     )
 
 
-def field_pattern(separator: str) -> str:
-    """Matches a field and the separator after it. A quote counts only around a whole field."""
-    if separator == SPACES:
-        return r'(?:"(?:[^"]|"")*"|\S+)\s+'
-    return rf'(?: *"(?:[^"]|"")*" *|[^{separator}]*){separator}'
-
-
 def split_fields(line: str, separator: str) -> list[str]:
-    if '"' not in line:
-        return [field.strip() for field in line.split(None if separator == SPACES else separator)]
-    fields = [
-        field[:-1].strip() for field in re.findall(field_pattern(separator), line + separator)
-    ]
-    return [
-        field[1:-1].replace('""', '"').strip() if re.fullmatch(r'"(?:[^"]|"")*"', field) else field
-        for field in fields
-    ]
+    """A line's fields, without padding or quotes. A quote counts only around a whole field."""
+    return _core.text.split_fields(line, separator)
 
 
 def settle_layout(text: Text, shape: Shape) -> Layout | None:
@@ -101,7 +86,7 @@ def settle_layout(text: Text, shape: Shape) -> Layout | None:
     above: list[tuple[int, str]] = []
     comment, after_comment = "", 0
     for offset, line in _lines(text, 0):
-        if _not_data(line):
+        if not _core.text.holds_data(line):
             is_row = comment and shape.is_row is _never and re.match(r'"?#\d', line)
             if line.strip("#\t,; ") and not is_row:
                 comment, after_comment = line, offset + len(line.encode()) + 1
@@ -129,7 +114,9 @@ def settle_layout(text: Text, shape: Shape) -> Layout | None:
 
 
 def _words_below(text: Text, offset: int) -> int:
-    rows = (line for _, line in islice(_lines(text, offset), 1, None) if not _not_data(line))
+    rows = (
+        line for _, line in islice(_lines(text, offset), 1, None) if _core.text.holds_data(line)
+    )
     return len(split_fields(next(rows, ""), SPACES))
 
 
@@ -166,13 +153,9 @@ def _layout(
 ) -> Layout:
     # Where only a header tells a table, its rows begin with users' names.
     has_names = shape is not None and shape.is_row is _never and separator != SPACES
-    numbered = rf'^"?#\d[^{separator}]*{separator}+[^{separator}]' if has_names else None
-    rows = (
-        (start, line)
-        for start, line in _lines(text, offset)
-        if not _not_data(line) or (numbered and re.match(numbered, line))
-    )
-    head = list(islice(rows, _SAMPLE_ROWS))
+    numbered = separator if has_names else None
+    rows = (row for row in _lines(text, offset) if _core.text.holds_data(row[1], numbered))
+    head = list(islice(rows, SAMPLE_ROWS))
     sample = tuple(split_fields(line, separator) for _, line in head if line != header_line)
     offset = head[0][0] if head else len(text.data)
     widths = [len(_filled(fields)) for fields in sample]
@@ -183,7 +166,7 @@ def _layout(
     # R's write.table gives the column of row names no heading.
     if set(widths) == {len(header) + 1} and all(len(row) > len(names) for row in sample):
         header = ["", *header]
-    return Layout(offset, separator, tuple(header), header_line, sample, len(header), numbered)
+    return Layout(offset, separator, tuple(header), header_line, sample, len(header), has_names)
 
 
 def _names(line: str, separator: str) -> list[str]:
@@ -206,8 +189,13 @@ def _lines(text: Text, offset: int) -> Iterator[tuple[int, str]]:
     while offset < len(data):
         end = data.find(b"\n", offset)
         end = len(data) if end < 0 else end
-        if end - offset > MAX_LINE_BYTES:
-            line = data.count(b"\n", 0, offset) + 1
-            raise text.error(line, f"is longer than the limit of {MAX_LINE_BYTES >> 20} MiB.")
+        if end - offset > _core.text.LONGEST_LINE:
+            raise too_long(text, offset)
         yield offset, data[offset:end].decode()
         offset = end + 1
+
+
+def too_long(text: Text, offset: int) -> InputError:
+    """The error for the line at this byte."""
+    cause = f"is longer than the limit of {_core.text.LONGEST_LINE >> 20} MiB."
+    return text.error(text.line_at(offset), cause)

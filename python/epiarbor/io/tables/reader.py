@@ -2,27 +2,29 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
+from itertools import compress
 from typing import TYPE_CHECKING, Any, Protocol
 
+import numpy as np
 import polars as pl
 
 from epiarbor import _core
-from epiarbor.io.tables.cells import BadCellError, Column, convert
+from epiarbor.io.tables.cells import MISSING, BadCellError, Column, checked, convert
 from epiarbor.io.tables.layout import (
-    SPACES,
+    SAMPLE_ROWS,
     Fields,
     Layout,
     Shape,
-    field_pattern,
     plain_name,
     settle_layout,
+    split_fields,
 )
-from epiarbor.io.tables.text import NOT_DATA, PathLike, Source, Text, read_text
+from epiarbor.io.tables.text import PathLike, Source, Text, named_errors, read_text
 from epiarbor.runtime import forking
+from epiarbor.runtime.arrays import Floats32
 from epiarbor.runtime.errors import InputError
 
 if TYPE_CHECKING:
@@ -40,11 +42,6 @@ Frame = pl.DataFrame | pl.LazyFrame | ArrowFrame
 TableLike = PathLike | Text | Frame
 """A file's name, its text, or a frame."""
 
-# As R and `bedtools map` write them.
-_USUAL_GAPS = ("NA", ".")
-_Types = Mapping[int, type[pl.DataType]]
-_PARSED_AS: dict[str, type[pl.DataType]] = {"integer": pl.Int64, "number": pl.Float64}
-
 
 class Table(ABC):
     """A table whose layout is known and whose columns are read on demand."""
@@ -55,7 +52,6 @@ class Table(ABC):
     width: int
     sample: tuple[Fields, ...]
     """The first rows, as text."""
-    _decimal_comma = False
 
     def find(self, *names: str) -> int | None:
         """The column with the first of these names that the header has, in any spelling."""
@@ -70,16 +66,19 @@ class Table(ABC):
 
     def read(self, columns: Mapping[str, Column]) -> pl.DataFrame:
         """The chosen columns, under the given names."""
-        cells = self._cells(columns)
         try:
             # A list, because polars stacks a generator's items in thousands, as if they were rows.
-            converted = [
-                convert(cells[column.index].alias(name), column, self._decimal_comma)
-                for name, column in columns.items()
-            ]
+            return pl.DataFrame(list(self._values(columns)))
         except BadCellError as bad:
             raise self.error(bad.row, bad.cause) from None
-        return pl.DataFrame(converted)
+
+    def read_matrix(self, columns: Mapping[str, int]) -> Floats32:
+        """Columns of numbers as the rows of an array, with NaN where a cell is missing.
+
+        The names are for errors.
+        """
+        values = self.read({name: Column(index, "number") for name, index in columns.items()})
+        return values.cast(pl.Float32).to_numpy(order="fortran", writable=True).T
 
     def error(self, row: int, cause: str) -> InputError:
         """An error about a row of what `read` returned."""
@@ -90,7 +89,11 @@ class Table(ABC):
         """Where the user finds a row: `line 12`."""
 
     @abstractmethod
-    def _cells(self, columns: Mapping[str, Column]) -> Mapping[int, pl.Series]: ...
+    def spread(self, count: int) -> tuple[Fields, ...]:
+        """Up to `count` rows as text, evenly spaced through the table. All, if it has no more."""
+
+    @abstractmethod
+    def _values(self, columns: Mapping[str, Column]) -> Iterator[pl.Series]: ...
 
 
 class FrameTable(Table):
@@ -99,15 +102,21 @@ class FrameTable(Table):
     def __init__(self, frame: pl.DataFrame, name: str) -> None:
         self._frame, self.name = frame, name
         self.header, self.width = tuple(frame.columns), frame.width
-        self.sample = tuple(
-            ["" if cell is None else str(cell) for cell in row] for row in frame.head(50).rows()
-        )
+        self.sample = _as_text(frame.head(SAMPLE_ROWS))
 
     def place(self, row: int) -> str:
         return f"row {row}"
 
-    def _cells(self, columns: Mapping[str, Column]) -> Mapping[int, pl.Series]:
-        return dict(enumerate(self._frame.get_columns()))
+    def spread(self, count: int) -> tuple[Fields, ...]:
+        return _as_text(self._frame.gather_every(-(-self._frame.height // count) or 1))
+
+    def _values(self, columns: Mapping[str, Column]) -> Iterator[pl.Series]:
+        for name, column in columns.items():
+            yield convert(self._frame.to_series(column.index).alias(name), column)
+
+
+def _as_text(rows: pl.DataFrame) -> tuple[Fields, ...]:
+    return tuple(["" if cell is None else str(cell) for cell in row] for row in rows.rows())
 
 
 class Unlabelled(Table):
@@ -119,141 +128,83 @@ class Unlabelled(Table):
         self.header = table.header[skipped:] if table.header and keeps_header else None
         self.width = table.width - skipped
         self.sample = tuple(row[skipped:] for row in table.sample)
-        self._decimal_comma = table._decimal_comma
 
     def place(self, row: int) -> str:
         return self._table.place(row)
 
-    def _cells(self, columns: Mapping[str, Column]) -> Mapping[int, pl.Series]:
+    def spread(self, count: int) -> tuple[Fields, ...]:
+        return tuple(row[self._skipped :] for row in self._table.spread(count))
+
+    def read_matrix(self, columns: Mapping[str, int]) -> Floats32:
+        return self._table.read_matrix({name: at + self._skipped for name, at in columns.items()})
+
+    def _values(self, columns: Mapping[str, Column]) -> Iterator[pl.Series]:
         moved = {name: replace(it, index=it.index + self._skipped) for name, it in columns.items()}
-        return {index - self._skipped: cells for index, cells in self._table._cells(moved).items()}
+        return self._table._values(moved)
 
 
 class TextTable(Table):
-    """Delimited text. A regular file is parsed in one polars call, any other line by line."""
+    """Delimited text, whose rows the Rust reader parses."""
 
     def __init__(self, text: Text, layout: Layout, shape: Shape) -> None:
-        self._text, self._layout, self._shape = text, layout, shape
+        self._text, self.layout, self._shape = text, layout, shape
         self.name, self.source = text.source.name, text.source
         self.header, self.width, self.sample = layout.header, layout.width, layout.sample
-        self._decimal_comma = layout.separator == ";"
+
+    @property
+    def _rows(self) -> "_core.text.Rows":
+        # Made anew, so that the table can be pickled.
+        text, layout = self._text, self.layout
+        return _core.text.Rows(
+            text.data,
+            offset=layout.offset,
+            first_line=text.line_at(layout.offset),
+            separator=layout.separator,
+            width=layout.width,
+            short_rows=self._shape.short_rows,
+            header=layout.header_line,
+            numbered_rows=layout.numbered_rows,
+            missing=MISSING,
+        )
 
     def place(self, row: int) -> str:
-        return f"line {self._lines['line'][int(row)]}"
+        return f"line {self._rows.line_of(int(row))}"
 
-    def _cells(self, columns: Mapping[str, Column]) -> Mapping[int, pl.Series]:
-        kinds = {column.index: column.kind for column in columns.values()}
-        types = {index: _PARSED_AS.get(kind, pl.String) for index, kind in kinds.items()}
-        # Each way is slower than the one before, and takes more kinds of file.
-        if cells := self._untouched_cells(types) or self._tidied_cells(types):
-            return cells
-        return {index: _unquoted(self._fields.list.get(index, null_on_oob=True)) for index in kinds}
+    def spread(self, count: int) -> tuple[Fields, ...]:
+        return tuple(split_fields(row, self.layout.separator) for row in self._rows.spread(count))
 
-    def _untouched_cells(self, types: _Types) -> dict[int, pl.Series] | None:
-        """The cells, if every line from the first row on holds data."""
-        body = self._text.data[self._layout.offset :]
-        body = body.rstrip(b"\n") if body.endswith(b"\n\n") else body
-        # A column of numbers trips over any other line. Without one, the first field must tell.
-        if set(types.values()) != {pl.String}:
-            return self._regular_cells(body, types)
-        cells = self._regular_cells(body, {**types, 0: pl.String})
-        if cells is None:
-            return None
-        firsts = cells[0].fill_null("").str.strip_chars(" #'\ufeff")
-        headings = [heading for heading in self.header or () if heading]
-        is_doubtful = cells[0].str.contains(rf"{NOT_DATA}|^\x{{feff}}|^browser$")
-        is_doubtful |= firsts.is_in(["", *headings[:1]])
-        return None if is_doubtful.any() else cells
+    def read_matrix(self, columns: Mapping[str, int]) -> Floats32:
+        with named_errors(self.name, ","):
+            values, rows, are_odd = self._rows.matrix(list(columns.values()))
+        matrix = values.reshape(len(columns), rows)
+        odd = dict(compress(columns.items(), are_odd))
+        if odd:
+            matrix[np.array(are_odd)] = super().read_matrix(odd)
+        return matrix
 
-    def _tidied_cells(self, types: _Types) -> dict[int, pl.Series] | None:
-        """The cells of the lines that hold data: as the given types, or else as text."""
-        rows = self._lines["text"].str.join("\n").item().encode()
-        as_text = dict.fromkeys(types, pl.String)
-        cells = self._regular_cells(rows, types)
-        return cells if cells or types == as_text else self._regular_cells(rows, as_text)
+    def _values(self, columns: Mapping[str, Column]) -> Iterator[pl.Series]:
+        values = self._parsed(columns)
+        # Numbers with a decimal comma, or with marks between thousands, are first read as text.
+        odd = {name: Column(it.index) for name, it in columns.items() if name not in values}
+        cells = self._parsed(odd) if odd else {}
+        for name, column in columns.items():
+            if name in odd:
+                yield convert(cells[name], column, decimal_comma=self.layout.separator == ";")
+            else:
+                yield checked(values[name], column)
 
-    def _regular_cells(self, body: bytes, types: _Types) -> dict[int, pl.Series] | None:
-        """The cells, provided that every line is a row with as many fields as the first."""
-        separator, width = self._layout.separator, len(self.sample[0]) if self.sample else 0
-        separators, ends, hashes, quotes = _core.text.count_bytes(body, f'{separator}\n#"'.encode())
-        if width < max(2, self.width) or (hashes and (b"\n#" in body or b'\n"#' in body)):
-            return None
-        if separator == SPACES and (b"  " in body or b"\t" in body):
-            return None
-        if quotes and separator != SPACES and f'{separator} "'.encode() in body:
-            return None
-        # Quotes matter only where a field starts with one, and GTF is full of the others.
-        quoted = quotes and (
-            body.startswith(b'"') or b'\n"' in body or f'{separator}"'.encode() in body
-        )
-        if quoted and quotes % 2:
-            return None  # polars panics at a quote that opens the last field and never closes.
-        wanted = sorted({*types, *range(self.width, width)})
-        numbers = [index for index in types if types[index] == pl.Float64]
-        for gap in self._gaps_to_try(numbers):
-            null_values = {str(index): gap for index in numbers} if gap else None
-            with suppress(pl.exceptions.PolarsError):
-                frame = pl.read_csv(
-                    body,
-                    has_header=False,
-                    raise_if_empty=False,  # The check would copy the text.
-                    separator=separator,
-                    quote_char='"' if quoted else None,
-                    schema={str(index): types.get(index, pl.String) for index in range(width)},
-                    columns=wanted,
-                    null_values=null_values,
-                )
-                break
-        else:
-            return None
-        cells = dict(zip(wanted, frame.get_columns(), strict=True))
-        has_blank_rows = all(column.null_count() for column in cells.values())
-        has_extra_cells = any(cells[index].count() for index in range(self.width, width))
-        lines = ends + (not body.endswith(b"\n"))
-        is_regular = (lines, separators) == (frame.height, frame.height * (width - 1))
-        return cells if is_regular and not has_blank_rows and not has_extra_cells else None
-
-    def _gaps_to_try(self, numbers: list[int]) -> list[str | None]:
-        """How these columns may spell a missing number, likeliest first. polars takes one way."""
-        if not numbers:
-            return [None]
-        seen = {row[index] for row in self.sample for index in numbers if index < len(row)}
-        # Looking for one costs a tenth of the parse, so it waits until the head or an error asks.
-        return [gap for gap in _USUAL_GAPS if gap in seen] or [None, *_USUAL_GAPS]
-
-    @cached_property
-    def _lines(self) -> pl.DataFrame:
-        lines = self._text.lines(self._layout.offset, self._layout.numbered_row)
-        header = self._layout.header_line
-        # Files joined by `cat` repeat their header.
-        return lines if header is None else lines.filter(pl.col("text") != header)
-
-    @cached_property
-    def _fields(self) -> pl.Series:
-        separator = self._layout.separator
-        lines = self._lines["text"]
-        if separator != SPACES and not self._shape.short_rows and self.width > 1:
-            spaced = lines.str.strip_chars().str.replace_all(r"\s+", separator)
-            lines = lines.zip_with(lines.str.contains(separator, literal=True), spaced)
-        fields = (lines + separator).str.extract_all(field_pattern(separator))
-        fields = fields.list.eval(pl.element().str.strip_suffix(separator).str.strip_chars())
-        counts = fields.list.len()
-        wrong = fields.list.slice(self.width).list.join("") != ""
-        if not self._shape.short_rows:
-            wrong |= counts < self.width
-        if wrong.any():
-            row = wrong.arg_true()[0]
-            is_cut = row == len(lines) - 1 and counts[row] < self.width
-            hint = " Was the file cut short?" if is_cut else ""
-            raise self.error(
-                row, f"has {counts[row]} fields, but the table has {self.width}.{hint}"
-            )
-        return fields
-
-
-def _unquoted(cells: pl.Series) -> pl.Series:
-    inner = cells.str.extract(r'^"((?:[^"]|"")*)"$').str.replace_all('""', '"', literal=True)
-    return inner.fill_null(cells)
+    def _parsed(self, columns: Mapping[str, Column]) -> dict[str, pl.Series]:
+        """The columns whose every cell is written as a program would write it."""
+        wanted = [(it.index, it.kind, it.keys and it.keys.index) for it in columns.values()]
+        with named_errors(self.name, ","):
+            arrays = self._rows.columns(wanted)
+        values = {}
+        for name, (array, labels) in zip(columns, arrays, strict=True):
+            if array is not None and columns[name].kind == "label":
+                values[name] = pl.Series(name, labels, pl.Enum(labels)).gather(pl.Series(array))
+            elif array is not None:
+                values[name] = pl.Series(array).alias(name)
+        return values
 
 
 def is_path(value: object) -> "TypeIs[PathLike]":
@@ -306,7 +257,11 @@ def open_table(source: TableLike, shape: Shape, frame_name: str = "the frame") -
     """Opens a file or a frame as a table of the given shape."""
     if not is_path(source) and not isinstance(source, Text):
         return FrameTable(to_frame(source, frame_name), frame_name)
-    text = source if isinstance(source, Text) else read_text(source)
+    return text_table(source if isinstance(source, Text) else read_text(source), shape)
+
+
+def text_table(text: Text, shape: Shape) -> TextTable:
+    """The table in `text`, which must hold one of this shape."""
     if table := find_table(text, shape):
         return table
     for line, content in text.lines().head(1).rows():

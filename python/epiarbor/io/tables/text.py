@@ -4,16 +4,19 @@ import codecs
 import io
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import copy_context
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import BinaryIO
 
 import polars as pl
 import xxhash
-from xopen import xopen
 
+from epiarbor import _core
 from epiarbor.io.tables.bbi import BIGBED_MAGIC, bigbed_text
+from epiarbor.io.tables.workbooks import workbook_text
 from epiarbor.runtime import forking, ledger
 from epiarbor.runtime.errors import InputError
 from epiarbor.runtime.parallel import located
@@ -21,14 +24,8 @@ from epiarbor.runtime.parallel import located
 PathLike = str | os.PathLike[str]
 
 MAX_BYTES = 4 << 30
-_CHUNK_BYTES = 64 << 20
+_PIPE_BYTES = 16 << 20
 _CHECKSUM_BYTES = 1 << 18
-
-# Blank rows (a spreadsheet pads them with separators), comments and genome-browser settings.
-NOT_DATA = (
-    r'^[\s,;"]*$|^\s*"?#|^track\s*$|^"?track\s+\w+='
-    r"|^browser\s+(position|hide|dense|pack|squish|full)\b"
-)
 
 
 @dataclass(frozen=True)
@@ -62,24 +59,28 @@ def file_checksum(path: Path) -> str:
 
 @dataclass(frozen=True)
 class Text:
-    """A file's content as UTF-8 with `\\n` line ends."""
+    """A file's content, or whole lines of it, as UTF-8 with `\\n` line ends."""
 
     source: Source
     data: bytes = field(repr=False)
+    first_line: int = 1
 
-    def lines(self, offset: int = 0, also: str | None = None) -> pl.DataFrame:
+    def lines(self, offset: int = 0) -> pl.DataFrame:
         """The lines from a byte offset on that hold data: `line` (from 1) and `text`.
 
-        A line that matches `also` holds data even if it looks like a comment.
+        Blank rows, comments and the settings of genome browsers hold none.
         """
-        first = self.data.count(b"\n", 0, offset) + 1
-        lines: pl.Series = pl.Series("text", [self.data[offset:].decode()]).str.split("\n")[0]
-        # Files joined by `cat` keep their byte-order marks.
-        numbered = lines.str.strip_prefix("\ufeff").to_frame("text").with_row_index("line", first)
-        is_data = ~pl.col("text").str.contains(NOT_DATA)
-        if also is not None:
-            is_data |= pl.col("text").str.contains(also)
-        return numbered.filter(is_data)
+        numbers, lines = _core.text.data_lines(self.data, offset)
+        return pl.DataFrame({"line": numbers + self.line_at(offset), "text": pl.Series(lines)})
+
+    @property
+    def has_data(self) -> bool:
+        """Whether any line holds data."""
+        return any(_core.text.holds_data(line.decode()) for line in io.BytesIO(self.data))
+
+    def line_at(self, offset: int) -> int:
+        """The number of the line that holds this byte."""
+        return self.first_line + self.data.count(b"\n", 0, offset)
 
     def error(self, line: int, cause: str) -> InputError:
         """An error about one line."""
@@ -88,16 +89,21 @@ class Text:
 
 def read_bytes(path: PathLike) -> tuple[Source, bytes]:
     """A file's bytes as stored. It is read once, so it may be a pipe."""
-    name = os.fspath(path)
+    name, parts = os.fspath(path), list[bytes]()
     forking.before_polars()
     try:
         with located(name).open("rb") as file:
-            size = os.fstat(file.fileno()).st_size
-            stored = _read_within(lambda: MAX_BYTES, file, name, size)
+            stated, size = os.fstat(file.fileno()).st_size, 0
+            while max(stated, size) <= MAX_BYTES and (part := file.read(stated or _PIPE_BYTES)):
+                parts.append(part)
+                size += len(part)
     except InputError:
         raise
     except (OSError, ValueError) as cause:
         raise unreadable(name, cause) from None
+    if max(stated, size) > MAX_BYTES:
+        raise _too_large(name, MAX_BYTES)
+    stored = b"".join(parts)
     return Source.opened(name, xxhash.xxh128_hexdigest(stored)), stored
 
 
@@ -111,33 +117,17 @@ def unreadable(name: str, cause: OSError | ValueError) -> InputError:
     return InputError(f"{name}: cannot be read ({reason}).{cure}")
 
 
-def _read_within(
-    limit: Callable[[], int],
-    stream: BinaryIO,
-    name: str,
-    expected: int = 0,
-    thinned: Callable[[bytes], bytes] = bytes,
-) -> bytes:
-    chunks, size = list[bytes](), 0
-    wanted = expected + 1 if expected else _CHUNK_BYTES
-    while max(size, expected) <= limit():
-        chunk = stream.read(wanted)
-        if not chunk:
-            return b"".join(chunks)
-        # A short read was most likely the last, so no room is made for another.
-        wanted = _CHUNK_BYTES if len(chunk) == wanted else 1
-        chunks.append(thinned(chunk))
-        size += len(chunk)
-    raise InputError(
-        f"{name}: holds over {limit() >> 20:,} MiB, which is the limit for such a file. "
+def _too_large(name: str, limit: int) -> InputError:
+    return InputError(
+        f"{name}: holds over {limit >> 20:,} MiB, which is the limit for such a file. "
         "Keep only the rows and columns that you need."
     )
 
 
-def read_text(path: PathLike, thinned: Callable[[bytes], bytes] = bytes) -> Text:
+def read_text(path: PathLike, thinned: Callable[[bytes], bytes] | None = None) -> Text:
     """Reads a text file, plain or compressed, a bigBed file, or an `.xlsx` file's first sheet.
 
-    `thinned` can drop text as it is decompressed. It gets pieces that may end in mid-line.
+    `thinned` can drop text as it is inflated, a piece at a time.
     """
     source, stored = read_bytes(path)
     if not stored:
@@ -145,67 +135,72 @@ def read_text(path: PathLike, thinned: Callable[[bytes], bytes] = bytes) -> Text
     if stored.startswith(BIGBED_MAGIC):
         data = bigbed_text(source.name, stored, MAX_BYTES)
     elif source.name.lower().endswith(".xlsx"):
-        data = _workbook_text(source.name, stored)
+        data = workbook_text(source.name, stored)
     else:
-        data = _decompressed(thinned, source.name, stored).removeprefix(codecs.BOM_UTF8)
-    if b"\r" in data:
-        data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    text = Text(source, data)
-    _check_is_text(text)
-    return text
+        at_once = None if thinned else _core.text.inflated(stored, _most_content(len(stored)))
+        data = _inflated(source.name, stored, thinned or bytes) if at_once is None else at_once
+    return checked_text(source, data)
 
 
-def _decompressed(thinned: Callable[[bytes], bytes], name: str, stored: bytes) -> bytes:
-    packed = io.BytesIO(stored)
+def _most_content(stored_bytes: int) -> int:
+    # Genomic text packs about fivefold, so what packs a hundredfold is stopped early.
+    return min(MAX_BYTES, max(256 << 20, 100 * stored_bytes))
 
-    def limit() -> int:
-        # Genomic text packs about fivefold, so what packs a hundredfold is stopped early.
-        return min(MAX_BYTES, max(256 << 20, 100 * packed.tell()))
 
+def _inflated(name: str, stored: bytes, thinned: Callable[[bytes], bytes]) -> bytes:
+    with named_errors(name):
+        stream = _core.text.Stream(stored)
+    parts, size = [], 0
+    for piece, stored_bytes in read_ahead(name, stream):
+        size += len(piece)
+        if size > _most_content(stored_bytes):
+            raise _too_large(name, _most_content(stored_bytes))
+        parts.append(thinned(piece))
+    return b"".join(parts)
+
+
+def read_ahead(name: str, stream: "_core.text.Stream") -> Iterator[tuple[bytes, int]]:
+    """A stream's pieces, each with the stored bytes so far. The next is inflated meanwhile."""
+
+    def read() -> tuple[bytes, int]:
+        with named_errors(name):
+            return stream.read(), stream.stored_bytes()
+
+    context, piece = copy_context(), read()
+    with ThreadPoolExecutor(1) as reader:
+        while piece[0]:
+            following = (
+                reader.submit(context.run, read).result if _core.thread_count() > 1 else read
+            )
+            yield piece
+            piece = following()
+
+
+@contextmanager
+def named_errors(name: str, joint: str = ":") -> Iterator[None]:
+    """Puts the file's name before what the Rust core finds wrong."""
     try:
-        with xopen(packed, "rb", threads=0) as stream:
-            return _read_within(limit, stream, name, thinned=thinned)
-    except (InputError, MemoryError):
-        raise
-    except Exception as cause:  # Each decompressor has error types of its own.
-        raise InputError(
-            f"{name}: the compressed file is cut short or damaged ({cause}). Fetch it again."
-        ) from None
+        yield
+    except InputError as cause:
+        raise InputError(f"{name}{joint} {cause.args[0]}") from None
 
 
-def _with_all_digits(texts: pl.Series, numbers: pl.Series) -> pl.Series:
-    """fastexcel's text of a number has nine decimals, so that of a small p-value is 0."""
-    texts, numbers = texts.cast(pl.String), numbers.cast(pl.Float64)
-    is_rounded = (texts.cast(pl.Float64, strict=False) != numbers).fill_null(False)
-    return numbers.cast(pl.String).zip_with(is_rounded, texts)
-
-
-def _workbook_text(name: str, stored: bytes) -> bytes:
-    import fastexcel
-
-    try:
-        book = fastexcel.read_excel(stored)
-        texts, numbers = (
-            book.load_sheet(0, header_row=None, skip_rows=0, dtypes=kind).to_polars()
-            for kind in ("string", "float")
-        )
-    except fastexcel.FastExcelError:
-        raise InputError(f"{name}: is not an Excel workbook, or is damaged.") from None
-    cells = pl.DataFrame(list(map(_with_all_digits, texts, numbers)))
-    cells = cells.select(pl.all().str.replace_all(r"[\r\n]+", " "))
-    return cells.write_csv(separator="\t", include_header=False).encode()
-
-
-def _check_is_text(text: Text) -> None:
-    data = text.data
-    offset = data.find(b"\0")
-    if offset < 0 and not data.isascii():
+def checked_text(source: Source, data: bytes, first_line: int = 1) -> Text:
+    """Whole lines of a file as a `Text`. They are refused unless they are UTF-8."""
+    is_plain = _core.text.is_plain_ascii(data)
+    if not is_plain:
+        data = data.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    text = Text(source, data, first_line)
+    wrong = -1 if is_plain else data.find(b"\0")
+    if not is_plain and wrong < 0:
         try:
             data.decode()
         except UnicodeDecodeError as cause:
-            offset = cause.start
-    if offset >= 0:
-        line = data.count(b"\n", 0, offset) + 1
-        raise text.error(line, "is not UTF-8 text. Save the file as UTF-8.")
-    if data[:200].lstrip().lower().startswith((b"<!doctype", b"<html", b"<?xml")):
+            wrong = cause.start
+    if wrong >= 0:
+        raise text.error(text.line_at(wrong), "is not UTF-8 text. Save the file as UTF-8.")
+    if first_line == 1 and data[:200].lstrip().lower().startswith(
+        (b"<!doctype", b"<html", b"<?xml")
+    ):
         raise text.error(1, "this is a web page, not data. Did the download fail?")
+    return text

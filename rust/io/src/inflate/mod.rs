@@ -3,9 +3,11 @@
 mod bgzf;
 mod input;
 mod members;
+mod pieces;
 
 pub use input::Input;
 pub use members::Members;
+pub use pieces::{LONGEST_LINE, Pieces};
 
 use epiarbor_core::Error;
 
