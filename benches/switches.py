@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 import epiarbor as ea
-from epiarbor.data.timing.smoothing import smoothed
+from epiarbor.timing.smoothing import smoothed
 from harness import DATA, Row, best_time, print_table, run_process
 
 FOLDER = DATA / "timing/human_50kb_hg19"

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 import epiarbor as ea
-from epiarbor.data.timing.smoothing import smoothed
+from epiarbor.timing.smoothing import smoothed
 from harness import DATA
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))

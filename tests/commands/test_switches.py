@@ -10,7 +10,7 @@ from polars.testing import assert_frame_equal
 import epiarbor as ea
 from epiarbor.io.sheets import sample_table
 from epiarbor.timing.switches.calling import (
-    Evidence,
+    Contrast,
     call_regions,
     expected_by_chance,
     runs_beyond,
@@ -123,7 +123,7 @@ def test_a_region_is_the_best_stretch_of_its_run_around_the_peak():
         best = max(stretches, key=lambda ends: (sizes[slice(*ends)] - least).sum())
         if sizes[slice(*best)].mean() > 0:
             expected.append((*best, measured[slice(*best)].mean()))
-    found = call_regions(tracks, Evidence(measured, scores, np.ones(600), [], []), fdr=1)
+    found = call_regions(tracks, Contrast(measured, scores, np.ones(600), [], []), fdr=1)
     np.testing.assert_allclose(found["first", "stop", "difference"].to_numpy(), expected)
 
 
@@ -185,8 +185,6 @@ def test_a_group_must_stand_out_from_its_own_cell_types():
 @pytest.mark.parametrize(
     ("cell_types", "between", "message"),
     [
-        ("AB", ("A", "B"), "no other cell type has any to lend"),
-        ("AAB", ("A1", "A2"), "no other cell type has any to lend"),
         ("AABB", ("A", "X"), "'X' is no cell type, group or sample. The tracks are of A, B"),
         ("AABB", ("A", "A1"), "share tracks"),
     ],

@@ -14,6 +14,7 @@ from . import overlaps as overlaps
 from . import search as search
 from . import text as text
 from . import tree as tree
+from . import zones as zones
 
 VERSION: str
 THREAD_LIMIT: ContextVar[int]

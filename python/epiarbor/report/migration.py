@@ -57,9 +57,25 @@ def _placement(folder: Folder) -> None:
     folder.summary.setdefault("length_unit", "expected changes per region")
 
 
+def _placement_of_tracks(folder: Folder) -> None:
+    folder.summary.setdefault("block_bp", 10_000_000)
+    folder.summary.setdefault("chromosome_lengths", {})
+
+
+def _switches(folder: Folder) -> None:
+    summary = folder.summary
+    summary.setdefault("preparation", [])
+    summary.setdefault("normalized", summary["unit"] != "value")
+    summary.setdefault("is_tested", True)
+    summary.setdefault("covariates", [])
+    summary.setdefault("chromosome_lengths", {})
+
+
 _FROM_FORMAT_1: dict[str, Callable[[Folder], None]] = {
     "ancestors": _ancestors,
     "compare-trees": _comparison_of_trees,
     "place": _placement,
+    "place-states": _placement_of_tracks,
+    "switches": _switches,
     "tree": _tree,
 }

@@ -27,7 +27,7 @@ def bigwig_files(tracks: Tracks, folder: str = "tracks") -> Files:
 
 def _write_bigwigs(tracks: Tracks, folder: Path) -> None:
     names = safe_file_names(tracks.names)
-    writer = BigWigWriter(tracks.bins, {})
+    writer = BigWigWriter(tracks.bins, tracks.chromosome_lengths)
 
     def write(column: int) -> None:
         values = tracks.values[:, column].astype(np.float32)
@@ -43,7 +43,8 @@ def stored_tracks(folder: Folder, samples: pl.DataFrame) -> Tracks:
     table = folder.parquet("tracks.parquet")
     bins = table.select(as_enum(table["chrom"]), "start", "end")
     values = np.ascontiguousarray(table[:, 3:].to_numpy(), np.float64)
-    return Tracks(samples, bins, values, int(folder.summary["options"]["bin_size"]))
+    size, lengths = folder.summary["options"]["bin_size"], folder.summary["chromosome_lengths"]
+    return Tracks(samples, bins, values, int(size), chromosome_lengths=lengths)
 
 
 def coloured_bed(

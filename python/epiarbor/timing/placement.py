@@ -9,22 +9,23 @@ import numpy as np
 import polars as pl
 
 from epiarbor.data.normalization import correlations
-from epiarbor.data.timing.replicates import cell_type_columns
 from epiarbor.data.tracks import Tracks
 from epiarbor.runtime.arrays import Bools, Floats, Ints, Ints32
-from epiarbor.timing.switches.calling import Evidence, call_regions
+from epiarbor.timing.replicates import cell_type_columns
+from epiarbor.timing.switches.calling import Contrast, call_regions
 from epiarbor.timing.switches.noise import (
-    Gauge,
     ProfileNoise,
+    Smoother,
     borrowed,
     excess_noise,
     mean_profile,
 )
+from epiarbor.timing.switches.sides import replicated_cell_types
 
 RESAMPLES = 1000
 _MOST_NULLS = 8
-BLOCK_BP = 10_000_000
-"""Far wider than a timing domain, so that blocks are nearly independent."""
+BLOCK_WINDOWS = 200
+"""10 Mb in mammals: far wider than a timing domain, so that blocks are nearly independent."""
 
 
 @dataclass(frozen=True)
@@ -40,8 +41,8 @@ class Reference:
     """Each bin's block of the genome."""
     weights: Floats
     """How often each resample draws each block."""
-    gauge: Gauge
-    lenders: list[tuple[Floats, ProfileNoise]]
+    smoother: Smoother
+    replicates: list[tuple[Floats, ProfileNoise]]
     has_replicates: bool
     """Otherwise each cell type's nearest other stands in for a replicate."""
 
@@ -49,19 +50,25 @@ class Reference:
     def of(cls, tracks: Tracks, seed: int) -> Reference:
         members = [tracks.values[:, columns] for columns in cell_type_columns(tracks).values()]
         profiles = np.column_stack([mean_profile(each) for each in members])
-        gauge, lenders = _lenders(tracks, [each for each in members if each.shape[1] > 1])
-        has_replicates = bool(lenders)
+        smoother, replicates = _noises(
+            tracks, [each.profiles(tracks) for each in replicated_cell_types(tracks)]
+        )
+        has_replicates = bool(replicates)
         if not has_replicates:
             likeness = correlations(profiles) - 2 * np.eye(len(members))
             pairs = {tuple(sorted(pair)) for pair in enumerate(likeness.argmax(axis=1).tolist())}
-            gauge, lenders = _lenders(tracks, [profiles[:, pair] for pair in sorted(pairs)])
-        blocks = np.unique(tracks.positions // BLOCK_BP, return_inverse=True)[1]
+            smoother, replicates = _noises(tracks, [profiles[:, pair] for pair in sorted(pairs)])
+        blocks = np.unique(
+            tracks.positions // (BLOCK_WINDOWS * tracks.window), return_inverse=True
+        )[1]
         count = blocks[-1] + 1
         draws = np.random.default_rng(seed).multinomial(count, np.full(count, 1 / count), RESAMPLES)
         names = list(cell_type_columns(tracks))
         weights = draws.astype(np.float64)
         counts = np.array([each.shape[1] for each in members])
-        return cls(tracks, names, profiles, counts, blocks, weights, gauge, lenders, has_replicates)
+        return cls(
+            tracks, names, profiles, counts, blocks, weights, smoother, replicates, has_replicates
+        )
 
     def likeness(self, profile: Floats) -> pl.DataFrame:
         """A row for each cell type, the nearest first, all measured on the same bins."""
@@ -111,10 +118,10 @@ class Reference:
         profile = np.where(rows, profile, np.nan)
         known = np.where(rows[:, None], self.profiles[:, is_compared], np.nan)
         # Smoothing comes first, or noise that is cut off on one side would add up to a difference.
-        smooth = self.gauge.smooth(profile)
-        smooth_known = np.column_stack([self.gauge.smooth(each) for each in known.T])
+        smooth = self.smoother.smooth(profile)
+        smooth_known = np.column_stack([self.smoother.smooth(each) for each in known.T])
         low, high = smooth_known.min(axis=1), smooth_known.max(axis=1)
-        replicates, noises = zip(*self.lenders, strict=True)
+        replicates, noises = zip(*self.replicates, strict=True)
         noise = borrowed(noises, 1)
         excess = excess_noise(profile[:, None], replicates, self.tracks.positions)
         edge = np.clip(smooth, low, high)
@@ -130,8 +137,8 @@ class Reference:
         kinds, draws = cycle(smooth_known.T), cycle(noise.draws)
         nulls = [scores(next(kinds) + error * next(draws)) for _ in turns]
         measured = profile - np.clip(profile, known.min(axis=1), known.max(axis=1))
-        evidence = Evidence(measured, scores(smooth), error, nulls, [1 / len(nulls)] * len(nulls))
-        return call_regions(self.tracks, evidence, fdr)
+        contrast = Contrast(measured, scores(smooth), error, nulls, [1 / len(nulls)] * len(nulls))
+        return call_regions(self.tracks, contrast, fdr)
 
     def compared_bins(self, profile: Floats) -> Bools:
         """The bins in which the profile and the cell types all have values."""
@@ -154,8 +161,8 @@ class Reference:
         return sums.sum(axis=0) / counts.sum(axis=0), resampled
 
 
-def _lenders(
+def _noises(
     tracks: Tracks, replicate_sets: list[Floats]
-) -> tuple[Gauge, list[tuple[Floats, ProfileNoise]]]:
-    gauge = Gauge(tracks, recentres=False).tuned(replicate_sets)
-    return gauge, [(each, noise) for each in replicate_sets if (noise := gauge.noise(each))]
+) -> tuple[Smoother, list[tuple[Floats, ProfileNoise]]]:
+    smoother = Smoother(tracks, recentres=False).tuned(replicate_sets)
+    return smoother, [(each, noise) for each in replicate_sets if (noise := smoother.noise(each))]

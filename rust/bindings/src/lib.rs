@@ -16,6 +16,7 @@ mod runner;
 mod search;
 mod text;
 mod tree;
+mod zones;
 
 use pyo3::prelude::*;
 
@@ -28,7 +29,7 @@ mod _core {
     use crate::{
         bbi::bbi, bits::bits, counting::counting, depth::depth, history::history, hmm::hmm,
         intervals::intervals, likelihood::likelihood, motifs::motifs, overlaps::overlaps,
-        search::search, text::text, tree::tree,
+        search::search, text::text, tree::tree, zones::zones,
     };
 
     #[pymodule_export]

@@ -17,5 +17,6 @@ pub mod search;
 pub mod simd;
 pub mod text;
 pub mod tree;
+pub mod zones;
 
 pub use error::{Error, Result, ensure};

@@ -6,15 +6,15 @@ from collections.abc import Sequence
 from dataclasses import KW_ONLY
 from typing import TYPE_CHECKING
 
-from epiarbor.commands.kinds import Files, Number, Pair, Text
+from epiarbor.commands.kinds import Files, Number, Pair, Repeated, Text
 from epiarbor.commands.options import argument, option
-from epiarbor.commands.states.options import PreparationOptions
+from epiarbor.commands.shared.track_options import PreparationOptions
 from epiarbor.runtime.errors import InputError
 
 if TYPE_CHECKING:
-    from epiarbor.commands.states.result import StatesResult
     from epiarbor.data.tracks import Tracks
     from epiarbor.io.signal.tracks import TrackInputs
+    from epiarbor.report.result import Result
 
 DEFAULT_FDR = 0.05
 
@@ -24,7 +24,7 @@ class SwitchesOptions(PreparationOptions):
 
     command = "switches"
 
-    tracks: Tracks | StatesResult | TrackInputs = argument(
+    tracks: Tracks | Result | TrackInputs = argument(
         Files("SHEET|TABLE|FILE...|STATES_DIR"),
         "Timing tracks, in any form that `states` takes, or its result.",
         python="Or `Tracks`.",
@@ -42,6 +42,11 @@ class SwitchesOptions(PreparationOptions):
         Number(least=0),
         "Cut each region to the part that differs by more than this, in the normalised unit.",
         default=0.0,
+    )
+    covariate: Sequence[str] = option(
+        Repeated(Text("COLUMN")),
+        "Take out the effect of this column of the sheet, as is done for `batch` and `donor`.",
+        default=(),
     )
 
     def check(self) -> None:

@@ -10,7 +10,9 @@ from epiarbor.data.tracks import Tracks
 from epiarbor.io.folder import Summary
 from epiarbor.report.figures import profiles as figures
 from epiarbor.report.panel import Page, Panel
-from epiarbor.timing.states.regions import region_rows
+from epiarbor.runtime.naming import listed
+from epiarbor.timing.regions import region_rows
+from epiarbor.timing.switches.calling import OUTLYING_Z
 
 _SIDE_COLOURS = {"A": "#555555", "B": "#009E73"}
 Tables = Mapping[str, pl.DataFrame]
@@ -25,7 +27,9 @@ def switches_page(summary: Summary, tables: Tables, bins: pl.DataFrame, tracks: 
         f"Later in {second}": (
             f"{switches.height - earlier:,} regions, {summary['later_share']:.1%} of the bases"
         ),
-        "False discovery rate": f"{summary['options']['fdr']:g}",
+        "False discovery rate": f"{summary['options']['fdr']:g}"
+        if summary["is_tested"]
+        else "not known",
         "Tested": f"{summary['bins']:,} bins of {summary['options']['bin_size']:,} bp",
     }
     panels = [
@@ -48,9 +52,9 @@ def switches_page(summary: Summary, tables: Tables, bins: pl.DataFrame, tracks: 
         ),
     ]
     if switches.height:
-        largest = figures.largest_first(switches)
+        largest = figures.largest_first(switches) if summary["is_tested"] else switches
         windows = figures.surroundings(tracks, largest)
-        caption = "A line is a track, and switches are shaded. The largest differences come first."
+        caption = "A line is a track, and switches are shaded. The largest come first."
         draw = _profiles(summary, tables, tracks, windows)
         panels.insert(1, Panel("switches", "The largest switches", caption, draw, largest))
     for number, region in enumerate(summary["options"]["regions"], start=1):
@@ -82,26 +86,42 @@ def _profiles(
 
 def _methods(summary: Summary, tables: Tables) -> str:
     options = summary["options"]
-    scale = "taken as given" if summary["unit"] == "value" else "quantile-normalised"
-    if options["smooth"]:
-        scale += f" and smoothed by loess (span {options['smooth']:,} bp)"
-    if summary["unit"] != "value":
-        scale += "; for the test, quantiles were matched again outside a first call's regions"
     sides = tables["sides"].select(
         pl.format("{} (n = {}; noise: {})", "name", "tracks", "noise_from")
     )
-    span = summary["span"]
-    window = f", averaged over {span:,} bp with tricube weights," if span else ""
-    least = ""
-    if options["min_difference"]:
-        least = f", cut to the part that differs by more than {options['min_difference']:g}"
-    return (
+    sentences = [
         f"Replication timing was compared between {' and '.join(sides.to_series())} with epiarbor "
-        f"{summary['version']}. Profiles in bins of {options['bin_size']:,} bp were {scale}. The "
-        f"difference between the sides' means{window} was divided by its standard error, which "
-        "was estimated from replicates as a function of timing. Candidates were runs of bins that "
-        f"differed by more than two standard errors, scored by their area above that "
-        "limit. The same steps on differences between replicates gave the number of such regions "
-        "expected by chance, and so each region's q-value. Regions with q ≤ "
-        f"{options['fdr']:g} are reported{least}."
+        f"{summary['version']}, in bins of {options['bin_size']:,} bp.",
+        *summary["preparation"],
+    ]
+    if summary["normalized"]:
+        sentences.append(
+            "Profiles were quantile-normalised, and for the test their quantiles were matched "
+            "again outside a first call's regions."
+        )
+    if options["smooth"]:
+        sentences.append(f"They were smoothed by loess (span {options['smooth']:,} bp).")
+    if summary["covariates"]:
+        sentences.append(f"Effects of {listed(summary['covariates'])} were removed by regression.")
+    window = (
+        f", averaged over {summary['span']:,} bp with tricube weights," if summary["span"] else ""
     )
+    sentences.append(
+        f"The difference between the sides' means{window} was divided by its standard error, a "
+        "function of timing. Candidates were runs of bins that differed by more than two standard "
+        "errors, scored by their area above that limit."
+    )
+    if summary["is_tested"]:
+        sentences.append(
+            "The same steps on differences between replicates gave the number of such regions "
+            f"expected by chance, and so each region's q-value. Those with q ≤ {options['fdr']:g} "
+            "are reported."
+        )
+    else:
+        sentences.append(
+            "As there were no replicates, the median absolute difference stood in for the error, "
+            f"and runs that reached {OUTLYING_Z:g} standard errors were ranked without a test."
+        )
+    if least := options["min_difference"]:
+        sentences.append(f"Each was cut to the part that differs by more than {least:g}.")
+    return " ".join(sentences)

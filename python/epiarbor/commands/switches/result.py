@@ -48,7 +48,10 @@ class SwitchesResult(Result):
 
     @property
     def switches(self) -> pl.DataFrame:
-        """What `tables/switches.tsv` holds: a row for each reported region, in genome order."""
+        """What `tables/switches.tsv` holds: a row for each reported region, in genome order.
+
+        Regions without q-values are in the order of their `score`.
+        """
         return self.tables["switches"]
 
     def plot_region(self, region: str) -> Figure:

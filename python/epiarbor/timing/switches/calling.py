@@ -15,12 +15,14 @@ from epiarbor.runtime.arrays import Floats, Ints
 
 CANDIDATE_Z = 2.0
 """A candidate is a run of bins that all differ by more than this many standard errors."""
+OUTLYING_Z = 4.0
+"""Normal noise reaches this about once in the independent bins of a genome."""
 # Beyond the score that noise reaches this often in a genome, counts give way to a fitted tail.
 _TAIL_REGIONS = 20
 
 
 @dataclass(frozen=True)
-class Evidence:
+class Contrast:
     """A difference in each bin, and what noise alone would make of it."""
 
     difference: Floats
@@ -29,7 +31,7 @@ class Evidence:
     """The difference after smoothing, in standard errors."""
     standard_error: Floats
     draws: Sequence[Floats]
-    """Scores of pure noise."""
+    """Scores of pure noise. Without any there are no q-values."""
     shares: Sequence[float]
     """The weight of each draw. They add up to 1."""
 
@@ -45,20 +47,27 @@ class Runs:
 
 
 def call_regions(
-    tracks: Tracks, evidence: Evidence, fdr: float, min_difference: float = 0.0
+    tracks: Tracks, contrast: Contrast, fdr: float, min_difference: float = 0.0
 ) -> pl.DataFrame:
     """The regions with a q-value of at most `fdr`, in genome order.
 
-    The columns are `chrom`, `start`, `end`, `difference`, `q_value`, `largest_difference`, `bins`,
-    and `first` and `stop`, the region's rows in `tracks`.
+    Without a null, they are the regions that reach `OUTLYING_Z`. The columns are `chrom`, `start`,
+    `end`, `difference`, `q_value`, `score`, `largest_difference`, `bins`, and `first` and `stop`,
+    the region's rows in `tracks`.
     """
-    candidates = runs_beyond(tracks, evidence.scores)
+    candidates = runs_beyond(tracks, contrast.scores)
     areas = np.abs(candidates.areas)
-    q_values = _q_values(areas, expected_by_chance(areas, *_null_areas(tracks, evidence)))
-    is_kept = q_values <= fdr
+    if contrast.draws:
+        q_values = _q_values(areas, expected_by_chance(areas, *_null_areas(tracks, contrast)))
+        is_kept = q_values <= fdr
+    else:
+        q_values = np.full(len(areas), np.nan)
+        outlying = np.r_[0, np.cumsum(np.abs(contrast.scores) >= OUTLYING_Z)]
+        is_kept = outlying[candidates.stops] > outlying[candidates.firsts]
     kept = Runs(candidates.firsts[is_kept], candidates.stops[is_kept], candidates.areas[is_kept])
-    found = _cores(kept, evidence.difference, min_difference)
-    found = found.insert_column(1, pl.Series("q_value", q_values[is_kept]))
+    found = _cores(kept, contrast.difference, min_difference)
+    found = found.insert_column(1, pl.Series("q_value", q_values[is_kept], nan_to_null=True))
+    found = found.insert_column(2, pl.Series("score", areas[is_kept]))
     # Smoothing can lend a stretch its neighbour's difference, which it does not have itself.
     found = found.filter(np.sign(kept.areas) * found["difference"].to_numpy() > min_difference)
     places = tracks.bins[found["first"]].with_columns(
@@ -100,11 +109,11 @@ def expected_by_chance(areas: Floats, null_areas: Floats, weights: Floats) -> Fl
     return np.asarray(np.maximum(counted, fitted))
 
 
-def _null_areas(tracks: Tracks, evidence: Evidence) -> tuple[Floats, Floats]:
+def _null_areas(tracks: Tracks, contrast: Contrast) -> tuple[Floats, Floats]:
     """The areas of the draws' runs, and how many regions of the tested genome each stands for."""
     areas, weights, total = [np.empty(0)], [np.empty(0)], 0.0
-    is_tested = np.isfinite(evidence.scores)
-    for draw, share in zip(evidence.draws, evidence.shares, strict=True):
+    is_tested = np.isfinite(contrast.scores)
+    for draw, share in zip(contrast.draws, contrast.shares, strict=True):
         null = np.where(is_tested, draw, np.nan)
         if covered := np.isfinite(null).sum():
             areas.append(np.abs(runs_beyond(tracks, null).areas))

@@ -5,20 +5,22 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from epiarbor.data.timing.smoothing import local_mean
 from epiarbor.data.tracks import Tracks
 from epiarbor.runtime.arrays import Floats, Ints
+from epiarbor.runtime.errors import InputError
+from epiarbor.timing.smoothing import local_mean
 
-# Noise is told apart by timing, in classes that each hold this much of the genome.
-_CLASS_BP, _MOST_CLASSES = 50_000_000, 20
+# Noise is told apart by timing, in classes that each hold this many windows: 50 Mb in mammals.
+_CLASS_WINDOWS, _MOST_CLASSES = 1000, 20
 # A centre needs fewer bins than a variance, and changes faster at the ends of the scale.
 _FINER_FOR_SHIFTS = 5
 _MOST_SPLITS = 4
-_MOST_LENDERS = 8
-# Timing changes in domains of 400 to 800 kb (Hiratani et al. 2008), which no window may drown.
-_WIDEST_SPAN = 800_000
+_MOST_BORROWED = 8
+# Timing changes in domains of 400 to 800 kb (Hiratani et al. 2008), which no span may drown.
+_WIDEST_SPAN_WINDOWS = 16
 # Where a scale saturates, replicates agree exactly, although the timing is no better known.
 _LEAST_VARIANCE_SHARE = 0.1
+_MEDIAN_OF_CHI_SQUARED = 0.455
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,11 @@ class Curve:
 
     def at(self, timing: Floats) -> Floats:
         return np.asarray(np.interp(timing, self.timings, self.values))
+
+    def floored(self) -> "Curve":
+        """For a variance: with none far below the mean."""
+        least = _LEAST_VARIANCE_SHARE * self.values.mean()
+        return Curve(self.timings, np.maximum(self.values, least))
 
 
 @dataclass(frozen=True)
@@ -46,7 +53,7 @@ class ProfileNoise:
 
 
 @dataclass(frozen=True)
-class Gauge:
+class Smoother:
     """Treats a difference between conditions and one between replicates in the same way."""
 
     tracks: Tracks
@@ -54,19 +61,19 @@ class Gauge:
     """Whether a shift that all bins of one timing share is put down to normalisation."""
     span: int | None = None
 
-    def tuned(self, replicate_sets: Sequence[Floats]) -> "Gauge":
+    def tuned(self, replicate_sets: Sequence[Floats]) -> "Smoother":
         """With the smoothing at which half of the replicates best predict the other half."""
         halves = [
             [mean_profile(half) for half in next(_splits(replicates))]
-            for replicates in replicate_sets[:_MOST_LENDERS]
+            for replicates in replicate_sets[:_MOST_BORROWED]
         ]
 
-        def error(gauge: Gauge) -> float:
+        def error(smoother: Smoother) -> float:
             pairs = [pair for one, other in halves for pair in ((one, other), (other, one))]
-            return sum(float(np.nansum((gauge.smooth(a) - b) ** 2)) for a, b in pairs)
+            return sum(float(np.nansum((smoother.smooth(a) - b) ** 2)) for a, b in pairs)
 
         best, least, span = self, error(self), 4 * self.tracks.bin_size
-        while span <= _WIDEST_SPAN:
+        while span <= _WIDEST_SPAN_WINDOWS * self.tracks.window:
             wider = replace(self, span=span)
             if (found := error(wider)) >= least:
                 break
@@ -94,15 +101,28 @@ class Gauge:
         errors, timings = [], []
         for first, second in _splits(replicates):
             difference, timing = self.contrast(mean_profile(first), mean_profile(second))
-            errors.append(difference / np.sqrt(1 / depth(first) + 1 / depth(second)))
+            errors.append(
+                difference / np.sqrt(1 / measured_count(first) + 1 / measured_count(second))
+            )
             timings.append(timing)
         if not np.nan_to_num(errors).any():
             return None
-        variance = self._curve(np.concatenate(timings), np.concatenate(errors) ** 2, _means)
-        least = _LEAST_VARIANCE_SHARE * variance.values.mean()
-        variance = Curve(variance.timings, np.maximum(variance.values, least))
+        variance = self._curve(
+            np.concatenate(timings), np.concatenate(errors) ** 2, _means
+        ).floored()
         pairs = zip(errors, timings, strict=True)
         return ProfileNoise(variance, [error / np.sqrt(variance.at(at)) for error, at in pairs])
+
+    def typical_difference(self, first: Floats, second: Floats) -> ProfileNoise:
+        """For two tracks without replicates: the median difference, taken as the noise of each.
+
+        It has no draws, since nothing shows how large a region noise alone can make.
+        """
+        if not np.nan_to_num(second - first).any():
+            raise InputError("the two sides are copies of one track.")
+        difference, timing = self.contrast(first, second)
+        variance = self._curve(timing, difference**2 / 2 / _MEDIAN_OF_CHI_SQUARED, _medians)
+        return ProfileNoise(variance.floored(), [])
 
     def _curve(
         self, timing: Floats, values: Floats, statistic: Callable[[Floats], Floats], finer: int = 1
@@ -110,26 +130,27 @@ class Gauge:
         rows = np.flatnonzero(~np.isnan(values))
         rows = rows[np.argsort(timing[rows])]
         bases = min(len(rows), len(self.tracks.values)) * self.tracks.bin_size
-        count = np.clip(finer * bases // _CLASS_BP, 1, min(finer * _MOST_CLASSES, len(rows)))
+        count = finer * bases // (_CLASS_WINDOWS * self.tracks.window)
+        count = np.clip(count, 1, min(finer * _MOST_CLASSES, len(rows)))
         # A row for each class. The few bins that are over are left out evenly.
         size = len(rows) // count
         classes = rows[np.arange(count * size) * len(rows) // (count * size)].reshape(count, size)
         return Curve(_means(timing[classes]), statistic(values[classes]))
 
 
-def borrowed(lenders: Sequence[ProfileNoise], excess: float) -> ProfileNoise:
-    """The noise of a profile without replicates: at each timing, the lenders' upper quartile."""
-    timings = np.sort(np.concatenate([lender.variance.timings for lender in lenders]))
-    upper = excess * _upper_quartile(np.array([each.variance.at(timings) for each in lenders]))
-    stride = -(-len(lenders) // _MOST_LENDERS)
-    return ProfileNoise(Curve(timings, upper), [lender.draws[0] for lender in lenders[::stride]])
+def borrowed(others: Sequence[ProfileNoise], excess: float) -> ProfileNoise:
+    """The noise of a profile without replicates: at each timing, the others' upper quartile."""
+    timings = np.sort(np.concatenate([other.variance.timings for other in others]))
+    upper = excess * _upper_quartile(np.array([each.variance.at(timings) for each in others]))
+    stride = -(-len(others) // _MOST_BORROWED)
+    return ProfileNoise(Curve(timings, upper), [other.draws[0] for other in others[::stride]])
 
 
-def excess_noise(profile: Floats, lenders: Sequence[Floats], positions: Ints) -> float:
-    """How many times the lenders' noise variance this profile has, and at least 1.
+def excess_noise(profile: Floats, replicates: Sequence[Floats], positions: Ints) -> float:
+    """How many times the replicates' noise variance this profile has, and at least 1.
 
     Timing bends about as much in one cell type as in another, so what a profile bends more than
-    the lenders' do is noise. Switches do not enter, because no two cell types are subtracted.
+    the replicates do is noise. Switches do not enter, because no two cell types are subtracted.
     """
     steps = np.diff(positions)
     is_even = steps[1:] == steps[:-1]
@@ -139,10 +160,10 @@ def excess_noise(profile: Floats, lenders: Sequence[Floats], positions: Ints) ->
         return float(np.nansum(bends**2) / max(np.isfinite(bends).sum(), 1))
 
     # Of a pair's difference, half is each replicate's.
-    noises = np.array([roughness(each[:, 0] - each[:, 1]) / 2 for each in lenders])
-    timing = np.mean([roughness(each[:, :2]) for each in lenders] - noises)
-    lent = _upper_quartile(noises)
-    return max(1.0, float((roughness(profile) - timing) / lent)) if lent else 1.0
+    noises = np.array([roughness(each[:, 0] - each[:, 1]) / 2 for each in replicates])
+    timing = np.mean([roughness(each[:, :2]) for each in replicates] - noises)
+    usual = _upper_quartile(noises)
+    return max(1.0, float((roughness(profile) - timing) / usual)) if usual else 1.0
 
 
 def _upper_quartile(values: Floats) -> Floats:
@@ -151,6 +172,10 @@ def _upper_quartile(values: Floats) -> Floats:
 
 def _means(classes: Floats) -> Floats:
     return np.asarray(classes.mean(axis=1))
+
+
+def _medians(classes: Floats) -> Floats:
+    return np.asarray(np.median(classes, axis=1))
 
 
 def _centres(classes: Floats) -> Floats:
@@ -165,7 +190,7 @@ def _centres(classes: Floats) -> Floats:
     return np.asarray(centres)
 
 
-def depth(profiles: Floats) -> Floats:
+def measured_count(profiles: Floats) -> Floats:
     """The number of columns that have a value in each bin, or NaN if none has."""
     counts = (~np.isnan(profiles)).sum(axis=1)
     return np.where(counts > 0, counts, np.nan)
@@ -173,7 +198,7 @@ def depth(profiles: Floats) -> Floats:
 
 def mean_profile(profiles: Floats) -> Floats:
     """Each bin's mean over the columns that have a value in it."""
-    return np.asarray(np.nansum(profiles, axis=1) / depth(profiles))
+    return np.asarray(np.nansum(profiles, axis=1) / measured_count(profiles))
 
 
 def _splits(replicates: Floats) -> Iterator[tuple[Floats, Floats]]:

@@ -1,26 +1,37 @@
 """Which tracks the two names of `--between` stand for."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import product
 
-from epiarbor.data.timing.replicates import cell_type_columns
+import numpy as np
+
 from epiarbor.data.tracks import Tracks
+from epiarbor.data.verdicts import has_halves, is_swapped, library_of
+from epiarbor.runtime.arrays import Floats
 from epiarbor.runtime.errors import InputError
 from epiarbor.runtime.naming import listed
+from epiarbor.timing.replicates import cell_type_columns
+from epiarbor.timing.switches.noise import mean_profile
 
 
 @dataclass(frozen=True)
 class Side:
-    """One side of a comparison."""
+    """One side of a comparison, or the replicates of another cell type."""
 
     name: str
     members: tuple[tuple[int, ...], ...]
-    """The columns of each independent member: a track or, if there are several, a cell type."""
+    """The columns of each independent member: a library's lanes, or a whole cell type."""
+    has_cell_types: bool = False
+    """Whether its members are cell types."""
 
     @property
     def columns(self) -> list[int]:
         return [column for member in self.members for column in member]
+
+    def profiles(self, tracks: Tracks) -> Floats:
+        """Bins by members."""
+        return np.column_stack([mean_profile(tracks.values[:, each]) for each in self.members])
 
 
 def find_sides(tracks: Tracks, names: Sequence[str]) -> tuple[Side, Side]:
@@ -34,19 +45,27 @@ def find_sides(tracks: Tracks, names: Sequence[str]) -> tuple[Side, Side]:
     raise InputError(f"--between: {names[0]} and {names[1]} share tracks. Name two separate sides.")
 
 
-def lending_columns(tracks: Tracks, sides: tuple[Side, Side]) -> dict[str, list[int]]:
-    """The replicates that can lend their noise, by cell type.
+def replicated_cell_types(tracks: Tracks, sides: Sequence[Side] = ()) -> list[Side]:
+    """The cell types that have several libraries, from which noise can be borrowed.
 
     Two replicates that face each other are left out, or their difference would be its own null.
     """
-    first, second = (set(side.columns) for side in sides)
-    lenders = {}
-    for cell_type, columns in cell_type_columns(tracks).items():
-        if first.intersection(columns) and second.intersection(columns):
-            columns = [column for column in columns if column not in first | second]
-        if len(columns) > 1:
-            lenders[cell_type] = columns
-    return lenders
+    facing = [set(side.columns) for side in sides]
+    found = []
+    for name, columns in cell_type_columns(tracks).items():
+        if facing and all(side.intersection(columns) for side in facing):
+            columns = [column for column in columns if column not in set.union(*facing)]
+        found.append(Side(name, _libraries(tracks, columns)))
+    return [each for each in found if len(each.members) > 1]
+
+
+def _libraries(tracks: Tracks, columns: Iterable[int]) -> tuple[tuple[int, ...], ...]:
+    # Halves of single cells are all that shows their noise, and a note says so.
+    names = tracks.names if has_halves(tracks.samples) else library_of(tracks.samples)
+    lanes: dict[str, list[int]] = {}
+    for column in columns:
+        lanes.setdefault(names[column], []).append(column)
+    return tuple(map(tuple, lanes.values()))
 
 
 def _meanings(tracks: Tracks, name: str) -> list[frozenset[int]]:
@@ -62,9 +81,13 @@ def _meanings(tracks: Tracks, name: str) -> list[frozenset[int]]:
 
 
 def _labelled(tracks: Tracks, name: str) -> list[frozenset[int]]:
+    """A swapped track belongs to no group, and is found only by its own name."""
+    groups = (
+        tracks.samples["group"].clone().scatter(np.flatnonzero(is_swapped(tracks.samples)), None)
+    )
     meanings = [
         frozenset(column for column, label in enumerate(labels) if label == name)
-        for labels in (tracks.cell_types, tracks.samples["group"], tracks.names)
+        for labels in (tracks.cell_types, groups, tracks.names)
     ]
     return [columns for columns in meanings if columns]
 
@@ -75,7 +98,7 @@ def _side(tracks: Tracks, name: str, columns: frozenset[int]) -> Side:
         for own in cell_type_columns(tracks).values()
         if columns.intersection(own)
     ]
-    if len(by_cell_type) > 1:
+    if any(len(each) > 1 for each in by_cell_type) and len(by_cell_type) > 1:
         # Replicates of one member say nothing of how the members of a group vary.
-        return Side(name, tuple(by_cell_type))
-    return Side(name, tuple((column,) for column in by_cell_type[0]))
+        return Side(name, tuple(by_cell_type), has_cell_types=True)
+    return Side(name, _libraries(tracks, (column for each in by_cell_type for column in each)))

@@ -14,7 +14,7 @@ from epiarbor.report.figures.annotation_axes import named_rows
 from epiarbor.report.figures.colours import FAINT, INK, PALETTE, group_styles
 from epiarbor.report.figures.trees import short
 from epiarbor.report.panel import Page, Panel
-from epiarbor.timing.placement import BLOCK_BP, RESAMPLES
+from epiarbor.timing.placement import RESAMPLES
 
 _MOST_DRAWN = 6
 
@@ -122,9 +122,9 @@ def _methods(summary: Summary) -> str:
     return (
         f"New timing profiles were {scale}, and compared with the mean profiles of "
         f"{summary['cell_types']} cell types with epiarbor {summary['version']}. Supports and "
-        f"intervals come from {RESAMPLES:,} resamples of {BLOCK_BP // 10**6} Mb blocks (seed "
-        f"{summary['seed']}). A region lies outside the known cell types if it is earlier or later "
-        "than all of them by more than two standard errors. Its q-value compares its area with "
-        "those of the regions that noise gives, and those with q ≤ "
+        f"intervals come from {RESAMPLES:,} resamples of {summary['block_bp'] / 1e6:g} Mb blocks "
+        f"(seed {summary['seed']}). A region lies outside the known cell types if it is earlier or "
+        "later than all of them by more than two standard errors. Its q-value compares its area "
+        "with those of the regions that noise gives, and those with q ≤ "
         f"{summary['options']['fdr']:g} are reported."
     )

@@ -6,12 +6,8 @@ from typing import cast
 import numpy as np
 
 from epiarbor.commands.place.options import PlaceOptions
-from epiarbor.commands.states.result import StatesResult
-from epiarbor.data.bin_selection import select_bins
+from epiarbor.commands.shared.saved_states import SavedStates
 from epiarbor.data.normalization import OPPOSED_CORRELATION, correlations, ranked
-from epiarbor.data.timing.checks import binary_tracks
-from epiarbor.data.timing.gaps import without_filled_gaps
-from epiarbor.data.timing.smoothing import smoothed
 from epiarbor.data.tracks import Tracks, read_tracks
 from epiarbor.genome.fit import Extent, check_one_genome
 from epiarbor.genome.overlaps import on_axis
@@ -20,12 +16,16 @@ from epiarbor.runtime import ledger
 from epiarbor.runtime.arrays import Bools, Floats
 from epiarbor.runtime.errors import InputError
 from epiarbor.runtime.naming import listed
+from epiarbor.timing.bin_selection import select_bins
+from epiarbor.timing.cells import binary_tracks
+from epiarbor.timing.gaps import without_filled_gaps
+from epiarbor.timing.smoothing import smoothed
 from epiarbor.timing.switches.noise import mean_profile
 
 _LEAST_BINS = 30
 
 
-def read_new_tracks(states: StatesResult, options: PlaceOptions) -> Tracks:
+def read_new_tracks(states: SavedStates, options: PlaceOptions) -> Tracks:
     """The new tracks, row for row with those of the states."""
     known, fit = states.replicates, states.summary["options"]
     given = cast("Tracks | TrackInputs", options.peaks)
@@ -62,7 +62,7 @@ def read_new_tracks(states: StatesResult, options: PlaceOptions) -> Tracks:
         "runs against the known cell types. Reverse what is late over early, with --flip SAMPLE. "
         "S-phase fractions need a sheet with a column `fraction`.",
     )
-    if known.normalization is not None:
+    if known.normalization and not (known.normalization.is_s_phase and tracks.is_s_phase):
         values = np.column_stack([_matched(shares, known.values) for shares in ranked(values).T])
     return replace(tracks, values=values, normalization=known.normalization)
 

@@ -9,14 +9,14 @@ import polars as pl
 from epiarbor.commands.place.options import TIMING_ONLY, PlaceOptions
 from epiarbor.commands.place.timing.reading import read_new_tracks
 from epiarbor.commands.place.timing.result import TimingPlacementResult
-from epiarbor.commands.states.result import StatesResult
-from epiarbor.data.timing.replicates import replicate_noise
+from epiarbor.commands.shared.saved_states import SavedStates
 from epiarbor.io.sheets import sample_table
 from epiarbor.report.folders import new_summary
 from epiarbor.runtime import progress
 from epiarbor.runtime.arrays import Floats
 from epiarbor.runtime.errors import InputError
-from epiarbor.timing.placement import Reference
+from epiarbor.timing.placement import BLOCK_WINDOWS, Reference
+from epiarbor.timing.replicates import replicate_noise
 
 # Any two cell types share the constitutive half of the genome, and correlate above this.
 _LEAST_CORRELATION = 0.5
@@ -24,13 +24,13 @@ _LEAST_CORRELATION = 0.5
 _FAR = 2
 
 
-def place_tracks(states: StatesResult, options: PlaceOptions) -> TimingPlacementResult:
+def place_tracks(states: SavedStates, options: PlaceOptions) -> TimingPlacementResult:
     """Each new track's nearest cell types, its shift in each state, and where it is like none."""
     if misplaced := options.given - {*TIMING_ONLY, "tree", "peaks", "groups", "seed", "threads"}:
         raise InputError(f"{options.declared[min(misplaced)].flag} is not for a states folder.")
     tracks = read_new_tracks(states, options)
     reference = Reference.of(states.replicates, options.seed)
-    if not reference.lenders:
+    if not reference.replicates:
         raise InputError("the states' tracks are copies of one, so nothing tells their noise.")
     parts = [
         _place(states, reference, tracks.values[:, column], tracks.names[column], options.fdr)
@@ -53,8 +53,10 @@ def place_tracks(states: StatesResult, options: PlaceOptions) -> TimingPlacement
         "samples": placements.height,
         "cell_types": len(reference.names),
         "replicate_distance": replicate_distance,
+        "block_bp": BLOCK_WINDOWS * states.replicates.window,
         "unit": states.unit,
-        "normalized": tracks.normalization is not None,
+        "chromosome_lengths": dict(tracks.chromosome_lengths),
+        "normalized": tracks.normalization is not None and not tracks.is_s_phase,
         "resembles_nothing": placements.filter("resembles_nothing")["sample"].to_list(),
         "notes": [*tracks.notes, *_notes(reference, tables, replicate_distance)],
     }
@@ -62,7 +64,7 @@ def place_tracks(states: StatesResult, options: PlaceOptions) -> TimingPlacement
 
 
 def _place(
-    states: StatesResult, reference: Reference, profile: Floats, name: str, fdr: float
+    states: SavedStates, reference: Reference, profile: Floats, name: str, fdr: float
 ) -> dict[str, pl.DataFrame]:
     bins = int(reference.compared_bins(profile).sum())
     if not bins:
@@ -86,7 +88,9 @@ def _place(
         "placements": placement,
         "nearest": likeness,
         "state_shifts": state_names.join(shifts, "state", maintain_order="left"),
-        "outside": outside.drop("first", "stop").insert_column(5, direction.alias("direction")),
+        "outside": outside.drop("first", "stop", "score").insert_column(
+            5, direction.alias("direction")
+        ),
     }
     sample = pl.lit(name).alias("sample")
     return {

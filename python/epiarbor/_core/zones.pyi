@@ -1,0 +1,3 @@
+from epiarbor.runtime.arrays import Bytes, Floats
+
+def label_zones(profile: Floats, least: float) -> Bytes: ...

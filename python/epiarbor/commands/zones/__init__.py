@@ -1,0 +1,1 @@
+"""`epiarbor zones`."""
