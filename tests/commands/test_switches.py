@@ -123,7 +123,7 @@ def test_a_region_is_the_best_stretch_of_its_run_around_the_peak():
         best = max(stretches, key=lambda ends: (sizes[slice(*ends)] - least).sum())
         if sizes[slice(*best)].mean() > 0:
             expected.append((*best, measured[slice(*best)].mean()))
-    found = call_regions(tracks, Contrast(measured, scores, np.ones(600), [], []), fdr=1)
+    found = call_regions(tracks, Contrast(measured, scores, np.ones(600), [0 * scores], [1]), fdr=1)
     np.testing.assert_allclose(found["first", "stop", "difference"].to_numpy(), expected)
 
 

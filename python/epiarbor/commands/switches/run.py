@@ -9,7 +9,7 @@ from epiarbor.commands.registry import analysis
 from epiarbor.commands.shared.track_reading import prepared_tracks
 from epiarbor.commands.switches.options import SwitchesOptions
 from epiarbor.commands.switches.result import STATE_NAMES, SwitchesResult
-from epiarbor.data.design import covariates
+from epiarbor.data.covariates import covariates
 from epiarbor.data.tracks import Tracks
 from epiarbor.report.folders import new_summary
 from epiarbor.runtime import progress
@@ -148,8 +148,8 @@ def _notes(comparison: Comparison, found: pl.DataFrame) -> Iterator[str]:
         if len(side.members) == 1:
             yield (
                 f"{side.name} has no replicates, so its noise is borrowed from "
-                f"{listed(comparison.borrowed_from)}. The q-values hold if it was measured as well as "
-                "they were, and in the same way."
+                f"{listed(comparison.borrowed_from)}. The q-values hold if it was measured as "
+                "well as they were, and in the same way."
             )
         elif side.has_cell_types:
             yield (

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from epiarbor.data.design import design, without_covariates
+from epiarbor.data.covariates import design, without_covariates
 from epiarbor.data.tracks import Tracks
 from epiarbor.runtime.arrays import Bools, Floats
 from epiarbor.runtime.errors import InputError
