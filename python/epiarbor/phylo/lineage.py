@@ -106,6 +106,14 @@ class Lineage:
         return tuple(name for node, name in enumerate(self.names) if name and node in inner)
 
     @cached_property
+    def children(self) -> list[list[int]]:
+        """Each node's children."""
+        children: list[list[int]] = [[] for _ in self.parents]
+        for node, parent in enumerate(self.parents[1:], 1):
+            children[parent].append(node)
+        return children
+
+    @cached_property
     def clades(self) -> tuple[frozenset[str], ...]:
         """For each node, its own cell type and those of all its descendants."""
         below = [{name} if name else set() for name in self.names]
@@ -158,11 +166,9 @@ class Lineage:
             )
         unsampled = {nodes[node]: label for node, label in self.labels.items()}
         unsampled |= {node: node.name for node in nodes if node.name and node.name not in spelling}
-        for node in reversed(nodes):
+        for node in nodes:
             node.name = spelling.get(node.name, "")
-            kept = [child for child in node.children if child.name or child.children]
-            node.children = list(map(_past_unnamed_link, kept))
-        root = _past_unnamed_link(nodes[0])
+        root = pruned(nodes[0])
         return replace(
             Lineage.from_nodes(root, self.place),
             source=self.source,
@@ -243,6 +249,14 @@ def cell_type_of(node: Node) -> str | None:
     if len(node.children) == 1 and not node.name and not math.isnan(node.support):
         return format_number(node.support)
     return node.name or None
+
+
+def pruned(root: Node) -> Node:
+    """Drops the unnamed nodes that lead to no cell type or do not fork, and returns the root."""
+    for node in reversed(root.walk()):
+        kept = [child for child in node.children if child.name or child.children]
+        node.children = list(map(_past_unnamed_link, kept))
+    return _past_unnamed_link(root)
 
 
 def _past_unnamed_link(node: Node) -> Node:

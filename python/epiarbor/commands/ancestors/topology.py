@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import polars as pl
 
-from epiarbor.commands.ancestors import lifting
 from epiarbor.commands.ancestors.nodes import (
     Forks,
     cell_type_tree,
@@ -16,11 +16,20 @@ from epiarbor.commands.ancestors.nodes import (
     rooted_lineage,
 )
 from epiarbor.commands.ancestors.options import AncestorsOptions
+from epiarbor.commands.ancestors.stages import (
+    ancestor_tables,
+    description,
+    objections,
+    series_notes,
+)
 from epiarbor.commands.shared.saved_tree import SavedTree
 from epiarbor.data.matrix import PeakMatrix
 from epiarbor.data.samples import samples_named
 from epiarbor.phylo.lineage import Lineage, read_lineage
 from epiarbor.phylo.rooting import Root
+from epiarbor.phylo.stages.progenitors import with_progenitors
+from epiarbor.phylo.stages.separations import Separations
+from epiarbor.phylo.stages.series import as_series
 from epiarbor.runtime import progress
 from epiarbor.runtime.errors import InputError
 from epiarbor.runtime.naming import listed
@@ -57,37 +66,43 @@ def cell_type_lineage(saved: SavedTree, options: AncestorsOptions) -> Topology:
 
 
 def _found(saved: SavedTree, root: Root, options: AncestorsOptions) -> Topology:
-    tree, matrix = saved.tree, saved.matrix
+    matrix = saved.matrix
     if (kinds := matrix.samples["cell_type"].n_unique()) < 3:
         raise InputError(
             f"ancestors need at least three cell types, but the tree has {kinds}. "
             "--lineage takes two, and --reconstruction fitch works on the libraries alone."
         )
-    types = cell_type_tree(tree, matrix)
+    types = cell_type_tree(saved.tree, matrix)
     outgroup, note = root.outgroup(types, "cell_type")
-    lineage = rooted_lineage(types, outgroup, root.cell_type)
-    evidence = lifting.lifting_evidence(matrix, lineage)
-    if options.series:
-        lineage, evidence = lifting.lifted(lineage, evidence)
-    elif options.progenitors:
-        named = [
-            s
-            for name in options.progenitors
-            for s in samples_named(matrix.samples, name, "--progenitors")
-        ]
-        chosen = set(matrix.samples.filter(pl.col("sample").is_in(named))["cell_type"])
-        stated = {name: replace(evidence[name], verdict="ancestor") for name in chosen}
-        lineage, _ = lifting.lifted(lineage, stated)
-    nodes = _nodes(saved, lineage, is_given=False)
     notes = [] if note is None else [note]
-    if parted := parted_cell_types(tree, matrix.samples):
+    if parted := parted_cell_types(saved.tree, matrix.samples):
         notes.append(
             f"The replicates of {listed(parted)} form no clade in the given tree. Each such cell "
             "type stands where its library with most regions does."
         )
-    notes += _batch_notes(nodes)
-    tables = {"lifting": lifting.lifting_table(matrix, evidence)}
-    return Topology(lineage, nodes, matrix, tables, notes, root.label, None)
+    lineage = tree = rooted_lineage(types, outgroup, root.cell_type)
+    separations = Separations.of(matrix, saved.covariates)
+    if options.series:
+        lineage = as_series(tree, separations)
+    elif options.progenitors:
+        names = _progenitors(options.progenitors, matrix.samples, root)
+        lineage = with_progenitors(tree, separations, names)
+    nodes = _nodes(saved, lineage, is_given=False)
+    tables = ancestor_tables(matrix, lineage, tree, separations)
+    if options.series:
+        notes += series_notes(tables)
+    else:
+        notes += objections(tables) if options.progenitors else [description(tables)]
+    return Topology(lineage, nodes, matrix, tables, notes + _batch_notes(nodes), root.label, None)
+
+
+def _progenitors(given: Sequence[str], samples: pl.DataFrame, root: Root) -> set[str]:
+    """A sample stands for its cell type, and a group for its cell types."""
+    named = [each for name in given for each in samples_named(samples, name, "--progenitors")]
+    names = set(samples.filter(pl.col("sample").is_in(named))["cell_type"])
+    if set(samples["cell_type"]) <= {*names, root.cell_type}:
+        raise InputError("--progenitors: no cell type is left to descend from them. Try --series.")
+    return names - {root.cell_type}
 
 
 def _given(saved: SavedTree, lineage: Lineage, root: Root | None) -> Topology:
@@ -99,17 +114,10 @@ def _given(saved: SavedTree, lineage: Lineage, root: Root | None) -> Topology:
         matrix = matrix.select(
             matrix.samples.filter(~pl.col("cell_type").is_in(unplaced))["sample"]
         )
-    evidence = lifting.lifting_evidence(matrix, lineage)
-    sampled = set(lineage.ancestors) - {lineage.names[0]}
-    if doubted := sorted(name for name in sampled if evidence[name].verdict == "not an ancestor"):
-        notes.append(
-            f"The lineage makes an ancestor of {listed(doubted)}, but the data show a side branch. "
-            "What is gained on the way there may be lost again just after."
-        )
     nodes = _nodes(saved, lineage, is_given=True)
-    notes += _batch_notes(nodes)
+    tables = ancestor_tables(matrix, lineage, lineage, Separations.of(matrix, saved.covariates))
+    notes += objections(tables) + _batch_notes(nodes)
     name = root.label if root else nodes["node"][0]
-    tables = {"lifting": lifting.lifting_table(matrix, evidence)}
     return Topology(lineage, nodes, matrix, tables, notes, name, lineage)
 
 

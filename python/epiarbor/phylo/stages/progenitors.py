@@ -1,0 +1,60 @@
+"""Places the cell types that the user knows to be ancestors."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+from epiarbor.io.trees.newick import Node
+from epiarbor.phylo.lineage import Lineage, pruned
+from epiarbor.phylo.stages.separations import Separations
+from epiarbor.phylo.stages.sides import NOISE, Sides
+
+
+def with_progenitors(lineage: Lineage, separations: Separations, names: Collection[str]) -> Lineage:
+    """Each progenitor takes the fork that it hangs from, if others than progenitors lie beyond.
+
+    Progenitors can be so alike that they form a clade. Each of those goes to the branch from which
+    it lies least aside.
+    """
+    nodes, unplaced = lineage.to_nodes(), []
+    for node, name in enumerate(lineage.names[1:], 1):
+        if name is None or name not in names:
+            continue
+        fork = lineage.parents[node]
+        nodes[fork].children.remove(nodes[node])
+        if fork and not nodes[fork].name and not lineage.clades[fork].issubset(names):
+            nodes[fork].name = name
+        else:
+            unplaced.append(name)
+    lineage = Lineage.from_nodes(pruned(nodes[0]))
+    for name in sorted(unplaced):
+        lineage = _inserted(lineage, separations, name)
+    return without_empty_branches(lineage, separations)
+
+
+def without_empty_branches(lineage: Lineage, separations: Separations) -> Lineage:
+    """Merges a sampled ancestor with an unobserved fork that only noise parts it from.
+
+    A tree of tips hangs the ancestor of two lineages from any of the three branches of its fork.
+    """
+    nodes, homes = lineage.to_nodes(), list(range(len(lineage.names)))
+    for node, branch in Sides(lineage, separations).branches().items():
+        home = homes[lineage.parents[node]]
+        upper, lower = nodes[home], nodes[node]
+        if home and bool(upper.name) != bool(lower.name) and branch.low < NOISE:
+            place = upper.children.index(lower)
+            upper.name, homes[node] = upper.name or lower.name, home
+            upper.children[place : place + 1] = lower.children
+    return Lineage.from_nodes(nodes[0])
+
+
+def _inserted(lineage: Lineage, separations: Separations, name: str) -> Lineage:
+    """The lineage with a new ancestor on the branch from which its own would be shortest."""
+    sides, distances = Sides(lineage, separations), separations.distances[0]
+    aside = (sides.above + sides.below) @ distances[separations.row_of[name]]
+    aside -= (sides.above @ distances * sides.below).sum(axis=1)
+    best = 1 + int(aside[1:].argmin())
+    nodes = lineage.to_nodes()
+    sisters = nodes[lineage.parents[best]].children
+    sisters[sisters.index(nodes[best])] = Node(name, children=[nodes[best]])
+    return Lineage.from_nodes(nodes[0])

@@ -1,0 +1,180 @@
+"""How far apart cell types are, on a scale on which the steps of a lineage add up.
+
+A library's noise adds one amount to all its distances, so it cancels from a contrast of four cell
+types, and replicates measure it. Errors are those of a jackknife over blocks of the genome.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from epiarbor.data.covariates import filled, indicators, without_covariates
+from epiarbor.data.levels import PSEUDOCOUNT, amount_at_rank, levels
+from epiarbor.data.matrix import PeakMatrix
+from epiarbor.runtime.arrays import Floats, Floats32, Ints
+
+_REGIONS, _BLOCKS = 40_000, 20
+# The calls of real replicates disagree by about this share. Depth alone gives finer structure.
+_LEAST_DISAGREEMENT = 0.1
+# Replicates can differ more than cell types do, as when all cell types have the same donors.
+_LEAST_SIGNAL = 0.1
+
+
+class Estimate(NamedTuple):
+    value: float
+    error: float
+
+    @classmethod
+    def of(cls, values: Floats) -> Estimate:
+        """From the value on the whole genome, followed by those without each block."""
+        return cls(float(values[0]), float(np.sqrt((_BLOCKS - 1) * values[1:].var())))
+
+    @property
+    def low(self) -> float:
+        return self.value - 2 * self.error
+
+    @property
+    def high(self) -> float:
+        return self.value + 2 * self.error
+
+
+class Position(NamedTuple):
+    """The angle at a cell type between the ways to an earlier one and to a later one."""
+
+    cosine: Estimate
+    before: str
+    after: str
+
+
+@dataclass(frozen=True)
+class Separations:
+    """The mean distance between the libraries of each two cell types."""
+
+    names: list[str]
+    distances: Floats32
+    """On the whole genome, then without each block. The diagonal is 0 without replicates."""
+
+    @classmethod
+    def of(cls, matrix: PeakMatrix, covariates: Sequence[str] = ()) -> Self:
+        regions = np.linspace(0, matrix.n_regions - 1, min(matrix.n_regions, _REGIONS)).astype(int)
+        are_calls = matrix.ranking is None
+        if are_calls:
+            rows = [matrix.row(row)[regions] for row in range(len(matrix.names))]
+            points = np.array(rows, np.float32)
+        else:
+            points = _centred_levels(matrix, regions, covariates)
+        whole = points @ points.T
+        blocks = [points[:, :0], *np.array_split(points, _BLOCKS, axis=1)]
+        measure = _call_distances if are_calls else _level_distances
+        members = indicators(matrix.samples["cell_type"])
+        pairs = np.outer(members.sum(axis=0), members.sum(axis=0)) - members.T @ members
+        distances = np.empty((len(blocks), *pairs.shape), np.float32)
+        for block, means in zip(blocks, distances, strict=True):
+            between = measure((whole - block @ block.T).astype(np.float64))
+            np.fill_diagonal(between, 0)
+            means[:] = members.T @ between @ members / np.maximum(pairs, 1)
+        return cls(matrix.samples["cell_type"].unique().sort().to_list(), distances)
+
+    @cached_property
+    def row_of(self) -> dict[str, int]:
+        return {name: row for row, name in enumerate(self.names)}
+
+    @property
+    def is_replicated(self) -> bool:
+        return bool(self.distances[0].diagonal().all())
+
+    def alone(self, name: str) -> Floats:
+        """The weights that stand for one cell type."""
+        return np.asarray(np.arange(len(self.names)) == self.row_of[name], np.float64)
+
+    def position(self, name: str, before: frozenset[str], after: frozenset[str]) -> Position:
+        """The least cosine at a cell type, over all pairs of one from each side."""
+        own = self.row_of[name]
+        first, second = (sorted(map(self.row_of.__getitem__, side)) for side in (before, after))
+        cosines = _cosines(self.distances[:1], own, first, second)[0]
+        earlier, later = divmod(int(cosines.argmin()), len(second))
+        earlier, later = first[earlier], second[later]
+        cosine = Estimate.of(_cosines(self.distances, own, [earlier], [later]).ravel())
+        return Position(cosine, self.names[earlier], self.names[later])
+
+    def branch(self, a: Floats, b: Floats, c: Floats, d: Floats) -> Estimate:
+        """The branch that parts a and b from c and d, over the distances within those pairs.
+
+        Each of the four is a mean of cell types, given by its weights. This is the four-point
+        condition, so the length is 0 for any four that differ by noise alone.
+        """
+        across = self._between(a + b, c + d) / 2
+        within = self._between(a, b) + self._between(c, d)
+        return Estimate.of(across / np.maximum(within, 1e-6) - 1)
+
+    def step(self, before: Floats, one: str, other: str, after: Floats | None = None) -> Estimate:
+        """The cosine between the step from one cell type to another and the way from `before`.
+
+        That way leads to `after`, and then noise cancels. Without an `after` it leads to the middle
+        of the step, and only replicates take the noise out.
+        """
+        a, b = self.row_of[one], self.row_of[other]
+        further = self.distances[:, b] - self.distances[:, a]
+        if after is not None:
+            product, way = further @ (before - after) / 2, self._between(before, after)
+        else:
+            product = further @ before / 2
+            way = (self.distances[:, a] + self.distances[:, b]) @ before / 2
+            if self.distances[0, a, a] and self.distances[0, b, b]:
+                product -= (self.distances[:, b, b] - self.distances[:, a, a]) / 4
+        return Estimate.of(product / np.sqrt(way * self.distances[:, a, b]).clip(1e-6))
+
+    def _between(self, one: Floats, other: Floats) -> Floats:
+        rows, columns = np.flatnonzero(one > 1e-6), np.flatnonzero(other > 1e-6)
+        return np.asarray(one[rows] @ self.distances[:, rows[:, None], columns] @ other[columns])
+
+
+def _centred_levels(matrix: PeakMatrix, regions: Ints, covariates: Sequence[str]) -> Floats32:
+    found = filled(levels(matrix, regions), matrix.samples["cell_type"])
+    if matrix.values is None:
+        # Two short peak lists would look alike for the peaks that both lack.
+        limit = amount_at_rank(matrix, float(np.sort(matrix.counts)[1]))
+        found = np.maximum(found, np.float32(np.log2(limit + PSEUDOCOUNT)))
+    found = without_covariates(found, matrix.samples, covariates)
+    return np.asarray(found - found.mean(axis=1, keepdims=True))
+
+
+def _level_distances(products: Floats) -> Floats:
+    """-log r, since correlations multiply along a Markov chain, and noise scales them down."""
+    lengths = np.sqrt(products.diagonal()).clip(1e-9)
+    return np.asarray(-np.log((products / np.outer(lengths, lengths)).clip(0.01, 1)))
+
+
+def _call_distances(shared: Floats) -> Floats:
+    """From the logarithmic mean of the numbers of peaks that only the one and only the other has.
+
+    If two libraries cut the same strengths at different heights, with logistic noise, that mean
+    is proportional to the spread of the noise whatever the two heights.
+    """
+    peaks = shared.diagonal().clip(1)
+    own = peaks[:, None] - shared + 0.5
+    log_ratio = np.log(own / own.T)
+    means = np.divide(own - own.T, log_ratio, out=own.copy(), where=log_ratio != 0)
+    return np.asarray(means**2 / np.outer(peaks, peaks) + _LEAST_DISAGREEMENT**2)
+
+
+def _cosines(distances: Floats32, own: int, first: list[int], second: list[int]) -> Floats:
+    """The law of cosines, on distances less the noise that replicates show."""
+
+    def signal(rows: list[int], columns: list[int]) -> Floats:
+        noise = distances.diagonal(axis1=1, axis2=2) / 2
+        raw = distances[:, np.c_[rows], columns].astype(np.float64)
+        less = raw - noise[:, rows, None] - noise[:, None, columns]
+        return np.asarray(np.maximum(less, _LEAST_SIGNAL * raw))
+
+    back, on = signal(first, [own]), signal([own], second)
+    lengths = 2 * np.sqrt(back * on)
+    # A cell type that is the same point gives no angle, but that of three equally distant points.
+    cosines = np.full_like(lengths, 0.5)
+    np.divide(back + on - signal(first, second), lengths, out=cosines, where=lengths > 1e-6)
+    return np.asarray(cosines.clip(-1, 1))
