@@ -66,7 +66,7 @@ def forms(matrix, seeds):
 
 def series_of(matrix, root):
     """What `infer_ancestors` decides, without the fit of changes that follows."""
-    tree = ea.infer_tree(matrix, bootstrap=0, keep=matrix.names)
+    tree = ea.infer_tree(matrix, bootstrap=0)
     return cell_type_lineage(open_tree(tree), AncestorsOptions(tree, root, series=True))
 
 

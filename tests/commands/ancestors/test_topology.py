@@ -113,8 +113,10 @@ def test_twins_in_a_series_are_not_ordered():
 def test_random_parts_of_a_real_library_make_no_series(blood, parts, as_calls):
     sizes, random = np.geomspace(1, 4, parts), np.random.default_rng(parts)
     reads = random.multinomial(blood.matrix.values.array[0].astype(int), sizes / sizes.sum())
-    table = pl.DataFrame(reads > 2 if as_calls else reads, list("abcdefgh"[:parts]))
-    found = topology(tree_of(table.cast(pl.Int64)), "a", series=True)
+    names = list("abcdefgh"[:parts])
+    calls = ea.PeakMatrix.from_numpy(reads.T > 2, names)
+    matrix = calls if as_calls else ea.read_counts(pl.DataFrame(reads, names))
+    found = topology(ea.infer_tree(matrix, bootstrap=0), "a", series=True)
     assert found.lineage.ancestors == ("a",)
     assert found.notes[-1].startswith("No series was found")
 

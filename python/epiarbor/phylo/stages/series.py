@@ -166,7 +166,8 @@ def _without_empty_steps(series: Lineage, lengths: dict[int, Estimate]) -> Linea
     nodes = series.to_nodes()
     for node, length in sorted(lengths.items(), reverse=True):
         parent = series.parents[node]
-        if parent and series.names[parent] and series.names[node] and length.value < NOISE:
+        is_noise = length.value < NOISE or length.low < 0
+        if is_noise and parent and series.names[parent] and series.names[node]:
             upper, lower = nodes[parent], nodes[node]
             twins = [Node(each.name) for each in (upper, lower) if each.name]
             upper.name, upper.children = "", twins + lower.children
