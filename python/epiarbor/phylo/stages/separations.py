@@ -113,20 +113,19 @@ class Separations:
         return Estimate.of(across / np.maximum(within, 1e-6) - 1)
 
     def step(self, before: Floats, one: str, other: str, after: Floats | None = None) -> Estimate:
-        """The cosine between the step from one cell type to another and the way from `before`.
+        """How far the step from one cell type to another leads from `before` towards `after`.
 
-        That way leads to `after`, and then noise cancels. Without an `after` it leads to the middle
-        of the step, and only replicates take the noise out.
+        It is the dot product of the two ways, over the lengths of the step and of the way to the
+        nearer side. Noise cancels if there is an `after`. If not, only replicates take it out.
         """
         a, b = self.row_of[one], self.row_of[other]
         further = self.distances[:, b] - self.distances[:, a]
+        middle = (self.distances[:, a] + self.distances[:, b]) / 2
+        product, way = further @ before / 2, middle @ before
         if after is not None:
-            product, way = further @ (before - after) / 2, self._between(before, after)
-        else:
-            product = further @ before / 2
-            way = (self.distances[:, a] + self.distances[:, b]) @ before / 2
-            if self.distances[0, a, a] and self.distances[0, b, b]:
-                product -= (self.distances[:, b, b] - self.distances[:, a, a]) / 4
+            product, way = product - further @ after / 2, np.minimum(way, middle @ after)
+        elif self.distances[0, a, a] and self.distances[0, b, b]:
+            product -= (self.distances[:, b, b] - self.distances[:, a, a]) / 4
         return Estimate.of(product / np.sqrt(way * self.distances[:, a, b]).clip(1e-6))
 
     def _between(self, one: Floats, other: Floats) -> Floats:

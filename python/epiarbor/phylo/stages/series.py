@@ -28,7 +28,7 @@ class Step(NamedTuple):
     earlier: str
     later: str
     length: Estimate | None
-    """How far it leads on, as a cosine; None if the way to `later` forks."""
+    """How far it leads on; None if the way to `later` forks."""
     doubt: str | None
 
 
