@@ -13,9 +13,9 @@ from hmmlearn.hmm import GaussianHMM
 from sklearn.metrics import adjusted_rand_score
 
 import epiarbor as ea
+from epiarbor import _core
 from epiarbor.simulate.tracks import simulate_tracks
 from epiarbor.timing.bin_selection import select_bins
-from epiarbor.timing.hmm.em import Data, Parameters, em_step
 from epiarbor.timing.preparation import prepare_tracks
 from harness import DATA
 
@@ -63,8 +63,8 @@ def against_truth():
     for seed in range(3):
         known = simulate_tracks(seed=seed)
         tracks, model = known.tracks, ea.fit_states(known.tracks)
-        truth = Parameters(known.start, known.transitions, known.means, known.variances)
-        lead = em_step(Data(tracks.values, tracks.chains), truth)[0] - model.fit.log_likelihood
+        truth = known.start, known.transitions, known.means, known.variances
+        lead = _core.hmm.em_step(tracks.values, tracks.chains, truth)[1] - model.fit.log_likelihood
         right = (model.decode(tracks) == known.states).mean()
         print(f"Simulation {seed}; the true parameters: {lead:+,.0f}; {right:.2%} of bins right")
 

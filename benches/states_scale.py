@@ -9,17 +9,17 @@ from pathlib import Path
 
 import polars as pl
 
+from epiarbor import _core
 from epiarbor.simulate.tracks import simulate_tracks
-from epiarbor.timing.hmm.em import Data, Parameters, em_step
 from harness import Row, best_time, print_table, run_process
 
 BINS, SMALLER = 2_880_000, 288_000
 
 
 def step_time(simulated):
-    data = Data(simulated.tracks.values, simulated.tracks.chains)
-    model = Parameters(simulated.start, simulated.transitions, simulated.means, simulated.variances)
-    return best_time(lambda: em_step(data, model), 10)[0]
+    data = simulated.tracks.values, simulated.tracks.chains
+    model = simulated.start, simulated.transitions, simulated.means, simulated.variances
+    return best_time(lambda: _core.hmm.em_step(*data, model), 10)[0]
 
 
 def command_time(simulated, wide):

@@ -4,17 +4,16 @@ import numpy as np
 import pytest
 from sklearn.metrics import adjusted_rand_score
 
+from epiarbor import _core
 from epiarbor.data.tracks import Tracks, read_tracks
 from epiarbor.runtime.errors import InputError
 from epiarbor.simulate.tracks import simulate_tracks
 from epiarbor.timing.hmm.agreement import adjusted_rand_index, confusion
-from epiarbor.timing.hmm.em import AcceleratedEM, Data, Parameters, em_step, stepwise_em
 from epiarbor.timing.hmm.fit import fit_states
-from epiarbor.timing.hmm.moves import reseeded
 
 
 def truth(simulated):
-    return Parameters(simulated.start, simulated.transitions, simulated.means, simulated.variances)
+    return simulated.start, simulated.transitions, simulated.means, simulated.variances
 
 
 @pytest.mark.parametrize(
@@ -25,7 +24,7 @@ def test_the_true_states_are_recovered_in_order(bins, tracks, states, missing):
     data = simulated.tracks
     model = fit_states(data, states)
     assert (model.decode(data) == simulated.states).mean() > 0.97
-    true_score = em_step(Data(data.values, data.chains), truth(simulated)).log_likelihood
+    true_score = _core.hmm.log_likelihoods(data.values, data.chains, truth(simulated)).sum()
     assert model.fit.log_likelihood == pytest.approx(model.log_likelihood(data))
     assert model.fit.log_likelihood > true_score
     assert model.fit.stopped == "converged"
@@ -62,34 +61,31 @@ def test_one_start_without_tolerance_takes_exactly_plain_steps():
     assert (five.fit.iterations, five.fit.stopped) == (5, "max_iter")
 
 
-def test_batches_hold_every_bin_once():
-    tracks = simulate_tracks(5003, 2, 2).tracks
-    batches = Data(tracks.values, tracks.chains).batches(1000)
-    assert len(batches) == 5
-    assert sorted(np.concatenate([batch.rows() for batch in batches])) == list(range(5003))
-
-
-def test_a_stepwise_em_ends_near_the_optimum_of_all_batches_and_not_of_one():
-    simulated = simulate_tracks(8000, 10, 5, noise=0.8)
-    data = Data(simulated.tracks.values, simulated.tracks.chains, free_start=False)
-    top, batches = (
-        AcceleratedEM(data, truth(simulated)).advance(100, 1e-3).score,
-        data.batches(1000),
-    )
-    begin = truth(simulated)._replace(means=0.5 * simulated.means)
-    on_all, on_one = (top - em_step(data, stepwise_em(b, begin))[0] for b in (batches, batches[:1]))
-    assert 0 < on_all < on_one / 5
-
-
 def test_an_empty_state_is_put_to_use():
     simulated = simulate_tracks(2000, 6, 3)
-    data, begin = Data(simulated.tracks.values, simulated.tracks.chains), truth(simulated)
-    stuck = AcceleratedEM(data, begin._replace(means=begin.means + np.c_[[0, 1e3, 0]])).advance(
-        20, 0
+    data, true = (simulated.tracks.values, simulated.tracks.chains), truth(simulated)
+    stuck = (*true[:2], true[2] + np.c_[[0, 1e3, 0]], true[3])
+    _, score, _, _, reseeds = _core.hmm.refine(*data, stuck, [1.0] * 6, 40, 1e-3)
+    assert reseeds == 1
+    assert score >= _core.hmm.log_likelihoods(*data, true).sum()
+
+
+@pytest.mark.parametrize("covariance", ["full", "tied"])
+@pytest.mark.parametrize(("tracks", "states"), [(3, 18), (17, 3)])
+def test_a_step_with_covariances_equals_hmmlearn(cpu_level, covariance, tracks, states):
+    data = simulate_tracks(600, tracks, states, noise=1.0).tracks
+    model = fit_states(data, states, restarts=1, tol=0, max_iter=2, covariance=covariance)
+    hmm = model.to_hmmlearn().set_params(
+        n_iter=1, covars_prior=0.1 * np.eye(tracks), covars_weight=tracks + 1
     )
-    assert stuck.best.sizes[1] < 1e-6
-    mended = AcceleratedEM(data, reseeded(data, stuck.best)).advance(20, 0)
-    assert mended.score >= em_step(data, begin).log_likelihood
+    hmm.fit(data.values, data.lengths)
+    begin = model.start, model.transitions, model.means, model.covariances.reshape(states, -1)
+    found = _core.hmm.refine_covariances(
+        data.values, data.chains, begin, [0.1] * tracks, covariance == "tied", 1, 0
+    )[0]
+    expected = hmm.startprob_, hmm.transmat_, hmm.means_, hmm.covars_
+    for ours, theirs in zip(found, expected, strict=True):
+        np.testing.assert_allclose(ours, theirs.ravel(), atol=1e-8)
 
 
 def test_zeros_outliers_and_a_constant_track_leave_the_fit_finite():
@@ -108,7 +104,7 @@ def test_fewer_distinct_rows_than_states_still_give_a_model():
 
 
 @pytest.mark.parametrize("covariance", ["full", "tied"])
-def test_correlated_noise_is_found_on_complete_bins(covariance, caplog):
+def test_correlated_noise_is_found_on_complete_bins(covariance):
     simulated = simulate_tracks(2500, 3, 3, missing=0.05, noise=0.25)
     shared = np.random.default_rng(0).normal(0, 0.25, (len(simulated.states), 1))
     tracks = replace(simulated.tracks, values=simulated.tracks.values + shared)
@@ -118,13 +114,11 @@ def test_correlated_noise_is_found_on_complete_bins(covariance, caplog):
     assert (model.decode(tracks) == simulated.states).mean() > 0.99
     complete = tracks.where(~np.isnan(tracks.values).any(axis=1))
     assert model.fit.log_likelihood == pytest.approx(model.log_likelihood(complete))
-    assert not caplog.records
 
 
 @pytest.mark.parametrize(
     ("shape", "options", "message"),
     [
-        ((500, 1), {}, "is the only one"),
         ((100, 3), {}, "15 states need at least 150 bins, but there are 100"),
         ((500, 3), {"n_states": 1}, "--states must be"),
         ((500, 3), {"n_states": 201}, "--states must be"),

@@ -6,10 +6,10 @@ import pytest
 from scipy.special import logsumexp
 from scipy.stats import multivariate_normal
 
+from epiarbor import _core
 from epiarbor.data.tracks import Tracks, read_tracks
 from epiarbor.runtime.errors import InputError
 from epiarbor.simulate.tracks import simulate_tracks
-from epiarbor.timing.hmm.em import Data, Parameters, em_step
 from epiarbor.timing.hmm.model import StateModel, absolute_thresholds
 from epiarbor.timing.hmm.naming import state_names
 from epiarbor.timing.replicates import Noise
@@ -59,12 +59,11 @@ def test_an_em_step_equals_hmmlearn(cpu_level, states, tracks):
     simulated = simulate_tracks(3000, tracks, states, noise=1.5)
     model, data = true_model(simulated), simulated.tracks
     hmm = model.to_hmmlearn().set_params(n_iter=1, covars_prior=0).fit(data.values, data.lengths)
-    begin = Parameters(model.start, model.transitions, model.means, model.variances)
+    begin = model.start, model.transitions, model.means, model.variances
     expected = hmm.startprob_, hmm.transmat_, hmm.means_, hmm.covars_.diagonal(axis1=1, axis2=2)
-    for kind, tolerance in ((np.float64, 1e-9), (np.float32, 5e-3)):
-        step = em_step(Data(data.values.astype(kind), data.chains), begin)
-        for ours, theirs in zip(step.parameters, expected, strict=True):
-            np.testing.assert_allclose(ours, theirs, atol=tolerance)
+    found, _ = _core.hmm.em_step(data.values, data.chains, begin)
+    for ours, theirs in zip(found, expected, strict=True):
+        np.testing.assert_allclose(ours, theirs.ravel(), atol=1e-9)
 
 
 def naive_log_likelihood(model, tracks):

@@ -1,8 +1,11 @@
-"""Fits a model to tracks: a search in single precision, then a final fit in double."""
+"""Fits a model to tracks: a search in single precision, then a final fit in double.
+
+Both run in the Rust core. This file prepares their data, and spreads the restarts.
+"""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from numbers import Integral
-from typing import NamedTuple
 
 import numpy as np
 
@@ -10,31 +13,30 @@ from epiarbor import _core
 from epiarbor.data.normalization import EARLY, is_log_ratio, sampled
 from epiarbor.data.tracks import MAX_GAP_BINS, Tracks
 from epiarbor.runtime import progress
-from epiarbor.runtime.arrays import Floats, Floats32, Ints, Ints32
+from epiarbor.runtime.arrays import Floats, Floats32, Ints
 from epiarbor.runtime.errors import InputError
+from epiarbor.runtime.parallel import spread
 from epiarbor.runtime.threads import limits_threads
-from epiarbor.timing.hmm import covariance as full
 from epiarbor.timing.hmm.agreement import agreement
-from epiarbor.timing.hmm.em import VARIANCE_FLOOR, AcceleratedEM, Data, Parameters, Step, em_step
-from epiarbor.timing.hmm.initialization import SEEDING_BINS, fixed_starts, random_start
-from epiarbor.timing.hmm.model import FitReport, StateModel, absolute_thresholds
-from epiarbor.timing.hmm.moves import reseeded
-from epiarbor.timing.hmm.search import (
-    PATIENCE,
-    SAMPLE_BINS_PER_STATE,
-    SEARCH_TOLERANCE_PER_BIN,
-    search,
-)
+from epiarbor.timing.hmm.model import COVARIANCES, FitReport, StateModel, absolute_thresholds
 
 MAX_STATES = 200
 MAX_TRACKS = 5_000
 MAX_RESTARTS = 1_000
 BINS_PER_STATE = 10
-_TOLERANCE_PER_BIN = 2e-7
+_TOLERANCE_PER_BIN, _SEARCH_TOLERANCE_PER_BIN = 2e-7, 5e-5
 # A fit is nearly the best if it is less than 1% less likely in each bin.
 _NEAR_BEST_PER_BIN = 0.01
 # Past half as many bins again, the search sees a part of the genome, in short chains.
 _SEARCH_BINS = 80_000
+_SEEDING_BINS, _COMPARED_BINS_PER_STATE = 2_000, 800
+# One made-up bin with this share of each track's variance keeps every covariance invertible.
+_PRIOR_SHARE = 1e-3
+
+_Parameters = tuple[Floats, Floats, Floats, Floats]
+"""Start, transitions, means and variances."""
+_Trial = tuple[tuple[bool, float], _Parameters]
+"""Whether no state has collapsed, the log-likelihood, and the model."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,7 @@ class Settings:
     max_iter: int = 500
     tol: float | None = None
     covariance: str = "diag"
-    patience: int = PATIENCE
+    patience: int = 3
     """The rounds of moves that may pass without a gain. With 0, only two starts are tried."""
     is_rough: bool = False
     """Whether the final fit may stop at the precision of the search."""
@@ -71,14 +73,8 @@ class Settings:
                 )
         if self.tol is not None and not self.tol >= 0:
             raise InputError(f"--tol must be 0 or more, not {self.tol}.")
-        if self.covariance not in full.COVARIANCES:
+        if self.covariance not in COVARIANCES:
             raise InputError(f"--covariance must be diag, full or tied, not {self.covariance!r}.")
-
-
-class _Searched(NamedTuple):
-    trials: int = 1
-    near_best_agreement: float | None = None
-    near_best_gap: float | None = None
 
 
 @limits_threads
@@ -140,132 +136,130 @@ def check_size(tracks: Tracks, n_states: int) -> None:
 
 def fit_chains(tracks: Tracks, chains: Ints, settings: Settings) -> StateModel:
     """Fits the tracks on these chains, which may leave bins out or repeat them."""
-    data = Data(tracks.values, chains)
-    complete = None if settings.covariance == "diag" else _complete_bins(tracks, data, settings)
-    centres, scales = _centres_and_scales(tracks, data)
-    data = replace(data, floor=VARIANCE_FLOOR * scales**2)
-    begin, searched = _beginning(tracks, data, centres, scales, settings)
-    tolerance = _TOLERANCE_PER_BIN * data.bins if settings.tol is None else settings.tol
+    complete = None if settings.covariance == "diag" else _complete_bins(tracks, chains, settings)
+    centres, scales = _centres_and_scales(tracks, chains)
+    begin, trials, near_best = _searched(tracks, chains, centres, scales, settings)
+    bins = int(np.diff(chains).sum())
+    tolerance = _TOLERANCE_PER_BIN * bins if settings.tol is None else settings.tol
     if settings.is_rough:
-        tolerance = max(tolerance, SEARCH_TOLERANCE_PER_BIN * data.bins)
+        tolerance = max(tolerance, _SEARCH_TOLERANCE_PER_BIN * bins)
     progress.step("Refining the fit")
-    best, report = _final_fit(data, begin, settings.max_iter, tolerance)
-    thresholds, relative = _thresholds(tracks, centres, scales)
-    if complete is None:
-        model = StateModel(tracks.names, *best, thresholds)
-    else:
-        hmm, score, steps, stopped = full.refit(
-            *complete, best, settings.covariance, settings.max_iter, 50 * tolerance
+    found, score, steps, converged, reseeds = _core.hmm.refine(
+        tracks.values, chains, begin, (scales**2).tolist(), settings.max_iter, tolerance
+    )
+    start, transitions, means, variances = _shaped(found)
+    matrices = None
+    if complete is not None:
+        progress.step("Fitting covariances")
+        values, spans = complete
+        diagonal = (variances[:, :, None] * np.eye(len(scales))).reshape(len(start), -1)
+        found, score, steps, converged, _ = _core.hmm.refine_covariances(
+            values,
+            spans,
+            (start, transitions, means, diagonal),
+            (_PRIOR_SHARE * scales**2).tolist(),
+            settings.covariance == "tied",
+            settings.max_iter,
+            50 * tolerance,
         )
-        model = StateModel.from_hmmlearn(hmm, tracks.names)
-        report = FitReport(score, len(complete[0]), steps, stopped, reseeded=report.reseeded)
-    return replace(
-        model,
-        thresholds=thresholds,
+        start, transitions, means, flat = _shaped(found)
+        matrices, bins = flat.reshape(*means.shape, -1), len(values)
+        variances = matrices.diagonal(axis1=1, axis2=2).copy()
+    thresholds, relative = _thresholds(tracks, centres, scales)
+    stopped = "converged" if converged else "max_iter"
+    return StateModel(
+        *(tracks.names, start, transitions, means, variances, thresholds),
+        covariance=settings.covariance,
+        covariances=matrices,
         relative=relative,
         bin_size=tracks.bin_size,
         normalization=tracks.normalization,
         replicates=tracks.merged_from,
-        fit=replace(
-            report,
-            trials=searched.trials,
-            near_best_agreement=searched.near_best_agreement,
-            near_best_gap=searched.near_best_gap,
-        ),
+        fit=FitReport(score, bins, steps, stopped, trials, reseeds, *near_best),
     ).ordered()
 
 
-def _centres_and_scales(tracks: Tracks, data: Data) -> tuple[Floats, Floats]:
+def _shaped(flat: list[Floats]) -> _Parameters:
+    transitions, means, variances = (each.reshape(len(flat[0]), -1) for each in flat[1:])
+    return flat[0], transitions, means, variances
+
+
+def _rows(chains: Ints) -> Ints:
+    """The rows of all chains, in turn."""
+    lengths = chains[:, 1] - chains[:, 0]
+    return np.asarray(
+        np.arange(lengths.sum()) + np.repeat(chains[:, 1] - lengths.cumsum(), lengths)
+    )
+
+
+def _centres_and_scales(tracks: Tracks, chains: Ints) -> tuple[Floats, Floats]:
     """Each track's mean and standard deviation, from two steps of a model with one state."""
-    shape = (1, len(tracks.names))
-    model = Parameters(np.ones(1), np.ones((1, 1)), np.zeros(shape), np.ones(shape))
+    means = np.zeros((1, len(tracks.names)))
     for _ in range(2):
-        step = em_step(replace(data, floor=0.0), model._replace(variances=np.ones(shape)))
-        model = step.parameters
-    centres, scales = model.means[0], np.sqrt(model.variances[0])
+        model = np.ones(1), np.ones((1, 1)), means, np.ones(means.shape)
+        _, _, means, variances = _shaped(_core.hmm.em_step(tracks.values, chains, model)[0])
+    centres, scales = means[0], np.sqrt(variances[0])
     is_constant = scales <= 1e-12 * np.abs(centres) + 1e-100
     if is_constant.all():
         raise InputError("every track is constant, so there are no states to find.")
     return centres, np.where(is_constant, 1.0, scales)
 
 
-def _beginning(
-    tracks: Tracks, data: Data, centres: Floats, scales: Floats, settings: Settings
-) -> tuple[Parameters, _Searched]:
-    """Where the final fit begins, and how the search went."""
+def _searched(
+    tracks: Tracks, chains: Ints, centres: Floats, scales: Floats, settings: Settings
+) -> tuple[_Parameters, int, tuple[float | None, float | None]]:
+    """Where the final fit begins, the number of trials, and what `_nearly_best` finds."""
     states, random = settings.n_states, np.random.default_rng(settings.seed)
-    part = data.thinned(SEEDING_BINS if settings.restarts == 1 else _SEARCH_BINS)
+    is_quick = settings.restarts == 1
+    part = np.array(_core.hmm.thinned(chains, _SEEDING_BINS if is_quick else _SEARCH_BINS))
     # By name, so that the order of the tracks cannot change the course of the search.
     order = np.argsort(tracks.names)
-    standard = _standardized(tracks.values, part.rows(), order, centres, scales)
-    ends = (part.chains[:, 1] - part.chains[:, 0]).cumsum()
-    chains = np.column_stack([np.r_[0, ends[:-1]], ends])
-    part = Data(standard, chains, free_start=False)
-    if settings.restarts == 1:
-        found, searched = random_start(states, random)(part), _Searched()
-    else:
-        seeded = [random_start(states, each) for each in random.spawn(settings.restarts or 0)]
-        fixed = fixed_starts(states) if settings.patience else fixed_starts(states)[:2]
-        trials = search(part, [fixed, *([start] for start in seeded)], states, settings.patience)
-        found, searched = trials[0].parameters, _compared(part, trials)
-    means, variances = (each.take(np.argsort(order), axis=1) for each in found[2:])
-    return Parameters(*found[:2], centres + means * scales, variances * scales**2), searched
+    values = ((tracks.values[_rows(part)] - centres) / scales).astype(np.float32).take(order, 1)
+    ends = np.diff(part).cumsum()
+    spans = np.column_stack([np.r_[0, ends[:-1]], ends])
+    draws: list[list[float] | None] = [random.random(states).tolist() if is_quick else None]
+    if not is_quick:
+        # Each start has a search of its own, so that more of them can only do better.
+        draws += [each.random(states).tolist() for each in random.spawn(settings.restarts or 0)]
+    patience = None if is_quick else settings.patience
+    search = partial(_search, values, spans, states, patience)
+    progress.step("Searching for a fit")
+    searches = spread(search, draws, "Searching from each start", len(draws))
+    trials = sorted((it for found in searches for it in found), key=lambda it: it[0], reverse=True)
+    start, transitions, *spreads = trials[0][1]
+    means, variances = (each.take(np.argsort(order), axis=1) for each in spreads)
+    begin = start, transitions, centres + means * scales, variances * scales**2
+    return begin, len(trials), _nearly_best(values, spans, trials)
 
 
-def _compared(data: Data, trials: list[Step]) -> _Searched:
-    """Holds the best fit against the one that is least like it, of those nearly as likely."""
-    best, *others = trials
-    gaps = np.array([best.log_likelihood - other.log_likelihood for other in others])
-    near = np.flatnonzero(np.abs(gaps) < _NEAR_BEST_PER_BIN * data.bins)
-    if not len(near):
-        return _Searched(len(trials))
-    sample = data.thinned(SAMPLE_BINS_PER_STATE * len(best.moves))
-
-    def path(step: Step) -> Ints32:
-        return _core.hmm.viterbi(sample.values, sample.chains, step.parameters) + 1
-
-    own = path(best)
-    lowest, gap = min((agreement(own, path(others[index])), gaps[index]) for index in near)
-    return _Searched(len(trials), lowest, float(gap))
+def _search(
+    values: Floats32, spans: Ints, states: int, patience: int | None, draws: list[float] | None
+) -> list[_Trial]:
+    tolerance = _SEARCH_TOLERANCE_PER_BIN * len(values)
+    found = _core.hmm.search(values, spans, states, patience, tolerance, draws)
+    return [(merit, _shaped(model)) for merit, model in found]
 
 
-def _standardized(
-    values: Floats, rows: Ints, columns: Ints, centres: Floats, scales: Floats
-) -> Floats32:
-    """Some rows in single precision, worked out in blocks that stay in the cache."""
-    standard, block = np.empty((len(rows), len(columns)), np.float32), 1 + (1 << 14) // len(columns)
-    for first in range(0, len(rows), block):
-        part = (values[rows[first : first + block]] - centres) / scales
-        standard[first : first + block] = part.take(columns, axis=1)
-    return standard
+def _nearly_best(
+    values: Floats32, spans: Ints, trials: list[_Trial]
+) -> tuple[float | None, float | None]:
+    """Of the nearly best fits, the lowest agreement with the best, and that fit's gap."""
+    (_, top), best = trials[0]
+    margin = _NEAR_BEST_PER_BIN * len(values)
+    near = [(top - score, model) for (_, score), model in trials[1:] if abs(top - score) < margin]
+    if not near:
+        return None, None
+    sample = np.array(_core.hmm.thinned(spans, _COMPARED_BINS_PER_STATE * len(best[0])))
+    own = _core.hmm.viterbi(values, sample, best) + 1
+    return min(
+        (agreement(own, _core.hmm.viterbi(values, sample, model) + 1), gap) for gap, model in near
+    )
 
 
-def _final_fit(
-    data: Data, begin: Parameters, max_iter: int, tolerance: float
-) -> tuple[Parameters, FitReport]:
-    em, steps, reseeds = AcceleratedEM(data, begin, accelerated=tolerance > 0), 1, 0
-    while steps < max_iter and not (tolerance and em.has_settled(tolerance)):
-        anew = _without_empty_state(data, em.best) if reseeds < len(begin.start) else None
-        if anew is None:
-            em.step()
-        else:
-            em, reseeds = AcceleratedEM(data, anew, accelerated=tolerance > 0), reseeds + 1
-        steps += 1
-    stopped = "converged" if tolerance and em.has_settled(tolerance) else "max_iter"
-    score = em_step(data, em.best.parameters).log_likelihood
-    return em.best.parameters, FitReport(score, data.bins, steps, stopped, reseeded=reseeds)
-
-
-def _without_empty_state(data: Data, step: Step) -> Parameters | None:
-    if step.sizes.min() >= 0.5:
-        return None
-    return reseeded(data.thinned(_SEARCH_BINS), step)
-
-
-def _complete_bins(tracks: Tracks, data: Data, settings: Settings) -> tuple[Floats, Ints]:
-    """The bins that have every track, and the lengths of their chains."""
-    rows, count = data.rows(), len(tracks.names)
-    chain = np.repeat(np.arange(len(data.chains)), data.chains[:, 1] - data.chains[:, 0])
+def _complete_bins(tracks: Tracks, chains: Ints, settings: Settings) -> tuple[Floats, Ints]:
+    """The bins that have every track, and their chains."""
+    rows, count = _rows(chains), len(tracks.names)
+    chain = np.repeat(np.arange(len(chains)), chains[:, 1] - chains[:, 0])
     kept = np.asarray(~np.isnan(tracks.values).any(axis=1))[rows]
     rows, chain = rows[kept], chain[kept]
     needed = settings.n_states * max(BINS_PER_STATE, 2 * count, settings.n_states)
@@ -277,7 +271,7 @@ def _complete_bins(tracks: Tracks, data: Data, settings: Settings) -> tuple[Floa
         )
     gaps = np.diff(tracks.bins["start"].to_numpy()[rows]) > (MAX_GAP_BINS + 1) * tracks.bin_size
     breaks = np.flatnonzero(gaps | (np.diff(chain) != 0)) + 1
-    return tracks.values[rows], np.diff(np.r_[0, breaks, len(rows)])
+    return tracks.values[rows], np.column_stack([np.r_[0, breaks], np.r_[breaks, len(rows)]])
 
 
 def _thresholds(tracks: Tracks, centres: Floats, scales: Floats) -> tuple[Floats, bool]:

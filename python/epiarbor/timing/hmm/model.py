@@ -16,11 +16,10 @@ from epiarbor.data.tracks import Tracks, cell_type_means
 from epiarbor.runtime.arrays import Floats, Ints, Ints32
 from epiarbor.runtime.errors import InputError
 from epiarbor.runtime.threads import limits_threads
-from epiarbor.timing.hmm import covariance as full
-from epiarbor.timing.hmm.em import Parameters
 from epiarbor.timing.hmm.naming import state_names
 from epiarbor.timing.replicates import Noise, cell_type_columns, replicate_noise
 
+COVARIANCES = ("diag", "full", "tied")
 _LANDMARKS = 2_000
 _POSTERIORS_AT_ONCE = 1 << 23
 _FORMAT_VERSION = 1
@@ -208,14 +207,24 @@ class StateModel:
         columns = self.columns_of(tracks.names)
         means, variances = (each.take(columns, axis=1) for each in (self.means, self.variances))
         if self.covariances is None:
-            return tracks.values, Parameters(self.start, self.transitions, means, variances)
-        costs = full.costs(tracks.values, means, self.covariances[:, columns][:, :, columns])
+            return tracks.values, (self.start, self.transitions, means, variances)
+        matrices = self.covariances[:, columns][:, :, columns].reshape(self.n_states, -1)
+        costs = _core.hmm.costs(tracks.values, means, matrices).reshape(-1, self.n_states)
         return costs, (self.start, self.transitions, None, None)
 
     def to_hmmlearn(self) -> Any:
         """The same model as a `hmmlearn.hmm.GaussianHMM`. Its state 0 is our state 1."""
+        try:
+            from hmmlearn.hmm import GaussianHMM
+        except ImportError:
+            raise InputError("to_hmmlearn needs hmmlearn: pip install hmmlearn.") from None
+        hmm = GaussianHMM(self.n_states, self.covariance, init_params="")
+        hmm.n_features = len(self.tracks)
+        hmm.startprob_, hmm.transmat_ = self.start.copy(), self.transitions.copy()
         spread = self.variances if self.covariances is None else self.covariances
-        return full.as_hmmlearn(self.start, self.transitions, self.means, spread, self.covariance)
+        hmm.means_ = self.means.copy()
+        hmm.covars_ = (spread[0] if self.covariance == "tied" else spread).copy()
+        return hmm
 
     @classmethod
     def from_hmmlearn(cls, hmm: Any, tracks: Iterable[str] | None = None) -> StateModel:
@@ -295,9 +304,9 @@ class StateModel:
             and np.allclose(shares.sum(axis=1), 1)
             and (self.names is None or len(self.names) == states)
             and (self.thresholds[0] > self.thresholds[1]).all()
-            and self.covariance in full.COVARIANCES
+            and self.covariance in COVARIANCES
             and (self.covariances is None) == (self.covariance == "diag")
-            and (self.covariances is None or full.are_sound(self.covariances, states, tracks))
+            and (self.covariances is None or _are_sound(self.covariances, states, tracks))
             and (
                 self.normalization is None
                 or self.normalization.counts.keys() >= set(self.replicates or self.tracks)
@@ -309,6 +318,12 @@ class StateModel:
 
 
 _ARRAYS = ("start", "transitions", "means", "variances", "thresholds")
+
+
+def _are_sound(matrices: Floats, states: int, tracks: int) -> bool:
+    """Whether each state has a positive definite matrix."""
+    fits = matrices.shape == (states, tracks, tracks) and np.isfinite(matrices).all()
+    return bool(fits and np.linalg.eigvalsh(matrices).min() > 0)
 
 
 def _landmarks(stored: Mapping[str, list[Any]], n_states: int) -> pl.DataFrame:

@@ -7,6 +7,8 @@ use crate::{Result, ensure};
 /// A task is worth its set-up from this many bins on.
 const LEAST_GROUP_BINS: usize = 2048;
 const MOST_GROUPS: usize = 64;
+/// Batches and samples are made of chains this long.
+const WINDOW_BINS: usize = 12;
 
 /// One stretch of neighbouring bins.
 #[derive(Clone, Copy)]
@@ -19,7 +21,7 @@ pub(super) struct Chain<'a, T> {
 /// A matrix of bins by columns, NaN where a value is missing, and the rows that form each chain.
 #[derive(Debug, Clone)]
 pub struct Chains<'a, T> {
-    values: &'a [T],
+    pub(super) values: &'a [T],
     pub(super) columns: usize,
     spans: Vec<Range<usize>>,
 }
@@ -31,6 +33,49 @@ impl<'a, T> Chains<'a, T> {
         let inside = |span: &Range<usize>| !span.is_empty() && span.end <= values.len() / columns;
         ensure(spans.iter().all(inside), "a chain is empty or lies outside the matrix")?;
         Ok(Self { values, columns, spans })
+    }
+
+    /// The rows of each chain.
+    pub fn spans(&self) -> &[Range<usize>] {
+        &self.spans
+    }
+
+    /// About this many bins, as short chains spread evenly; or all, if that would save little.
+    pub fn thinned(&self, bins: usize) -> Self {
+        if 3 * bins > 2 * self.bins() || bins == 0 {
+            return self.on(self.spans.clone());
+        }
+        let windows = self.windows();
+        let count = (windows.len() * bins).div_ceil(self.bins());
+        self.on((0..count).map(|index| windows[index * windows.len() / count].clone()).collect())
+    }
+
+    /// All bins, as short chains that are dealt out in turn to batches of this size or more.
+    pub(super) fn batches(&self, bins: usize) -> Vec<Self> {
+        let count = self.bins() / bins;
+        if count < 2 {
+            return vec![self.on(self.spans.clone())];
+        }
+        let windows = self.windows();
+        let dealt = |first| windows.iter().skip(first).step_by(count).cloned().collect();
+        (0..count).map(|first| self.on(dealt(first))).collect()
+    }
+
+    fn windows(&self) -> Vec<Range<usize>> {
+        let cut = |Range::<usize> { start, end }| {
+            (start..end).step_by(WINDOW_BINS).map(move |first| first..end.min(first + WINDOW_BINS))
+        };
+        self.spans.iter().cloned().flat_map(cut).collect()
+    }
+
+    fn on(&self, spans: Vec<Range<usize>>) -> Self {
+        Self { values: self.values, columns: self.columns, spans }
+    }
+
+    /// The values of each bin, chain after chain.
+    pub(super) fn rows(&self) -> impl Iterator<Item = &'a [T]> {
+        let (values, columns) = (self.values, self.columns);
+        self.spans.iter().cloned().flatten().map(move |row| &values[row * columns..][..columns])
     }
 
     pub(super) fn bins(&self) -> usize {

@@ -57,6 +57,20 @@ impl<'a, T: Real> Smoother<'a, T> {
         Ok(Self { tables, history, scratch, sources: Vec::new() })
     }
 
+    /// Shows the visitor every chain, and returns their log-likelihood.
+    #[inline(always)]
+    pub fn run_all<L: Lanes<T>>(
+        &mut self,
+        chains: &[Chain<T>],
+        visitor: &mut impl Visitor<T>,
+    ) -> Result<f64> {
+        let mut log_likelihood = 0.0;
+        for &chain in chains {
+            log_likelihood += self.run::<L>(chain, Some(visitor))?;
+        }
+        Ok(log_likelihood)
+    }
+
     /// Returns the chain's log-likelihood.
     #[inline(always)]
     pub fn run<L: Lanes<T>>(

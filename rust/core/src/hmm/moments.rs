@@ -21,6 +21,47 @@ pub struct Moments {
     pub powers: Vec<f64>,
 }
 
+/// The starts and steps of one group of chains.
+#[derive(Clone)]
+pub(super) struct PathSums<T> {
+    starts: Vec<f64>,
+    arrivals: Vec<Row<T>>,
+}
+
+impl<T: Real> PathSums<T> {
+    pub fn new(tables: &Tables<T>) -> Self {
+        let arrivals = vec![Row::filled(0.0); tables.states * tables.width];
+        Self { starts: vec![0.0; tables.states], arrivals }
+    }
+
+    pub fn add_to(&self, starts: &mut [f64], transitions: &mut [f64], tables: &Tables<T>) {
+        for state in 0..tables.states {
+            starts[state] += self.starts[state];
+            let vector = state * tables.width..(state + 1) * tables.width;
+            let (arrivals, back) = (&self.arrivals[vector.clone()], &tables.back[vector]);
+            for from in 0..tables.states {
+                let steps = element(arrivals, from).into() * element(back, from).into();
+                transitions[from * tables.states + state] += steps;
+            }
+        }
+    }
+}
+
+impl<T: Real> Visitor<T> for PathSums<T> {
+    #[inline(always)]
+    fn state<L: Lanes<T>>(&mut self, _: Chain<T>, bin: usize, state: usize, posterior: T) {
+        if bin == 0 {
+            self.starts[state] += posterior.into();
+        }
+    }
+
+    #[inline(always)]
+    fn arrival<L: Lanes<T>>(&mut self, index: usize, filtered: L, weight: L) {
+        let sum = &mut self.arrivals[index];
+        sum.set(filtered.mul_add(weight, sum.get()));
+    }
+}
+
 /// The sums of one state over a row of tracks, and the means that they are taken from.
 #[derive(Clone, Copy)]
 struct Cell<T> {
@@ -32,17 +73,14 @@ struct Cell<T> {
 #[derive(Clone)]
 struct Sums<T> {
     tracks: usize,
-    starts: Vec<f64>,
-    arrivals: Vec<Row<T>>,
+    path: PathSums<T>,
     cells: Vec<Cell<T>>,
 }
 
 impl<T: Real> Visitor<T> for Sums<T> {
     #[inline(always)]
     fn state<L: Lanes<T>>(&mut self, chain: Chain<T>, bin: usize, state: usize, posterior: T) {
-        if bin == 0 {
-            self.starts[state] += posterior.into();
-        }
+        self.path.state::<L>(chain, bin, state, posterior);
         let (rows, values) = (self.tracks.div_ceil(ROW), &chain.values[bin * self.tracks..]);
         for (row, cell) in self.cells[state * rows..][..rows].iter_mut().enumerate() {
             // Lanes past the last track read on into the next bin, and are never looked at.
@@ -62,8 +100,7 @@ impl<T: Real> Visitor<T> for Sums<T> {
 
     #[inline(always)]
     fn arrival<L: Lanes<T>>(&mut self, index: usize, filtered: L, weight: L) {
-        let sum = &mut self.arrivals[index];
-        sum.set(filtered.mul_add(weight, sum.get()));
+        self.path.arrival(index, filtered, weight);
     }
 }
 
@@ -82,11 +119,7 @@ impl<T: Real> RowKernel<T> for Expect<'_, T> {
     #[inline(always)]
     fn run<L: Lanes<T>>(self) -> Self::Output {
         let Self(tables, group, mut sums) = self;
-        let (mut smoother, mut log_likelihood) = (Smoother::new(tables)?, 0.0);
-        for &chain in group {
-            log_likelihood += smoother.run::<L>(chain, Some(&mut sums))?;
-        }
-        Ok((log_likelihood, sums))
+        Ok((Smoother::new(tables)?.run_all::<L>(group, &mut sums)?, sums))
     }
 }
 
@@ -99,12 +132,7 @@ pub fn moments<T: Real>(model: Model, chains: &Chains<T>) -> Result<Moments> {
         let means = Row(padded(means).0.map(T::of));
         Cell { means, powers: [zero; 3] }
     });
-    let empty = Sums {
-        tracks,
-        starts: vec![0.0; states],
-        arrivals: vec![zero; states * tables.width],
-        cells: cells.collect(),
-    };
+    let empty = Sums { tracks, path: PathSums::new(&tables), cells: cells.collect() };
     let groups = chains.groups().into_par_iter();
     let parts = groups.map(|group| dispatch_rows(Expect(&tables, &group, empty.clone())));
     let mut total = Moments {
@@ -124,14 +152,8 @@ pub fn moments<T: Real>(model: Model, chains: &Chains<T>) -> Result<Moments> {
 impl Moments {
     fn add<T: Real>(&mut self, sums: &Sums<T>, tables: &Tables<T>) {
         let (states, tracks) = (tables.states, sums.tracks);
+        sums.path.add_to(&mut self.starts, &mut self.transitions, tables);
         for (state, cells) in sums.cells.chunks(tracks.div_ceil(ROW)).enumerate() {
-            self.starts[state] += sums.starts[state];
-            let vector = state * tables.width..(state + 1) * tables.width;
-            let (arrivals, back) = (&sums.arrivals[vector.clone()], &tables.back[vector]);
-            for from in 0..states {
-                let steps = element(arrivals, from).into() * element(back, from).into();
-                self.transitions[from * states + state] += steps;
-            }
             for power in 0..3 {
                 let totals = &mut self.powers[(power * states + state) * tracks..][..tracks];
                 for (totals, cell) in totals.chunks_mut(ROW).zip(cells) {

@@ -90,6 +90,40 @@ fn kernels_equal_the_sum_over_every_path() {
 }
 
 #[test]
+fn batches_hold_every_bin_once_and_samples_are_spread() {
+    let values = vec![0.0; 5003];
+    let chains = Chains::new(&values, 1, vec![0..1700, 1700..5003]).unwrap();
+    let batches = chains.batches(1000);
+    let mut rows: Vec<usize> =
+        batches.iter().flat_map(|it| it.spans().to_vec()).flatten().collect();
+    rows.sort_unstable();
+    assert_eq!((batches.len(), rows), (5, (0..5003).collect()));
+    let sample = chains.thinned(600);
+    assert!(sample.bins().abs_diff(600) < 24 && sample.spans().last().unwrap().start > 4800);
+}
+
+#[test]
+fn stepwise_em_ends_near_the_optimum_of_all_batches_and_not_of_one() {
+    let mut random = stream(1, 0);
+    let mut value = |at: usize| (at / 4 / 30 % 3) as f64 + random.random_range(-1.0..1.0);
+    let values: Vec<f64> = (0..4 * 8000).map(&mut value).collect();
+    let chains = Chains::new(&values, 4, std::iter::once(0..8000).collect()).unwrap();
+    let data = Data { chains, floor: &[1e-8; 4], free_start: false };
+    let begin = Parameters {
+        start: vec![1.0 / 3.0; 3],
+        transitions: vec![1.0 / 3.0; 9],
+        means: [[0.3; 4], [0.8; 4], [1.5; 4]].concat(),
+        variances: vec![1.0; 12],
+    };
+    let (top, batches) = (refine(&data, &begin, 100, 1e-4).unwrap().1, data.batches(500));
+    let [on_all, on_one] = [&batches[..], &batches[..1]].map(|batches| {
+        let found = em::stepwise_em(batches, 0, &begin).unwrap();
+        top.log_likelihood - em_step(&data, &found, 0.0).unwrap().log_likelihood
+    });
+    assert!(0.0 < on_all && on_all < on_one / 5.0, "{on_all} {on_one}");
+}
+
+#[test]
 fn an_interval_counts_by_the_bases_that_it_shares_with_a_bin() {
     let binned = bin_intervals(&[0, 3], 10, &[0, 0], &[0, 8], &[8, 13], &[1.0, 6.0]).unwrap();
     assert_eq!((&binned.means[..2], &binned.bases[..]), (&[2.0, 6.0][..], &[10.0, 3.0, 0.0][..]));
