@@ -2,23 +2,31 @@
 
 import os
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import polars as pl
 
-from epiarbor.io.counts import hdf5
 from epiarbor.io.counts.annotated import AnnData
-from epiarbor.io.counts.fragments import first_barcode
+from epiarbor.io.counts.containers import HDF5_MAGIC, in_cell_ranger_folder, is_zarr
+from epiarbor.io.counts.fragments import holds_fragments, library_name
 from epiarbor.io.counts.market import is_market
-from epiarbor.io.counts.streams import head_of
+from epiarbor.io.counts.reads import is_bam
 from epiarbor.io.counts.tables import find_count_table, is_count_table
-from epiarbor.io.sheets import SamplesLike, Sheet, resolve_sheet, sample_table, sheet_of_files
+from epiarbor.io.sheets import (
+    SamplesLike,
+    Sheet,
+    relabelled,
+    resolve_sheet,
+    sample_table,
+    sheet_of_files,
+)
 from epiarbor.io.tables.bbi import BIGWIG_MAGIC
 from epiarbor.io.tables.parquet import read_parquet
 from epiarbor.io.tables.reader import FrameTable, Table, is_path
+from epiarbor.io.tables.streams import head_of
 from epiarbor.io.tables.text import PathLike, Text
 from epiarbor.io.trees.distance_files import is_distance_matrix
 from epiarbor.runtime import forking
@@ -28,8 +36,8 @@ from epiarbor.runtime.parallel import located
 Kind = Literal["alignments", "cells", "fragments", "signal", "table", "distances", "intervals"]
 """`table` is regions by samples. `intervals` are peaks to a tree, and tracks to timing."""
 
-_has_bases = re.compile(r"[ACGT]{12}").search
-_is_wide = re.compile(rb"(?m)^[^#\n\t,; ]*([\t,; ][^\n\t,; ]*){9}").search
+_has_fields = re.compile(rb"(?m)^[^#\n]+[\t,; ]").search
+_is_narrow_row = re.compile(rb"(?m)^[^#\s]+\t\d+\t\d+(\t[^\t\n]*){0,5}$").search
 
 
 @dataclass(frozen=True)
@@ -52,7 +60,6 @@ class Input:
     """A row for each file or frame. A lone text file is there as its text, as it may be a pipe."""
     table: Table | None = None
     """The lone table of regions by samples, or by cells."""
-    in_memory: AnnData | None = None
 
     @property
     def name(self) -> str:
@@ -68,19 +75,21 @@ def recognise(source: SamplesLike | AnnData, stated: Stated | None = None) -> In
     """Resolves an input to its files or frames, and tells their kind by their content."""
     forking.before_polars()
     stated = stated or Stated()
-    if isinstance(source, AnnData):
-        return Input("cells", Sheet(sample_table([]), ()), in_memory=source)
     if isinstance(source, Iterator):
         source = list(source)
-    given = list(source) if isinstance(source, list | tuple) else [source]
-    paths = [path for path in given if is_path(path)]
-    if paths and len(paths) == len(given):
-        kind = kind_of_file(paths[0]) or _unmarked_fragments(paths, stated)
-        if kind is not None:
-            return Input(kind, sheet_of_files(paths))
+    given: list[Any] = list(source) if isinstance(source, list | tuple) else [source]
+    objects = source if isinstance(source, Mapping) else dict(enumerate(given, 1))
+    if isinstance(source, AnnData) or any(isinstance(each, AnnData) for each in objects.values()):
+        return Input("cells", Sheet(sample_table(map(str, objects)), tuple(objects.values())))
+    if given and all(map(is_path, given)) and (kind := kind_of_file(given[0], stated)):
+        return _of_files(kind, _named_as_libraries(sheet_of_files(given), kind))
     sheet = resolve_sheet(source)
-    if sheet.inputs and is_path(sheet.inputs[0]) and (kind := kind_of_file(sheet.inputs[0])):
-        return Input(kind, sheet)
+    if sheet.inputs and is_path(sheet.inputs[0]):
+        is_stated = sheet.column("format")[0] == "fragments"
+        if kind := "fragments" if is_stated else kind_of_file(sheet.inputs[0], stated):
+            return _of_files(kind, sheet)
+    if reads := _reads_beside_peaks(sheet, stated):
+        return Input("alignments", reads)
     if stated.is_signal:
         return Input("signal", sheet)
     if len(sheet.inputs) != 1 or sheet.source is not None:
@@ -93,27 +102,63 @@ def recognise(source: SamplesLike | AnnData, stated: Stated | None = None) -> In
     return Input("distances" if is_distances else "intervals", sheet)
 
 
-def kind_of_file(path: PathLike) -> Kind | None:
+def kind_of_file(path: PathLike, stated: Stated | None = None) -> Kind | None:
     """What a file's first bytes show it to hold. None for a table of any kind, and for a pipe."""
-    name, head = os.fspath(path), head_of(path)
-    if head.startswith((b"BAM\1", b"CRAM")):
+    name, head, stated = os.fspath(path), head_of(path), stated or Stated()
+    # A BAM file that is damaged near its start has no head.
+    if is_bam(path) or (not head and name.lower().endswith(".bam")):
         return "alignments"
     if head.startswith(BIGWIG_MAGIC):
         return "signal"
-    if head.startswith(hdf5.MAGIC) or is_market(Path(name)):
+    # mudata writes 512 bytes of its own first.
+    if head.startswith(HDF5_MAGIC) or head.startswith(HDF5_MAGIC, 512):
+        with located(name).open("rb") as file:
+            if not head.startswith(file.read(4)):
+                raise InputError(f"{name}: is a compressed HDF5 file. Unpack it, as with gunzip.")
         return "cells"
-    is_fragments = _has_bases(first_barcode(head) or "") and "frag" in name.lower()
-    return "fragments" if is_fragments else None
-
-
-def _unmarked_fragments(paths: list[PathLike], stated: Stated) -> Kind | None:
-    """Text that holds single cells is fragments, unless it has the many columns of a table."""
-    if not stated.has_cells:
-        return None
-    name = os.fspath(paths[0])
-    if not os.path.exists(located(name)):
+    if head.startswith((b"X\n\0\0\0", b"RDX")):
+        raise InputError(
+            f"{name}: is an object of R. Write its counts with DropletUtils::write10xCounts, and "
+            "give that folder, with its metadata from write.csv as --cells."
+        )
+    if is_market(Path(name)) or is_zarr(Path(name)):
+        return "cells"
+    if in_cell_ranger_folder(Path(name), stated.is_signal):
+        return "fragments" if stated.is_signal else "cells"
+    if stated.has_cells and not os.path.exists(located(name)):
         raise InputError(f"{name}: there is no such file.")
-    return "fragments" if len(paths) > 1 or not _is_wide(head_of(name)) else None
+    # Text that holds single cells is fragments, unless it is a sheet or has the columns of a table.
+    is_of_cells = stated.has_cells and (_is_narrow_row(head) or not _has_fields(head))
+    return "fragments" if is_of_cells or holds_fragments(name, head, stated.is_signal) else None
+
+
+def _named_as_libraries(sheet: Sheet, kind: Kind) -> Sheet:
+    """Without the endings that programs give all files of a kind, if the names still differ."""
+    names = list(map(library_name, sheet.samples["path"]))
+    if kind == "signal" or len(set(names)) < len(names):
+        return sheet
+    return replace(sheet, samples=relabelled(sheet.samples, names))
+
+
+def _of_files(kind: Kind, sheet: Sheet) -> Input:
+    """With the file that is meant in place of each folder of Cell Ranger."""
+    inputs = (
+        (in_cell_ranger_folder(Path(given), kind == "fragments") if is_path(given) else None)
+        or given
+        for given in sheet.inputs
+    )
+    return Input(kind, replace(sheet, inputs=tuple(inputs)))
+
+
+def _reads_beside_peaks(sheet: Sheet, stated: Stated) -> Sheet | None:
+    """A DiffBind sheet as one of BAM files with `peaks`, if those are there or are needed."""
+    heading = "bam" if any(sheet.column("bam")) else "bamreads"
+    files = tuple(filter(None, sheet.paths(heading)))
+    is_complete = files and len(files) == len(sheet.inputs)
+    if not (is_complete and (stated.is_table or all(map(os.path.exists, files)))):
+        return None
+    samples = sheet.samples.with_columns(peaks="path", path=pl.Series(sheet.column(heading)))
+    return replace(sheet, samples=samples, inputs=files)
 
 
 def _table_in(given: object) -> Table | None:

@@ -109,7 +109,7 @@ def test_a_dense_table_of_cells_is_summed(tmp_path):
 
 
 def test_barcodes_that_differ_are_shown_from_both_sides(market):
-    bare = OBS.set_axis([name.removesuffix("-1") for name in OBS.index])
+    bare = OBS.set_axis([name[::-1][2:] for name in OBS.index])
     with pytest.raises(ea.InputError, match=f"has {bare.index[0]}, .* has {OBS.index[0]}, "):
         summed(market, cells=bare)
 
@@ -208,11 +208,3 @@ def test_clusters_that_pandas_turned_into_floats_and_text_keep_their_numbers():
     counts = ea.read_counts(annotated(MATRIX, OBS.assign(kind=clusters), PEAKS), group_by="kind")
     assert counts.by_cell_type().names == ("1", "2")
     assert counts.notes[0].startswith("20 cells have no group")
-
-
-def test_a_mudata_file_is_refused_with_its_cure(tmp_path):
-    with h5py.File(tmp_path / "m.h5mu", "w") as file:
-        for group in ("obs", "var", "mod/atac", "mod/rna"):
-            file.create_group(group)
-    with pytest.raises(ea.InputError, match="MuData file, with atac, rna"):
-        summed(tmp_path / "m.h5mu")

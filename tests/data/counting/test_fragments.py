@@ -1,4 +1,5 @@
 import gzip
+import re
 from collections import Counter
 
 import numpy as np
@@ -7,15 +8,9 @@ import pytest
 
 import epiarbor as ea
 from count_cases import bgzipped
-from epiarbor.io.counts import streams
 
 BARCODES = [f"{letter * 16}-{number}" for letter in "ACG" for number in range(12)]
 CELLS = pl.DataFrame({"barcode": BARCODES, "kind": [barcode[0] for barcode in BARCODES]})
-
-
-@pytest.fixture(autouse=True)
-def small_pieces(monkeypatch):
-    monkeypatch.setattr(streams, "_PIECE_BYTES", 997)
 
 
 def intervals(rng, rows, longest):
@@ -105,17 +100,16 @@ GOOD = text(fragments(0))
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        (GOOD + b"chr1\t10\n", "line 1501: expected a chromosome"),
+        (GOOD + b"chr1\t10\n", "line 1501: has 2 fields"),
         (GOOD + b"chr1\t10\t10\tAC\t1\n", r"line 1501: end \(10\) is not after"),
-        (GOOD + b"chr1\t1\t99999999999999999999\tAC\n", "line 1501: expected"),
-        (GOOD + f"chr1\t1\t999999999999\t{BARCODES[0]}\n".encode(), "limit on memory"),
-        (GOOD + b"x" * 100_000, "line past the limit"),
+        (GOOD + b"chr1\t1\t99999999999999999999\tAC\t1\n", "line 1501: end .* too large"),
+        (GOOD + f"chr1\t1\t999999999999\t{BARCODES[0]}\t1\n".encode(), "limit on memory"),
         (gzip.compress(GOOD)[:-100], "cut short"),
         (bgzipped(GOOD)[:-28], "cut short"),
-        (GOOD.replace(b"-", b"_"), f"has {BARCODES[0]}, .* the second has [ACGT]+_"),
-        (b"# nothing\n", "no fragments"),
+        (re.sub(b"[ACG]", b"T", GOOD), f"has {BARCODES[0]}, .* the second has T+-"),
+        (b"# nothing\n", "no rows of data"),
     ],
-    ids=range(9),
+    ids=range(8),
 )
 def test_a_bad_file_is_refused_with_its_cause(content, cause, tmp_path):
     (tmp_path / "f").write_bytes(content)

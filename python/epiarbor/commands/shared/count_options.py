@@ -1,4 +1,4 @@
-"""The options of the commands that take counts: tables, single cells, fragments or signal."""
+"""The options of the commands that take counts: tables, single cells, reads or signal."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import KW_ONLY
 from typing import TYPE_CHECKING, Literal
 
-from epiarbor.commands.kinds import Choice, File, Integer, Text
+from epiarbor.commands.kinds import Choice, File, Integer, Repeated, Text
 from epiarbor.commands.options import Options, option
 
 if TYPE_CHECKING:
@@ -26,8 +26,8 @@ class CountOptions(Options):
     values: StatedValues | None = option(
         Choice(StatedValues), "What a table's numbers are.", default=None, shown="as they look"
     )
-    group_by: str | None = option(
-        Text("COLUMN"), "Sum single cells by this column of cell types.", default=None
+    group_by: str | Sequence[str] | None = option(
+        Repeated(Text("COLUMN")), "Sum single cells by this column of cell types.", default=None
     )
     replicate_by: str | None = option(
         Text("COLUMN"),
@@ -42,13 +42,19 @@ class CountOptions(Options):
         Integer(least=1), "Leave out groups of fewer cells.", default=None, shown="10"
     )
     layer: str | None = option(
-        Text(), "The AnnData's layer of counts.", default=None, shown="the layer counts, else X"
+        Text(), "The AnnData's layer of counts.", default=None, shown="counts, else X or raw"
     )
     regions: TableLike | None = option(
         File("BED"),
-        "Count fragments, or average signal, in these regions.",
+        "Count reads or fragments, or average signal, in these regions.",
         default=None,
-        shown="500 bp tiles for fragments",
+        shown="500 bp tiles",
+    )
+    min_mapq: int | None = option(
+        Integer(least=0, most=255),
+        "Leave out reads of lower mapping quality.",
+        default=None,
+        shown="10",
     )
 
     def check(self) -> None:
@@ -66,6 +72,7 @@ class CountOptions(Options):
             min_cells=self.min_cells,
             layer=self.layer,
             regions=self.regions,
+            min_mapq=self.min_mapq,
             values=self.values,
             mark=mark,
             drop=drop,

@@ -2,55 +2,41 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
-from epiarbor.data.counts import HALF, Counts
+from epiarbor.data import verdicts
+from epiarbor.data.counts import Counts
 from epiarbor.data.matrix_values import Values, is_whole
-from epiarbor.io.counts.cells import CellMatrix, CellTable, barcode_mismatch
+from epiarbor.data.verdicts import HALF
+from epiarbor.io.counts.cells import beside, column_named
 from epiarbor.io.counts.features import Features
-from epiarbor.io.sheets import sample_table
+from epiarbor.io.sheets import samples_of_rows, tidied_labels
+from epiarbor.io.tables.layout import plain_name
 from epiarbor.io.tables.reader import TableLike
-from epiarbor.runtime import ledger
 from epiarbor.runtime.arrays import Bools, Floats32, Ints32
 from epiarbor.runtime.errors import InputError
 from epiarbor.runtime.naming import listed
 
 MAX_GROUPS = 5_000
 _EXACT_UP_TO = 1 << 24
+_OWN_HEADINGS = set(
+    map(plain_name, ("sample", "cell_type", "replicate", "cells", HALF, *verdicts.COLUMNS))
+)
 
 
 @dataclass(frozen=True)
 class Grouping:
     """How cells are summed into samples."""
 
-    group_by: str
+    group_by: Sequence[str]
     cells: TableLike | None = None
     replicate_by: str | None = None
     min_cells: int = 10
     seed: int = 0
-
-    def labels(self, described: CellMatrix | CellTable) -> pl.DataFrame:
-        """Each cell's `barcode`, `cell_type` and `replicate`."""
-        columns = {
-            "barcode": described.barcodes,
-            "cell_type": _as_labels(described.annotation(self.group_by, "--group-by")),
-            "replicate": pl.repeat("", len(described.barcodes), eager=True),
-        }
-        if self.replicate_by is not None:
-            donors = described.annotation(self.replicate_by, "--replicate-by")
-            columns["replicate"] = _as_labels(donors)
-        return pl.DataFrame(columns, dict.fromkeys(columns, pl.String))
-
-
-def _as_labels(values: pl.Series) -> pl.Series:
-    """Undoes what pandas does to a column with gaps: 3 becomes 3.0, and a gap as text `nan`."""
-    labels = values.replace(["nan", "NA", "<NA>"], None)
-    if labels.str.contains(r"^\d+\.0$").all():
-        return labels.str.strip_suffix(".0")
-    return labels
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,12 +50,12 @@ class Assignment:
     """The fewest cells that a group may have."""
     notes: list[str]
 
-    def only(self, is_present: Bools, lack: str) -> Assignment:
-        """Without the cells that the data turned out not to have."""
+    def only(self, is_present: Bools) -> Assignment:
+        """Without the cells that turned out to have no reads."""
         absent = int(((self.sample_of_cell >= 0) & ~is_present).sum())
         if not absent:
             return self
-        notes = [*self.notes, f"{absent:,} of the listed cells {lack}."]
+        notes = [*self.notes, f"{absent:,} of the listed cells have no fragment."]
         return replace(
             self, sample_of_cell=np.where(is_present, self.sample_of_cell, -1), notes=notes
         )
@@ -103,61 +89,38 @@ class Assignment:
         if values.kind != "counts":
             notes.append(
                 "The cells' values are not whole numbers. Raw counts are better than TF-IDF or "
-                "logarithms: if a layer has them, name it with --layer."
+                "logarithms: if a layer or .raw has them, name it with --layer."
             )
         return Counts(samples, values, features.regions, features.ids, name, notes=tuple(notes))
 
 
-def sum_cells(matrix: CellMatrix, grouping: Grouping) -> Counts:
-    """The counts of a matrix's groups of cells."""
-    ledger.read_as(matrix.name, f"cells in {matrix.reading}", len(matrix.barcodes))
-    if not matrix.is_peak.all():
-        ledger.kept(matrix.name, "features that are peaks", int(matrix.is_peak.sum()))
-    if grouping.cells is None:
-        labels = grouping.labels(matrix)
-    else:
-        table = CellTable(grouping.cells, grouping.group_by)
-        labels = _joined(matrix, table, grouping)
-    assignment = assign(labels, grouping)
-    ledger.kept(matrix.name, "cells in a group", int((assignment.sample_of_cell >= 0).sum()))
-    sums = matrix.sums(assignment.sample_of_cell, assignment.samples.height)
-    return assignment.counts(sums, matrix.features, matrix.name)
+def assign(barcodes: pl.Series, obs: pl.DataFrame, grouping: Grouping, name: str) -> Assignment:
+    """Gives each labelled cell of a group that is large enough its sample.
 
-
-def _joined(matrix: CellMatrix, table: CellTable, grouping: Grouping) -> pl.DataFrame:
-    """The table's labels, in the order of the matrix's cells."""
-    table.check_distinct(table.barcodes)
-    labels, barcodes = grouping.labels(table), matrix.barcodes.to_frame("barcode")
-    if matrix.barcodes.is_duplicated().any():
-        twice = matrix.barcodes.filter(matrix.barcodes.is_duplicated())[0]
-        raise InputError(f"{matrix.name}: has the barcode {twice!r} twice. Make them unique.")
-    unmatched = labels.join(barcodes, on="barcode", how="anti", maintain_order="left")["barcode"]
-    others = barcodes.join(labels, on="barcode", how="anti", maintain_order="left")["barcode"]
-    # Either side may be a part of the other. If both have much left over, the spellings differ.
-    if min(len(unmatched), len(others)) > labels.height - len(unmatched):
-        raise barcode_mismatch(
-            table.table.name, unmatched.to_list(), labels.height, matrix.name, others.to_list()
-        )
-    return barcodes.join(labels, on="barcode", how="left", maintain_order="left")
-
-
-def assign(labels: pl.DataFrame, grouping: Grouping) -> Assignment:
-    """Gives each labelled cell of a group that is large enough its sample."""
+    `obs` has a row for each barcode, and errors call it `name`.
+    """
+    kinds = [_labels(obs, heading, "--group-by", name) for heading in grouping.group_by]
+    donors = grouping.replicate_by and _labels(obs, grouping.replicate_by, "--replicate-by", name)
+    cells = barcodes.to_frame("barcode").with_columns(
+        cell_type=pl.concat_str(list(map(pl.lit, kinds)), separator="_"),
+        replicate=pl.lit(donors if isinstance(donors, pl.Series) else ""),
+    )
     keys = ["cell_type", "replicate"]
-    cells = labels.with_row_index("cell").drop_nulls(keys).filter(pl.col("cell_type") != "")
+    cells = cells.with_row_index("cell").drop_nulls(keys)
     notes = []
-    if cells.height < labels.height:
-        notes.append(f"{labels.height - cells.height:,} cells have no group and were left out.")
+    if cells.height < len(barcodes):
+        notes.append(f"{len(barcodes) - cells.height:,} cells have no group and were left out.")
     sizes = cells.group_by(keys).len("cells").sort(keys)
     least = max(grouping.min_cells, 1 if grouping.replicate_by else 2)
     small = sizes.filter(pl.col("cells") < least)
+    option = " ".join(f"--group-by {heading}" for heading in grouping.group_by)
     if small.height == sizes.height:
         raise InputError(
-            f"--group-by {grouping.group_by}: no group has {least} cells. Is it a column of cell "
-            "types? --min-cells lowers the limit."
+            f"{option}: no group has {least} cells. Is it a column of cell types? --min-cells "
+            "lowers the limit."
         )
     if sizes.height - small.height > MAX_GROUPS:
-        raise InputError(f"--group-by {grouping.group_by}: gives over {MAX_GROUPS:,} groups.")
+        raise InputError(f"{option}: gives over {MAX_GROUPS:,} groups.")
     if small.height:
         names = (f"{f'{kind} {donor}'.strip()} ({size})" for kind, donor, size in small.rows())
         notes.append(f"Left out, with fewer than {least} cells: {listed(names)}.")
@@ -167,17 +130,37 @@ def assign(labels: pl.DataFrame, grouping: Grouping) -> Assignment:
         cells = cells[np.random.default_rng(grouping.seed).permutation(cells.height)]
         half = pl.int_range(pl.len()).over("cell_type") % 2 + 1
         cells = cells.with_columns(replicate=half.cast(pl.String))
-    groups = cells.group_by(keys).agg("cell").sort(keys)
-    sample_of_cell = np.full(labels.height, -1, np.int32)
-    for sample, members in enumerate(groups["cell"]):
-        sample_of_cell[members.to_numpy()] = sample
-    return Assignment(_samples(groups, grouping), sample_of_cell, least, notes)
+    cells = cells.sort(keys)
+    sample_of_cell = np.full(len(barcodes), -1, np.int32)
+    sample_of_cell[cells["cell"].to_numpy()] = cells.select(pl.struct(keys).rle_id()).to_series()
+    # A lone column of cell types would only repeat `cell_type`.
+    obs = obs.drop(kinds[0].name) if len(kinds) == 1 and kinds[0].name != "group" else obs
+    return Assignment(_samples(cells, obs, grouping), sample_of_cell, least, notes)
 
 
-def _samples(groups: pl.DataFrame, grouping: Grouping) -> pl.DataFrame:
+def _labels(obs: pl.DataFrame, heading: str, option: str, name: str) -> pl.Series:
+    """A column of labels, spelled as a sheet's would be."""
+    column = column_named(obs, heading)
+    if column is None:
+        known = listed(filter(None, obs.columns)) or "none"
+        raise InputError(
+            f"{option}: {name} has no column {heading!r}. It has {known}. A table of "
+            "barcodes with that column can be given as --cells."
+        )
+    # In a column with gaps, pandas makes 3.0 of 3, and may make text of the gaps.
+    labels = tidied_labels(
+        column.cast(pl.String).str.strip_chars().replace(["", "nan", "<NA>"], None)
+    )
+    return labels.str.strip_suffix(".0") if labels.str.contains(r"^\d+\.0$").all() else labels
+
+
+def _samples(cells: pl.DataFrame, obs: pl.DataFrame, grouping: Grouping) -> pl.DataFrame:
+    """The samples of the cells, with each column of `obs` that is constant within every sample."""
     column, joint = ("replicate", "_") if grouping.replicate_by else (HALF, "_half")
-    columns = {
-        "cell_type": groups["cell_type"].to_list(),
-        column: groups["replicate"].to_list(),
-    }
-    return sample_table(groups["cell_type"] + joint + groups["replicate"], **columns)
+    name = pl.concat_str("cell_type", "replicate", separator=joint)
+    own = cells.select(name.alias("sample"), "cell_type", pl.col("replicate").alias(column))
+    if own["sample"].n_unique() < own.n_unique():
+        raise InputError("--replicate-by: two samples would have one name. Rename a cell type.")
+    obs = obs.rename(lambda name: f"cells_{name}" if plain_name(name) in _OWN_HEADINGS else name)
+    known = [each.gather(cells["cell"]) for each in obs if each.name and each.count()]
+    return samples_of_rows(beside(own, pl.DataFrame(known)))

@@ -1,72 +1,105 @@
 """Sums a cells-by-features matrix over groups of cells, a slice at a time.
 
-The slices come alike from arrays in memory and from the data sets of an HDF5 file.
+The slices come alike from NumPy, SciPy and Dask arrays, and from those of HDF5 and Zarr.
 """
 
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from epiarbor import _core
-from epiarbor.io.counts.cells import check_size
 from epiarbor.runtime.arrays import Floats32, Ints, Ints32
 from epiarbor.runtime.errors import InputError
 
 # Each slice draws all the sums through the cache, so slices are large.
 _ENTRIES_AT_ONCE = 1 << 23
+_MISFIT = "its rows and columns do not fit its lists of cells and regions."
 
 
-class Sliced(Protocol):
-    """An array, or a data set that reads the part that is asked for."""
+def matrix_sums(matrix: Any, features: int, groups: Ints32, count: int) -> Floats32:
+    """Groups by features from a matrix with a row a cell, dense or sparse."""
+    if hasattr(matrix, "compute"):
+        bounds = np.cumsum([0, *matrix.chunks[0]])
+        blocks = map(slice, bounds[:-1], bounds[1:])
+        sums = (matrix_sums(matrix[at].compute(), features, groups[at], count) for at in blocks)
+        return sum(sums, np.zeros((count, features), np.float32))
+    if sparse := _sparse_parts(matrix):
+        return _sparse_sums(*sparse, features, groups, count)
+    return dense_sums(matrix, features, groups, count)
 
-    def __getitem__(self, part: slice, /) -> NDArray[Any]: ...
-    def __len__(self) -> int: ...
+
+def first_values(matrix: Any) -> NDArray[Any]:
+    """Some thousand of a matrix's values."""
+    if hasattr(matrix, "compute"):
+        matrix = matrix[:16].compute()
+    sparse = _sparse_parts(matrix)
+    return np.asarray(sparse[0][2][:4096] if sparse else matrix[:16]).ravel()
 
 
-class _Reader:
-    """Reads slices. Those of a file go to one buffer, as fresh memory costs more than the read."""
+def _sparse_parts(matrix: Any) -> tuple[list[Any], bool] | None:
+    """The `indptr`, `indices` and `data` of a sparse matrix, and whether its lines are cells."""
+    names = ("indptr", "indices", "data")
+    if hasattr(matrix, "tocsr"):
+        matrix = matrix if matrix.format == "csc" else matrix.tocsr()
+        return [getattr(matrix, name) for name in names], matrix.format == "csr"
+    stored = getattr(matrix, "group", matrix)
+    if not hasattr(stored, "require_group"):
+        return None
+    # 10x Genomics states no encoding, and stores cell after cell.
+    return [stored[name] for name in names], "csc" not in str(stored.attrs.get("encoding-type"))
+
+
+class _Slices:
+    """Reads slices. Those of HDF5 go to one buffer, as fresh memory costs more than the read."""
 
     def __init__(self, source: Any) -> None:
-        self._source, self._buffer = source, np.empty(_ENTRIES_AT_ONCE, source.dtype)
+        self._source, self._buffer = source, np.empty(0, source.dtype)
 
-    def __call__(self, part: slice) -> NDArray[Any]:
-        length = part.stop - part.start
-        if not hasattr(self._source, "read_direct") or not 0 < length <= len(self._buffer):
-            return np.asarray(self._source[part])
-        self._source.read_direct(self._buffer[:length], part)
+    def __call__(self, start: int, stop: int) -> NDArray[Any]:
+        source = self._source
+        if not hasattr(source, "read_direct") or start == stop:
+            return np.asarray(source[start:stop])
+        if source.compression == "gzip" and not (source.fletcher32 or source.scaleoffset):
+            # HDF5 itself inflates on one thread, and with a slower library.
+            (length,) = source.chunks
+            firsts = range(start - start % length, stop, length)
+            stored = [source.id.read_direct_chunk((first,)) for first in firsts]
+            if not any(skipped_filters for skipped_filters, _ in stored):
+                room = self._room(len(firsts) * length)
+                width = source.dtype.itemsize if source.shuffle else 1
+                chunks = [chunk for _, chunk in stored]
+                _core.counting.inflate_chunks(chunks, width, room.view(np.uint8))
+                return room[start - firsts[0] : stop - firsts[0]]
+        room = self._room(stop - start)
+        source.read_direct(room, slice(start, stop))
+        return room
+
+    def _room(self, length: int) -> NDArray[Any]:
+        if len(self._buffer) < length:
+            self._buffer = np.empty(length + length // 4, self._buffer.dtype)
         return self._buffer[:length]
 
 
-def compressed_sums(
-    parts: tuple[Sliced, Sliced, Sliced],
-    are_cells: bool,
-    features: int,
-    groups: Ints32,
-    count: int,
+def _sparse_sums(
+    parts: list[Any], are_cells: bool, features: int, groups: Ints32, count: int
 ) -> Floats32:
-    """Groups by features from the `indptr`, `indices` and `data` of lines of cells or features."""
-    check_size(count, features)
     pointers, indices, data = parts
     bounds: Ints = np.asarray(pointers[:], np.int64)
-    lines = len(groups) if are_cells else features
-    if (
-        len(bounds) != lines + 1
-        or (np.diff(bounds) < 0).any()
-        or bounds[-1] > min(len(indices), len(data))
-    ):
-        raise InputError("its rows and columns do not fit its lists of cells and regions")
+    lines, stored = len(groups) if are_cells else features, min(indices.shape[0], data.shape[0])
+    if len(bounds) != lines + 1 or (np.diff(bounds, prepend=0, append=stored) < 0).any():
+        raise InputError(_MISFIT)
     sums = np.zeros((count, features) if are_cells else (features, count), np.float32)
-    read_indices, read_data = _Reader(indices), _Reader(data)
+    read_indices, read_data = _Slices(indices), _Slices(data)
     first = 0
     while first < lines:
         fitting = int(np.searchsorted(bounds, bounds[first] + _ENTRIES_AT_ONCE, "right")) - 1
         last = max(fitting, first + 1)
-        entries = slice(int(bounds[first]), int(bounds[last]))
+        entries = int(bounds[first]), int(bounds[last])
         part = (
             bounds[first : last + 1] - bounds[first],
-            np.ascontiguousarray(read_indices(entries), np.int32),
-            np.ascontiguousarray(read_data(entries), np.float32),
+            np.ascontiguousarray(read_indices(*entries), np.int32),
+            np.ascontiguousarray(read_data(*entries), np.float32),
         )
         if are_cells:
             _core.counting.add_lines(part, groups[first:last], True, sums)
@@ -76,9 +109,10 @@ def compressed_sums(
     return sums if are_cells else sums.T
 
 
-def dense_sums(matrix: Sliced, features: int, groups: Ints32, count: int) -> Floats32:
+def dense_sums(matrix: Any, features: int, groups: Ints32, count: int) -> Floats32:
     """Groups by features from a dense matrix with a row a cell."""
-    check_size(count, features)
+    if matrix.shape != (len(groups), features):
+        raise InputError(_MISFIT)
     sums = np.zeros((count, features), np.float32)
     step = max(1, _ENTRIES_AT_ONCE // 2 // max(features, 1))
     for first in range(0, len(groups), step):

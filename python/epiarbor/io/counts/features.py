@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,7 +16,7 @@ from epiarbor.runtime.arrays import Bools
 LOCUS = r"^(.+)[:_.\-](\d[\d,]*)[:_.\-](\d[\d,]*)(?::[-+*])?$"
 # Most names are of this form, which needs no backtracking and is several times as quick.
 _PLAIN_LOCUS = r"^([0-9A-Za-z]+)[:_.\-]([0-9]+)[:_.\-]([0-9]+)$"
-TYPE_COLUMNS = ("feature_types", "feature_type")
+_FEWEST_PEAKS = 20
 _NARROWEST_TYPICAL_REGION = 10
 _FEWEST_STARTS = 1000
 
@@ -34,6 +33,11 @@ class Features:
             None if self.regions is None else self.regions.filter(keep),
             None if self.ids is None else self.ids.filter(keep),
         )
+
+    def equals(self, other: Features) -> bool:
+        if self.regions is not None and other.regions is not None:
+            return self.regions.equals(other.regions)
+        return self.ids is not None and other.ids is not None and self.ids.equals(other.ids)
 
 
 def loci(names: pl.Series) -> pl.DataFrame:
@@ -79,31 +83,35 @@ def strays_among_loci(names: pl.Series) -> Bools:
     return np.zeros(len(names), bool)
 
 
-def described_features(
-    names: pl.Series,
-    types: pl.Series | None,
-    columns: Sequence[str] = (),
-    read_column: Callable[[str], pl.Series] = pl.Series,
-) -> tuple[Features, Bools]:
+def described_features(var: pl.DataFrame) -> tuple[Features, Bools]:
     """The peaks of a matrix of cells, and which of its features they are.
 
-    A multiome matrix also has genes, which its `types` tell. Where the names spell no
-    coordinates, these may be among the `columns` that describe the features.
+    `var` has the features' names first. A multiome matrix also has genes, told by their type or by
+    names that spell no coordinates. If no names do, the coordinates may be in other columns.
     """
+    names = var.to_series()
+    columns = {plain_name(column.name): column.cast(pl.String) for column in var}
     is_peak = np.ones(len(names), bool)
-    if types is not None and (types == "Peaks").any():
-        is_peak = (types == "Peaks").fill_null(False).to_numpy()
+    for heading in ("featuretypes", "featuretype", "modality"):
+        if heading in columns:
+            is_typed = columns[heading].str.contains("(?i)^(peaks?|atac)$").fill_null(False)
+            is_peak = is_typed.to_numpy() if is_typed.any() else is_peak
     features = features_named(names.filter(is_peak))
-    if features.regions is None and (strays := strays_among_loci(names)).any():
-        is_peak = is_peak & ~strays
-        features = features_named(names.filter(is_peak))
-    by_name = {plain_name(column): column for column in columns}
-    headings = [
-        next((by_name[name] for name in spellings if name in by_name), "")
+    if features.regions is not None:
+        return features, is_peak
+    # A few genes have names that read as coordinates, such as KRTAP9-2-1.
+    widths = loci(names).select(pl.col("end") - pl.col("start")).to_series()
+    is_locus = is_peak & (widths >= _NARROWEST_TYPICAL_REGION).fill_null(False).to_numpy()
+    if is_locus.sum() > min(_FEWEST_PEAKS, len(names) // 2):
+        placed = features_named(names.filter(is_locus))
+        if placed.regions is not None:
+            return placed, is_locus
+    sides = [
+        next((columns[name] for name in spellings if name in columns), None)
         for spellings in (layouts.CHROM_NAMES, layouts.START_NAMES, layouts.END_NAMES)
     ]
-    if features.regions is not None or not all(headings):
+    chrom, start, end = sides
+    if chrom is None or start is None or end is None:
         return features, is_peak
-    chrom, start, end = (read_column(heading).filter(is_peak) for heading in headings)
-    placed = features_named(chrom + ":" + start + "-" + end)
+    placed = features_named((chrom + ":" + start + "-" + end).filter(is_peak))
     return (features if placed.regions is None else placed), is_peak

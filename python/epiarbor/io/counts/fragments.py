@@ -1,105 +1,97 @@
-"""Fragments files: a line for each sequenced fragment, with the barcode of its cell."""
+"""Fragments files: a line for each sequenced fragment, most often with the barcode of its cell."""
 
 import os
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from epiarbor import _core
-from epiarbor.genome.chromosomes import chromosome_key, sort_key
-from epiarbor.io.counts.cells import MAX_SUM_BYTES, check_size
-from epiarbor.io.counts.streams import pieces_of
-from epiarbor.io.tables.text import PathLike
-from epiarbor.runtime import ledger
-from epiarbor.runtime.arrays import Bools, Floats32
-from epiarbor.runtime.errors import InputError
+from epiarbor.io.counts.counter import Counter
+from epiarbor.io.layouts import is_interval_row
+from epiarbor.io.tables.cells import Column, Keys
+from epiarbor.io.tables.layout import Shape
+from epiarbor.io.tables.streams import head_of, stream_table
+from epiarbor.io.tables.text import PathLike, named_errors
+from epiarbor.runtime import ledger, progress
 
-TILE = 500
-_fragment = re.compile(rb"(?m)^[^\t#]+\t\d+\t\d+\t([^\t\n]*[^\d.\s][^\t\n]*)(\t\d+(\t[-+.])?)?\r?$")
+_SHAPE = Shape(
+    "a chromosome, a start, an end and a barcode",
+    is_header=lambda names: False,
+    is_row=lambda fields: is_interval_row(fields[:3]),
+)
+# Start, end and any barcode. A fourth field that is a number is the value of a bedGraph.
+_fragment = re.compile(
+    r"(?m)^[^\s#]+\t(\d+)\t(\d+)(?:\t(?![-+]?\d[-+\d.e]*\r?$)([^\t\r\n]+)(?:\t\d+(?:\t[-+.])?)?)?\r?$"
+)
+_has_bases = re.compile(r"[ACGT]{12}").search
+_STANDARD_NAME = re.compile(
+    r"(?i)[._-]?((atac_)?(fragments?|possorted_bam)|filtered_(peak|feature)_bc_matrix|^outs)?"
+    r"(\.(tsv|bed|txt|bam|h5|h5ad|h5mu|zarr))?(\.(b?gz|zst))?$"
+)
 
 
-def first_barcode(head: bytes) -> str | None:
-    """The barcode of the first line, if a file starts as fragments do."""
-    found = _fragment.search(head)
-    return found[1].decode(errors="replace") if found else None
+def holds_fragments(name: str, head: bytes, is_to_be_counted: bool) -> bool:
+    """Whether a file is one of fragments, by its barcodes or its name.
+
+    If regions were given, it is enough that its rows overlap, as peaks and signal do not.
+    """
+    rows = _fragment.findall(head.decode(errors="replace"))
+    name = os.path.basename(name).lower()
+    if rows and (_has_bases(rows[0][2]) or ("frag" in name and "peak" not in name)):
+        return True
+    spans = ((int(start), int(end)) for start, end, _ in rows)
+    return is_to_be_counted and any(a[0] <= b[0] < a[1] for a, b in pairwise(spans))
 
 
 def library_name(path: PathLike) -> str:
-    """What a file is called apart from `fragments.tsv.gz`, or else its folder above `outs`."""
+    """What a file is called apart from `fragments.tsv.gz` and the like, or else its folder."""
     file = Path(os.path.abspath(path))
-    stem = re.sub(
-        r"(?i)[._-]?(atac_)?(fragments?)?(\.(tsv|bed|txt))?(\.(b?gz|zst))?$", "", file.name
-    )
-    return stem or next((folder.name for folder in file.parents if folder.name != "outs"), "")
+    stems = (_STANDARD_NAME.sub("", each.name) for each in (file, *file.parents))
+    return next(filter(None, stems), file.name)
 
 
-@dataclass(frozen=True)
-class Seen:
-    """What one file showed of the cells that were looked for."""
+class FragmentsFile:
+    """A file whose fragments count twice: at their first and at their last base."""
 
-    has_fragments: Bools
-    fragments: int
-    fragments_of_cells: int
-    strangers: list[str]
-    """A few barcodes that were not looked for."""
+    def __init__(self, path: PathLike) -> None:
+        self.name = os.fspath(path)
+        self.chromosomes: set[str] = set()
 
+    def first_barcodes(self) -> pl.Series:
+        rows = _fragment.findall(head_of(self.name, 1 << 20).decode(errors="replace"))
+        return pl.Series([barcode for _, _, barcode in rows[:-1] if barcode], dtype=pl.String)
 
-class InsertionCounter:
-    """Counts each fragment's first and last base for its sample: in regions, or else in tiles."""
-
-    def __init__(self, samples: int, regions: pl.DataFrame | None) -> None:
-        self._samples, self._regions = samples, regions
-        self._numbers: dict[str, int] = {}
-        self._spellings: list[str] = []
-        self.chromosomes_seen: set[str] = set()
-        if regions is None:
-            self._insertions = _core.counting.Insertions.in_tiles(TILE, samples, MAX_SUM_BYTES)
-            return
-        check_size(samples, regions.height)
-        names = regions["chrom"].unique(maintain_order=True)
-        numbers = regions["chrom"].replace_strict(names, list(map(self._number_of, names)))
-        columns = (numbers, regions["start"], regions["end"])
-        chromosomes, starts, ends = (column.cast(pl.UInt64).to_numpy() for column in columns)
-        self._insertions = _core.counting.Insertions.in_regions(chromosomes, starts, ends, samples)
-
-    def add(self, path: PathLike, barcodes: Sequence[str], samples: Sequence[int]) -> Seen:
-        """Counts one file's fragments with these barcodes, each for its sample."""
-        name = os.fspath(path)
-        file = _core.counting.Fragments(list(barcodes), list(samples), self._seen_number)
-        for lines in pieces_of(path):
-            try:
-                file.feed(lines, self._insertions)
-            except InputError as error:
-                raise InputError(f"{name}, {error.args[0]}") from None
-        if not file.fragments:
-            raise InputError(f"{name}: the file has no fragments.")
-        ledger.read_as(name, "fragments", file.fragments)
-        ledger.kept(name, "of cells in a group", file.fragments_of_cells)
-        has_fragments = np.array(file.is_seen, bool)
-        return Seen(has_fragments, file.fragments, file.fragments_of_cells, file.strangers)
-
-    def finish(self) -> tuple[pl.DataFrame, Floats32]:
-        """The regions, or the tiles that have an insertion, and samples by those."""
-        if self._regions is not None:
-            return self._regions, self._insertions.of_regions().reshape(self._samples, -1)
-        names = self._spellings
-        order = sorted(range(len(names)), key=lambda number: sort_key(names[number]))
-        numbers, starts, sums = self._insertions.of_tiles(order)
-        chrom = pl.Series(names, dtype=pl.String).gather(numbers)
-        tiles = pl.DataFrame({"chrom": chrom, "start": starts.view(np.int64)})
-        return tiles.with_columns(end=pl.col("start") + TILE), sums.reshape(self._samples, -1)
-
-    def _seen_number(self, name: str) -> int:
-        self.chromosomes_seen.add(name)
-        return self._number_of(name)
-
-    def _number_of(self, name: str) -> int:
-        """One number for all spellings of a chromosome."""
-        number = self._numbers.setdefault(chromosome_key(name), len(self._numbers))
-        if number == len(self._spellings):
-            self._spellings.append(name)
-        return number
+    def count(self, counter: Counter, whose: int | pl.DataFrame) -> tuple[pl.Series, float]:
+        """As `BamFile.count`."""
+        progress.step(f"Counting {os.path.basename(self.name)}")
+        columns = {"chrom": Column(0, "label", required=True)}
+        columns |= {"start": Column(1, "integer", True), "end": Column(2, "integer", True)}
+        if isinstance(whose, int):
+            barcodes, samples = pl.Series(dtype=pl.String), np.array([whose], np.int32)
+        else:
+            # The last place is for all other barcodes.
+            barcodes, samples = whose["barcode"], np.append(whose["sample"], np.int32(-1))
+            columns["cell"] = Column(3, "key", keys=Keys(barcodes.to_list()))
+        reads, inside = np.zeros(len(samples), np.int64), 0
+        for table in stream_table(self.name, _SHAPE):
+            if table.width < len(columns):
+                raise table.error(0, "has no barcode. Without --cells, the file is one sample.")
+            rows = table.read(columns)
+            if wrong := ((rows["end"] <= rows["start"]) | (rows["start"] < 0)).arg_true().to_list():
+                _, start, end, *_ = rows.row(wrong[0])
+                cause = f"end ({end}) is not after start ({start}), or that is negative."
+                raise table.error(wrong[0], cause)
+            self.chromosomes.update(rows["chrom"].unique())
+            places = rows.get_column("cell", default=pl.zeros(rows.height, pl.UInt32, eager=True))
+            cells = places.fill_null(len(barcodes)).to_numpy()
+            reads += np.bincount(cells, minlength=len(reads))
+            with named_errors(self.name):
+                inside += counter.kernel.add_fragments(counter.numbered(rows), samples.take(cells))
+        ledger.read_as(self.name, "fragments", reads.sum())
+        of_samples = reads[samples >= 0].sum()
+        if not isinstance(whose, int):
+            ledger.kept(self.name, "of cells in a group", of_samples)
+        ledger.kept(self.name, "in regions", inside)
+        return barcodes.filter(reads[:-1] > 0), of_samples / reads.sum()

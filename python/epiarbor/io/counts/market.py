@@ -2,27 +2,27 @@
 
 import os
 import re
-from dataclasses import dataclass
-from itertools import chain
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from epiarbor.io.counts.cells import CellMatrix, check_size
+from epiarbor import _core
+from epiarbor.io.counts.cells import CellMatrix
 from epiarbor.io.counts.features import Features, described_features
-from epiarbor.io.counts.streams import pieces_of
 from epiarbor.io.intervals import open_intervals
 from epiarbor.io.layouts import is_interval_row
-from epiarbor.io.tables.layout import plain_name
-from epiarbor.io.tables.text import PathLike, Text, read_text
+from epiarbor.io.tables.cells import Column
+from epiarbor.io.tables.layout import SPACES, Shape, plain_name
+from epiarbor.io.tables.streams import head_of, stream_table
+from epiarbor.io.tables.text import PathLike, Text, named_errors, read_text
 from epiarbor.runtime.arrays import Bools, Floats32, Ints32
 from epiarbor.runtime.errors import InputError
 from epiarbor.runtime.parallel import located
 
 _HEAD = re.compile(
-    rb"(?i)%%MatrixMarket matrix coordinate (?P<field>\w+) general\s*\n(%.*\n\s*)*"
-    rb"\s*(?P<rows>\d+)\s+(?P<columns>\d+)\s+(?P<entries>\d+)"
+    rb"(?i)%%MatrixMarket\s+matrix\s+coordinate\s+(?P<field>\S+)\s+general\s*\n(%.*\n\s*)*"
+    rb"\s*(?P<rows>\d+)\s+(?P<columns>\d+)\s+(?P<entries>\d+).*\n?"
 )
 _COMPRESSED = r"(\.(gz|bz2|xz|zst))?"
 _BARCODE_LISTS = ("barcodes", "cells")
@@ -50,33 +50,43 @@ class MarketFolder(CellMatrix):
 
     def all_sums(self, groups: Ints32, count: int) -> Floats32:
         cells, features = len(self.barcodes), len(self.is_peak)
-        check_size(count, features)
-        pieces = pieces_of(self._matrix)
-        head = _Head.of(self._matrix, next(pieces, b""))
-        if head.shape not in ((features, cells), (cells, features)):
+        head = _HEAD.match(head_of(self._matrix))
+        if head is None:
             raise InputError(
-                f"{self._matrix}: is {head.shape[0]:,} by {head.shape[1]:,}, but the lists beside "
-                f"it have {features:,} regions and {cells:,} barcodes."
+                f"{self._matrix}, line 1: expected %%MatrixMarket matrix coordinate integer "
+                "general, and then the numbers of rows, columns and entries. Is the file cut short?"
             )
-        sides = ["feature", "cell"] if head.shape[0] == features else ["cell", "feature"]
-        # The last row takes the cells of no group, whose number is -1.
-        sums = np.zeros((count + 1) * features)
-        offsets = groups.astype(np.int64) % (count + 1) * features
-        found = 0
-        for piece in filter(None, map(bytes.strip, chain([head.rest], pieces))):
-            entries = _entries(self._matrix, piece, sides, head.has_values)
-            feature, cell = entries["feature"].to_numpy(), entries["cell"].to_numpy()
-            if not ((feature >= 1) & (feature <= features) & (cell >= 1) & (cell <= cells)).all():
-                raise InputError(f"{self._matrix}: has an entry outside the matrix.")
-            values = entries["value"].to_numpy() if head.has_values else 1.0
-            np.add.at(sums, offsets[cell - 1] + (feature - 1), values)
+        rows, columns, stated = map(int, head.group("rows", "columns", "entries"))
+        if (rows, columns) not in ((features, cells), (cells, features)):
+            raise InputError(
+                f"{self._matrix}: is {rows:,} by {columns:,}, but the lists beside it have "
+                f"{features:,} regions and {cells:,} barcodes."
+            )
+        sides = ["feature", "cell"] if rows == features else ["cell", "feature"]
+        fields = {side: Column(place, "integer", True) for place, side in enumerate(sides)}
+        if head["field"].lower() != b"pattern":
+            fields["value"] = Column(2, "number", True)
+        shape = Shape(
+            f"{len(fields)} numbers",
+            is_header=lambda names: False,
+            is_row=lambda row: len(row) == len(fields),
+            resembles_row=bool,
+            separators=("\t", SPACES),
+        )
+        sums, found = np.zeros((count, features), np.float32), 0
+        for table in stream_table(self._matrix, shape, skip=head.end()):
+            entries = table.read(fields)
+            values = entries["value"].to_numpy() if "value" in fields else np.ones(entries.height)
+            places = entries["cell"].to_numpy(), entries["feature"].to_numpy()
+            with named_errors(str(self._matrix)):
+                _core.counting.add_entries((*places, values), groups, sums)
             found += entries.height
-        if found != head.entries:
+        if found != stated:
             raise InputError(
-                f"{self._matrix}: has {found:,} entries, but its head says {head.entries:,}. "
-                "Was the file cut short?"
+                f"{self._matrix}: has {found:,} entries, but its head says {stated:,}. Was the "
+                "file cut short?"
             )
-        return sums.reshape(-1, features)[:count].astype(np.float32)
+        return sums
 
 
 def is_market(path: Path) -> bool:
@@ -142,40 +152,5 @@ def _features(text: Text) -> tuple[Features, Bools]:
     if is_interval_row(fields[-1].to_list()[:3]):
         regions = open_intervals(text).read().with_columns(pl.col("chrom").cast(pl.String))
         return Features(regions), np.ones(regions.height, bool)
-    return described_features(fields.list.first(), fields.list.get(2, null_on_oob=True))
-
-
-@dataclass(frozen=True)
-class _Head:
-    """What the first lines of an `.mtx` file say, and the text after them."""
-
-    shape: tuple[int, int]
-    entries: int
-    has_values: bool
-    rest: bytes
-
-    @classmethod
-    def of(cls, path: Path, text: bytes) -> "_Head":
-        found = _HEAD.match(text)
-        if found is None:
-            raise InputError(
-                f"{path}, line 1: expected %%MatrixMarket matrix coordinate integer general, and "
-                "then the numbers of rows, columns and entries."
-            )
-        shape = int(found["rows"]), int(found["columns"])
-        has_values = found["field"].lower() != b"pattern"
-        return cls(shape, int(found["entries"]), has_values, text[found.end() :])
-
-
-def _entries(path: Path, lines: bytes, sides: list[str], has_values: bool) -> pl.DataFrame:
-    schema = pl.Schema(dict.fromkeys(sides, pl.Int64))
-    if has_values:
-        schema["value"] = pl.Float64
-    separator = "\t" if b"\t" in lines[:100] else " "
-    try:
-        entries = pl.read_csv(lines, has_header=False, separator=separator, schema=schema)
-    except pl.exceptions.PolarsError as cause:
-        raise InputError(f"{path}: is damaged ({str(cause).splitlines()[0]}).") from None
-    if any(column.null_count() for column in entries):
-        raise InputError(f"{path}: has an entry with too few numbers. Was the file cut short?")
-    return entries
+    var = {"id": fields.list.first(), "feature_type": fields.list.get(2, null_on_oob=True)}
+    return described_features(pl.DataFrame(var))

@@ -20,7 +20,7 @@ impl Compressed<'_> {
 }
 
 fn outside() -> Error {
-    Error::Invalid("an index points outside the matrix".to_owned())
+    Error::Invalid("an index points outside the matrix.".to_owned())
 }
 
 /// Adds lines that are cells to `sums`, which is groups by `features`. Group -1 is left out.

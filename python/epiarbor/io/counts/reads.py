@@ -1,0 +1,99 @@
+"""BAM files: the reads of one sample, or of single cells by their `CB` tag."""
+
+import os
+from itertools import accumulate
+
+import numpy as np
+import polars as pl
+
+from epiarbor import _core
+from epiarbor.io.counts.counter import Counter
+from epiarbor.io.tables.streams import head_of
+from epiarbor.io.tables.text import PathLike, Source, named_errors
+from epiarbor.runtime import ledger, progress
+from epiarbor.runtime.errors import InputError
+from epiarbor.runtime.parallel import located
+
+MIN_MAPQ = 10
+
+
+def is_bam(path: PathLike) -> bool:
+    """Whether a file holds BAM. The other formats of alignments are refused."""
+    name, head = os.fspath(path), head_of(path)
+    if head.startswith(b"CRAM"):
+        raise InputError(
+            f"{name}: is a CRAM file. Convert it with `samtools view -b -T GENOME.fa -o reads.bam "
+            f"{name}`, where GENOME.fa is what the reads were aligned to."
+        )
+    if head.startswith((b"@HD\t", b"@SQ\t")):
+        raise InputError(
+            f"{name}: is a SAM file. Convert it with `samtools view -b -o reads.bam {name}`."
+        )
+    return head.startswith(b"BAM\1")
+
+
+class BamFile:
+    """A file whose header has been read."""
+
+    def __init__(self, path: PathLike, min_mapq: int = MIN_MAPQ) -> None:
+        self.name, self._min_mapq = os.fspath(path), min_mapq
+        self._path = located(self.name)
+        is_bam(path)
+        with named_errors(self.name):
+            self._references = _core.counting.bam_references(self._path)
+        self.lengths = dict(self._references)
+        self.chromosomes = set(self.lengths)
+
+    def first_barcodes(self) -> pl.Series:
+        with named_errors(self.name):
+            return pl.Series(_core.counting.bam_barcodes(self._path), dtype=pl.String)
+
+    def count(self, counter: Counter, whose: int | pl.DataFrame) -> tuple[pl.Series, float]:
+        """Counts the reads for one sample, or for the `sample` of each `barcode` of a frame.
+
+        Returns the barcodes that had a read, and their share of the reads.
+        """
+        chromosomes = counter.numbers_of(name for name, _ in self._references)
+        samples = (
+            whose if isinstance(whose, int) else (list(whose["barcode"]), list(whose["sample"]))
+        )
+        size, title = self._path.stat().st_size, f"Counting {self._path.name}"
+        with named_errors(self.name):
+            file = _core.counting.Bam(self._path, chromosomes, samples, self._min_mapq)
+            done: int | None = 0
+            for percent in progress.track(range(1, 101), title, 100):
+                while done is not None and (percent == 100 or 100 * done < percent * size):
+                    done = file.count(counter.kernel)
+        fates, seen, checksum = file.outcome()
+        Source.opened(self.name, checksum)
+        records, *kept = reversed(list(accumulate(reversed(fates))))
+        steps = ["mapped", "not secondary", "not supplementary", "not failed", "not duplicates"]
+        steps += [f"with MAPQ {self._min_mapq} or more", "with each pair as one"]
+        left = dict(zip(steps, kept, strict=False))
+        reads, of_samples, inside = kept[-3:]
+        if not reads:
+            account = ", ".join(f"{count:,} {step}" for step, count in left.items())
+            raise InputError(f"{self.name}: no read is left of {records:,} records: {account}.")
+        if not isinstance(whose, int):
+            left["of cells in a group"] = of_samples
+        ledger.read_as(self.name, "BAM", records)
+        for step, count in (left | {"in regions": inside}).items():
+            ledger.kept(self.name, step, count)
+        return pl.Series(seen, dtype=pl.String), of_samples / reads
+
+
+def binned_reads(path: PathLike, bin_size: int, min_mapq: int = MIN_MAPQ) -> pl.DataFrame:
+    """The reads in every bin of each chromosome that has any: `chrom`, `start`, `end`, `value`."""
+    file, counter = BamFile(path, min_mapq), Counter(1, bin_size)
+    file.count(counter, 0)
+    tiles, sums = counter.finish()
+    tracks = []
+    for (name,), own in tiles.with_columns(value=sums[0]).group_by("chrom", maintain_order=True):
+        bins = own["start"].to_numpy() // bin_size
+        length = max(file.lengths[name], own["start"][-1] + 1)
+        starts = np.arange(0, length, bin_size)
+        values = np.zeros(len(starts), np.float32)
+        values[bins] = own["value"].to_numpy()
+        ends = np.minimum(starts + bin_size, length)
+        tracks.append(pl.DataFrame({"chrom": name, "start": starts, "end": ends, "value": values}))
+    return pl.concat(tracks)
