@@ -14,12 +14,18 @@ from epiarbor.data.matrix import PeakMatrix, as_runs, empty_bits, pack_row, span
 from epiarbor.data.matrix_values import ValueKind, Values
 from epiarbor.data.samples import rows_of
 from epiarbor.data.verdicts import HALF as HALF
+from epiarbor.data.verdicts import SPIKE_IN
 from epiarbor.data.verdicts import has_halves as has_halves
+from epiarbor.genome.chromosomes import chromosome_key
+from epiarbor.genome.roles import roles
 from epiarbor.io.sheets import sample_table
 from epiarbor.runtime import ledger
 from epiarbor.runtime.arrays import Bools, Floats32, Words
 from epiarbor.runtime.errors import InputError
 from epiarbor.runtime.parallel import map_in_order
+
+# A reference of two species marks one's chromosomes: dm6_chr2L, or chr2L_dm6.
+_OF_A_SPECIES = (r"^(.+?)_+chr", r"^(?:\d+[lr]?|[ivxy]+)_([a-z]{2,6}\d{1,2})$")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -68,7 +74,7 @@ class Counts:
         return self.values.kind
 
     def to_numpy(self) -> Floats32:
-        """Samples by regions."""
+        """Samples by regions, NaN where the input had no number."""
         return self.values.array
 
     def to_polars(self) -> pl.DataFrame:
@@ -81,11 +87,14 @@ class Counts:
             raise InputError(f"a sample is named {clashes[0]!r}, like another column. Rename it.")
         dtype = pl.Int64 if self.kind in ("counts", "binary") else pl.Float32
         rows = zip(self.names, self.values.array, strict=True)
-        return pl.DataFrame(columns + [pl.Series(name, row).cast(dtype) for name, row in rows])
+        columns += [pl.Series(name, row, nan_to_null=True).cast(dtype) for name, row in rows]
+        return pl.DataFrame(columns)
 
     def select(self, names: Iterable[str]) -> Counts:
         """The named samples, in that order."""
         rows = rows_of(self.names, names)
+        if rows == list(range(len(self.names))):
+            return self
         return replace(self, samples=self.samples[rows], values=self.values.select(rows))
 
     def where(self, keep: Bools) -> Counts:
@@ -98,6 +107,24 @@ class Counts:
             regions=None if self.regions is None else self.regions.filter(keep),
             ids=None if self.ids is None else self.ids.filter(keep),
         )
+
+    def without_spike_ins(self) -> Counts:
+        """Without the rows of spike-ins. Each sample's sum of them becomes its `spike_in`."""
+        if self.regions is not None:
+            is_spike_in = self.regions["chrom"].is_in(_spike_ins(self.regions["chrom"]))
+        elif self.ids is not None:
+            is_spike_in = self.ids.str.contains(r"(?i)^(ercc-\d|spike)")
+        else:
+            return self
+        if not is_spike_in.any() or is_spike_in.all():
+            return self
+        counts = self.where(~is_spike_in.to_numpy())
+        ledger.kept(self.name, "regions that are no spike-ins", counts.shape[1])
+        if self.kind == "binary":
+            return counts
+        values = self.values.where(is_spike_in.to_numpy()).array.astype(np.float64)
+        sums = np.nansum(np.exp2(values) if self.kind == "logarithmic" else values, axis=1)
+        return replace(counts, samples=self.samples.with_columns(pl.Series(SPIKE_IN, sums)))
 
     def by_cell_type(self) -> Counts:
         """One sample for each cell type: the sum of its raw counts, or else the mean."""
@@ -120,13 +147,28 @@ class Counts:
             return ranked_matrix(self.samples, self.values, ids=self.ids)
         chromosomes, spans = spans_of(self.regions)
         order = np.lexsort((spans[:, 1], spans[:, 0]))
-        values = replace(self.values, array=self.values.array.take(order, axis=1))
+        values = self.values
+        if (order[1:] < order[:-1]).any():
+            values = replace(values, array=values.array.take(order, axis=1))
         return ranked_matrix(self.samples, values, chromosomes, spans[order])
 
     def on(self, matrix: PeakMatrix, name: str = "the tree") -> PeakMatrix:
         """As `to_matrix`, but in the regions of another matrix, which errors call `name`."""
         carried = values_on(self, matrix, name)
         return ranked_matrix(self.samples, carried, matrix.chromosomes, matrix.spans, matrix.ids)
+
+
+def _spike_ins(chrom: pl.Series) -> list[str]:
+    """The sequences that are named as spike-ins, or as another species than most regions are on."""
+    rows = chrom.value_counts().sort("chrom")
+    keys = [chromosome_key(name) for name in rows["chrom"]]
+    rows = rows.with_columns(
+        role=pl.Series(roles(keys, rows["count"].to_list())),
+        species=pl.coalesce(*map(pl.Series(keys).str.extract, _OF_A_SPECIES), pl.lit("")),
+    )
+    is_foreign = pl.col("count").sum().over("species") < pl.col("count").sum() / 2
+    is_marked = (pl.col("role") == "spike-in") | ((pl.col("species") != "") & is_foreign)
+    return rows.filter(is_marked)["chrom"].to_list()
 
 
 def ranked_matrix(

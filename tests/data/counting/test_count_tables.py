@@ -149,12 +149,17 @@ def test_groups_are_matched_by_name_in_any_order_and_as_r_spells_them():
         ea.read_counts(TRUTH, groups=wrong)
 
 
-def test_rows_with_a_gap_are_left_out_and_accounted_for():
-    gaps = TRUTH.with_columns(TRUTH["B_1"].scatter([3, 5], None))
+def test_a_missing_number_leaves_its_row_to_the_other_samples():
+    gaps = TRUTH.with_columns(TRUTH["B_1"].scatter([3, 5], None), TRUTH["T_1"].scatter(5, None))
+    counts = ea.read_counts(gaps)
+    assert_frame_equal(
+        counts.to_polars(), gaps.with_row_index().filter(pl.col("index") != 5)[:, 1:]
+    )
     result = ea.infer_tree(gaps, bootstrap=0)
     steps = dict(result.tables["inputs"].select("step", "rows").rows())
-    assert (steps["read"], steps["with a number for each sample"]) == (80, 78)
-    assert any("2 regions lack" in note for note in result.summary["notes"])
+    assert (steps["read"], steps["with a number for most samples"]) == (80, 79)
+    assert np.isnan(result.matrix.values.array).sum() == 1
+    assert not result.matrix.to_numpy()[np.isnan(result.matrix.values.array)].any()
 
 
 @pytest.mark.parametrize(
@@ -165,7 +170,7 @@ def test_rows_with_a_gap_are_left_out_and_accounted_for():
         (tsv(TRUTH[:5]) + "chr1\n", "line 7: has 1 fields"),
         (WRITERS["pandas"](TRUTH) + "Total,1,2,3,4\n", "line 82: 'Total' is no region"),
         (tsv(TRUTH).replace("B_2", "B_1"), "duplicate sample 'B_1'"),
-        (tsv(TRUTH.with_columns(mappability=0.5)), "--drop mappability"),
+        (tsv(TRUTH.with_columns(share=pl.col("B_1") / 7)), "--drop share"),
         (
             tsv(TRUTH.select(LOCUS, *NAMES).transpose(column_names="chrom", include_header=True)),
             "Transpose",

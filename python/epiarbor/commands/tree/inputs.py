@@ -11,13 +11,13 @@ from epiarbor.data.counting.reading import CountsLike
 from epiarbor.data.counts import Counts
 from epiarbor.data.matrix import PeakMatrix
 from epiarbor.data.peaks import Peaks
-from epiarbor.data.timing.as_counts import timing_counts
 from epiarbor.data.tracks import read_tracks
 from epiarbor.data.verdicts import has_halves
 from epiarbor.genome import chromosomes as chromosome_names
 from epiarbor.phylo.distances.plain import Distances
 from epiarbor.runtime import ledger
 from epiarbor.runtime.errors import InputError
+from epiarbor.timing.as_counts import timing_counts
 
 # Most tiles of a genome are background. This many hold the peaks of a tissue several times over.
 MOST_TILES = 250_000
@@ -44,7 +44,8 @@ def open_input(options: TreeOptions, mark: str | None) -> OpenedInput:
     notes = list(found.notes)
     if has_halves(found.samples):
         notes.append(HALVES_NOTE)
-    return OpenedInput(_informative(_on_chromosomes(found, options)).to_matrix(), notes)
+    counts = _on_chromosomes(found.without_spike_ins(), options)
+    return OpenedInput(_informative(counts).to_matrix(), notes)
 
 
 def _opened(options: TreeOptions, mark: str | None) -> Opened:
@@ -70,20 +71,16 @@ def _on_chromosomes(counts: Counts, options: TreeOptions) -> Counts:
 
 def _informative(counts: Counts) -> Counts:
     """Without the regions that are empty in all samples, and of tiles only the strongest."""
-    array = counts.to_numpy()
     if counts.kind == "timing":
         return counts
-    if counts.kind == "logarithmic":
-        # The logarithm of nothing is each sample's lowest value.
-        is_empty = (array == array.min(axis=1, keepdims=True)).all(axis=0)
-    else:
-        is_empty = ~array.any(axis=0)
-    if is_empty.all():
+    keep = np.zeros(counts.shape[1], bool)
+    for sample in range(counts.shape[0]):
+        keep |= counts.values.is_above_nothing(sample)
+    if not keep.any():
         raise InputError(f"{counts.name}: no region has any reads.")
-    keep = ~is_empty
     step = "regions with reads"
     if keep.sum() > MOST_TILES and counts.kind != "binary" and _are_tiles(counts):
-        totals = array.sum(axis=0, dtype=np.float64)
+        totals = np.nansum(counts.to_numpy(), axis=0, dtype=np.float64)
         # Tiles that tie with the last all go, so that their order has no say.
         strongest = totals > np.partition(totals, -MOST_TILES - 1)[-MOST_TILES - 1]
         if strongest.any():

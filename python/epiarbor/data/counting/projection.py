@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -26,13 +27,16 @@ def values_on(counts: Counts, matrix: PeakMatrix, name: str) -> Values:
     """
     carried = _carried(counts, matrix, name)
     is_signed = counts.kind in ("logarithmic", "timing")
-    nothing = counts.to_numpy().min(axis=1, keepdims=True) if is_signed else np.float32(0)
-    return Values(np.where(np.isnan(carried), nothing, carried), counts.kind)
+    nothing = np.nanmin(counts.to_numpy(), axis=1, keepdims=True) if is_signed else np.float32(0)
+    is_uncounted = np.isnan(carried).all(axis=0)
+    return Values(np.where(is_uncounted, nothing, carried), counts.kind)
 
 
 def measured_regions(counts: Counts, matrix: PeakMatrix, name: str) -> Bools:
     """Which regions of `matrix` equal or overlap one of the counts'."""
-    return np.asarray(~np.isnan(_carried(counts.select(counts.names[:1]), matrix, name)[0]))
+    has_number = np.fmax.reduce(counts.to_numpy(), keepdims=True)
+    merged = replace(counts, values=Values(has_number, counts.kind))
+    return np.asarray(~np.isnan(_carried(merged, matrix, name)[0]))
 
 
 def _carried(counts: Counts, matrix: PeakMatrix, name: str) -> Floats32:
@@ -84,7 +88,10 @@ def _by_coordinates(
     adds_up = counts.kind in ("counts", "normalised")
     for row, values in zip(carried, array, strict=True):
         per_base = values / np.maximum(ends - starts, 1) if adds_up else values.astype(np.float64)
-        means = overlaps.sums(per_base)[covered] / bases[covered]
+        is_missing = np.isnan(per_base)
+        means = overlaps.sums(np.nan_to_num(per_base))[covered] / bases[covered]
+        if is_missing.any():
+            means[overlaps.sums(is_missing.astype(float))[covered] > 0.5] = np.nan
         if adds_up:
             means *= (lasts - firsts)[others[covered]]
         # Running sums leave a trace of rounding where the answer is zero.

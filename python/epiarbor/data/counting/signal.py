@@ -5,8 +5,9 @@ from functools import partial
 import numpy as np
 import polars as pl
 
+from epiarbor.data.counting.kinds import interpreted
 from epiarbor.data.counts import Counts
-from epiarbor.data.matrix_values import ValueKind, Values
+from epiarbor.data.matrix_values import ValueKind
 from epiarbor.genome.fit import Extent, check_one_genome
 from epiarbor.io.sheets import Sheet
 from epiarbor.io.signal.region_means import signal_in_regions
@@ -20,11 +21,9 @@ def signal_means(sheet: Sheet, regions: pl.DataFrame, stated: ValueKind | None) 
     """Each track's mean over all bases of each region. A base without a value counts as 0."""
     tracks = zip(sheet.samples["sample"], sheet.inputs, sheet.column("column"), strict=True)
     array = np.stack(spread_reading(partial(_means, regions), list(tracks), "Reading signal"))
-    # Coverage is never negative, so such tracks are log ratios.
-    values = Values(array, stated or ("logarithmic" if array.min() < 0 else "signal"))
     name = sheet.source.name if sheet.source else "the tracks"
-    values.check(name)
-    return Counts(sheet.samples, values, regions, name=name)
+    values, notes = interpreted(array, regions, name, stated, are_means=True)
+    return Counts(sheet.samples, values, regions, name=name, notes=tuple(notes))
 
 
 def _means(regions: pl.DataFrame, track: tuple[str, TableLike, str | None]) -> Floats32:

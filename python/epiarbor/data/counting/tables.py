@@ -2,89 +2,166 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
+import polars as pl
 
+from epiarbor.data.counting.kinds import interpreted
 from epiarbor.data.counts import Counts
-from epiarbor.data.matrix_values import ValueKind, Values, is_whole, kind_of
-from epiarbor.io.counts.features import features_named
-from epiarbor.io.counts.tables import CountTable, read_count_table
-from epiarbor.io.groups import read_groups
-from epiarbor.io.sheets import sample_table, without
+from epiarbor.data.matrix_values import ValueKind
+from epiarbor.io.counts.features import Features, features_named
+from epiarbor.io.counts.tables import CountTable
+from epiarbor.io.groups import read_groups, sample_names
+from epiarbor.io.sheets import rows_of_mark, sample_table, samples_of_rows, without
+from epiarbor.io.tables.cells import Column
 from epiarbor.io.tables.reader import Table, TableLike
 from epiarbor.runtime import ledger
+from epiarbor.runtime.arrays import Bools, Floats32
 from epiarbor.runtime.errors import InputError
 from epiarbor.runtime.naming import listed
 
 _is_track = re.compile(r"(?i)\.(bw|bigwig)$").search
+_is_per_base = re.compile(r"(?i)(\b|_)([rf]pkm|tpm)(\b|_)").search
 
 
 def counts_in(
-    table: Table,
+    table: Table | CountTable,
     groups: TableLike | None,
     mark: str | None,
     drop: Sequence[str],
     stated: ValueKind | None,
 ) -> Counts:
-    """The counts of a table, with the cell types that `groups` gives its samples."""
-    found = read_count_table(table)
-    samples, notes = sample_table(found.names), []
+    """The counts of the samples that `groups` names, or else of those that the values show."""
+    found = table if isinstance(table, CountTable) else CountTable(table)
+    name, headings = found.name, found.headings()
+    samples, places, notes = _samples(found, groups, mark, drop, stated)
+    array, features, reading = found.read(places)
+    rows = array.shape[1]
+    used = set(places)
+    if unused := [
+        headings[at] for at in found.columns.numeric if not found.long and at not in used
+    ]:
+        reading += f"; no samples: {listed(filter(None, unused)) or 'row names'}"
+
+    # deepTools writes nan where a track has no record. Read from the track itself, that is 0.
+    are_of_tracks = all(_is_track(headings[at]) for at in places) or (
+        headings[:3] == ["chr", "start", "end"] and any("nan" in row for row in found.rows)
+    )
+    with ledger.paused() as steps:
+        array, features = _of_regions(array, features, name, notes)
+        array, features = _with_gaps(array, features, name, samples, notes, are_of_tracks)
+    are_means = are_of_tracks or all(_is_per_base(headings[at]) for at in places)
+    values, said = interpreted(array, features.regions, name, stated, are_means)
+    ledger.read_as(name, f"table with {reading}", rows, values.kind)
+    ledger.add(steps)
+    return Counts(samples, values, features.regions, features.ids, name, notes=(*notes, *said))
+
+
+def _samples(
+    found: CountTable,
+    groups: TableLike | None,
+    mark: str | None,
+    drop: Sequence[str],
+    stated: ValueKind | None,
+) -> tuple[pl.DataFrame, list[int], list[str]]:
+    """The table of samples, the place of each among the headings, and notes on the others."""
+    headings = found.headings()
+    data = [headings[at] for at in found.samples]
+    names = sample_names(data)
     if groups is not None:
         named = read_groups(groups, mark, drop)
-        samples, places = named.among(found.headings, table.name)
-        notes += named.unlisted(found.headings)
-        found = replace(found, names=samples["sample"].to_list(), array=found.array[places])
-    else:
-        found = found.select(without(found.names, drop))
-        samples = sample_table(found.names)
-    rows = found.array.shape[1]
-    found = _without_totals(found)
-    is_finite = np.isfinite(found.array)
-    keep = np.asarray(is_finite.all(axis=0))
-    if 2 * keep.sum() < len(keep):
-        gaps = (~is_finite).sum(axis=1)
-        name = found.names[gaps.argmax()]
-        raise InputError(
-            f"{table.name}: most rows lack a number, and {name} lacks {gaps.max():,} of "
-            f"{len(keep):,}. Write 0 where there are no reads, or use --drop {name}."
-        )
-    values = Values(found.array.compress(keep, axis=1), "counts")
-    values = Values(values.array, stated or _kind(table, found, values))
-    values.check(table.name)
-    ledger.read_as(table.name, f"table with {found.reading}", rows, values.kind)
-    if len(keep) < rows:
-        ledger.kept(table.name, "without htseq-count's totals", len(keep))
-    if not keep.all():
-        ledger.kept(table.name, "with a number for each sample", int(keep.sum()))
-        notes.append(f"{(~keep).sum():,} regions lack a number in some sample and were left out.")
-    features = found.features.where(keep)
-    return Counts(samples, values, features.regions, features.ids, table.name, notes=tuple(notes))
+        without([*names, *named.left_out, *headings], drop)
+        samples, places = named.among(headings, found.name)
+        kept = [heading for heading, name in zip(data, names, strict=True) if name not in drop]
+        return samples, places, named.unlisted(kept)
+    notes = []
+    if found.long is None:
+        found.columns.refuse_doubts(found.name, drop, on_one_scale=stated is None)
+        if unknown := found.columns.unexplained:
+            notes.append(
+                f"Columns of {found.name} that are unlike the samples, and were left out: "
+                f"{listed(unknown)}. --groups names the samples."
+            )
+    samples = _described(found, names)
+    kept = without([*names, *found.columns.left_out], drop)
+    wanted = samples["sample"].is_in(kept)
+    rows = [row for row in rows_of_mark(samples, mark, found.name) if wanted[row]]
+    if names and not rows:
+        raise InputError("--drop leaves no sample.")
+    return samples[rows], [found.samples[row] for row in rows], notes
 
 
-def _without_totals(found: CountTable) -> CountTable:
-    """htseq-count ends its table with the reads that it did not count, such as `__no_feature`."""
-    if found.features.ids is None:
-        return found
-    is_region = ~found.features.ids.str.starts_with("__").to_numpy()
-    if is_region.all():
-        return found
-    ids = found.features.ids.filter(is_region)
-    return replace(found, array=found.array[:, is_region], features=features_named(ids))
-
-
-def _kind(table: Table, found: CountTable, values: Values) -> ValueKind:
-    """What the numbers are. A stray column of fractions among counts is no sample."""
-    strays = [
-        name for name, row in zip(found.names, values.array, strict=True) if not is_whole(row)
-    ]
-    if strays and 2 * len(strays) < len(found.names) and values.array.max() > 1:
-        raise InputError(
-            f"{table.name}: most columns are whole counts, but not {listed(strays)}. If that is no "
-            f"sample, use --drop {strays[0]}; else say what the numbers are with --values."
-        )
-    kind = kind_of(values.array)
-    is_coverage = (
-        kind != "binary" and values.array.min() >= 0 and all(map(_is_track, found.headings))
+def _described(found: CountTable, names: list[str]) -> pl.DataFrame:
+    """A long table's other columns may describe its samples."""
+    if found.long is None or found.long.samples.n_unique() != len(names):
+        return sample_table(names)
+    table = found.table
+    taken = {*found.columns.data, *(found.coordinates or ())}
+    headed = enumerate(table.header or ())
+    labels = table.read(
+        {name: Column(at) for at, name in headed if name and at not in taken}
+        | {"sample": Column(0)}
     )
-    return "signal" if is_coverage else kind
+    return samples_of_rows(labels.with_columns(sample=found.long.samples))
+
+
+def _of_regions(
+    array: Floats32, features: Features, name: str, notes: list[str]
+) -> tuple[Floats32, Features]:
+    """Without the rows that are no regions."""
+    if features.ids is not None:
+        # htseq-count ends its table with the reads that it did not count, such as `__no_feature`.
+        is_total = features.ids.str.starts_with("__").to_numpy()
+        array, features = _where(array, features, ~is_total, name, "without htseq-count's totals")
+        if is_total.any() and features.ids is not None:
+            features = features_named(features.ids)
+    if features.regions is not None:
+        is_empty = (features.regions["end"] == features.regions["start"]).to_numpy()
+        if is_empty.any():
+            notes.append(f"{is_empty.sum():,} regions have a length of zero and were left out.")
+        array, features = _where(array, features, ~is_empty, name, "of a length above zero")
+    return array, features
+
+
+def _with_gaps(
+    array: Floats32,
+    features: Features,
+    name: str,
+    samples: pl.DataFrame,
+    notes: list[str],
+    are_zeros: bool,
+) -> tuple[Floats32, Features]:
+    """With NaN for each missing number, and without the regions in which most are missing."""
+    gaps, most = np.zeros(array.shape[1], np.int32), (0, "")
+    for sample, row in zip(samples["sample"], array, strict=True):
+        if (is_gap := ~np.isfinite(row)).any():
+            row[is_gap] = np.nan
+            gaps += is_gap
+            most = max(most, (int(is_gap.sum()), sample))
+    if not gaps.any():
+        return array, features
+    if are_zeros and np.nanmin(array, initial=0) >= 0:
+        notes.append(f"{gaps.sum():,} means are nan, where a track has no record, and count as 0.")
+        return np.nan_to_num(array, copy=False), features
+    if 2 * most[0] > len(gaps):
+        raise InputError(
+            f"{name}: {most[1]} lacks {most[0]:,} of {len(gaps):,} numbers. Write 0 where there "
+            f"are no reads, or use --drop {most[1]}."
+        )
+    keep = 2 * gaps < len(array)
+    if not keep.all():
+        notes.append(f"{(~keep).sum():,} regions lack half of their numbers and were left out.")
+    if kept := gaps[keep].sum():
+        notes.append(f"{kept:,} numbers are missing. Their regions count for the other samples.")
+    return _where(array, features, keep, name, "with a number for most samples")
+
+
+def _where(
+    array: Floats32, features: Features, keep: Bools, name: str, step: str
+) -> tuple[Floats32, Features]:
+    if keep.all():
+        return array, features
+    if not keep.any():
+        raise InputError(f"{name}: has no row {step}.")
+    ledger.kept(name, step, int(keep.sum()))
+    return array.compress(keep, axis=1), features.where(keep)

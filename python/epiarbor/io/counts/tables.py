@@ -3,88 +3,31 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import polars as pl
 
 from epiarbor.io import layouts
+from epiarbor.io.columns import MAX_SAMPLES, TRUTHS, Columns, data_columns, is_id_heading
 from epiarbor.io.counts.cells import CellMatrix
 from epiarbor.io.counts.compressed import dense_sums
 from epiarbor.io.counts.features import LOCUS, Features, features_named, strays_among_loci
 from epiarbor.io.intervals import IntervalTable
+from epiarbor.io.long_tables import MOST_COLUMNS, Widened, widened
 from epiarbor.io.sheets import check_distinct
 from epiarbor.io.tables.cells import Column, is_missing, is_number
-from epiarbor.io.tables.layout import Fields, Shape, plain_name, settle_layout
+from epiarbor.io.tables.layout import Fields, Shape, settle_layout
 from epiarbor.io.tables.reader import FrameTable, Table, find_table
 from epiarbor.io.tables.text import Text
 from epiarbor.io.trees.distance_files import are_among
 from epiarbor.runtime.arrays import Floats32, Ints32
 from epiarbor.runtime.errors import InputError
-from epiarbor.runtime.naming import listed
 
-MAX_SAMPLES = 20_000
 EXPECTED = "a header, then a row a region with its coordinates or name and a number a sample"
-
-_ID_HEADINGS = (
-    *("", "id", "geneid", "peak", "peakid", "peaks", "name", "region", "regionid", "interval"),
-    *("intervalid", "feature", "featureid", "locus", "index", "rownames", "unnamed0", "gene"),
-)
-# Numbers that programs put beside the samples: featureCounts, DiffBind, DESeq2, edgeR, HOMER,
-# ChIPseeker, bedtools and the peak callers.
-_is_annotation = re.compile(
-    r"length|width|strand|(peak)?score|summit|abssummit|pileup|signal(value)?|foldenrichment"
-    r"|(10)?(log10)?[pq]val(ue)?|padj|adjpval|fdr|fold|conc|called[12]|basemean"
-    r"|log2foldchange|lfcse|logfc|logcpm|aveexpr|stat|num(peaks|samples)?|list|gc(content|bias)"
-    r"|focusratio.*|distance.*|entrez(id)?|nearest.*|gene(chr|start|end|length|strand)"
-    r"|thick(start|end)|itemrgb|blockcount"
-).fullmatch
-_HOMER_ANNOTATIONS = ("CpG%", "GC%")
 _is_chromosome = re.compile(r"(?i)chr[^\W_]+").fullmatch
-_TRUTHS = {"true": "1", "false": "0"}
-_ALIGNMENT_SUFFIX = re.compile(
-    r"(?i)(\.m[LR]b\.clN|[._](sorted|sort|dedup|rmdup|nodup|markdup|filtered))*"
-    r"\.(bam|cram|sam|bw|bigwig|bed|(narrow|broad)peak)(\.gz)?$"
-    r"|/? Tag Count in .*$"  # HOMER's annotatePeaks
-)
-
-
-@dataclass(frozen=True, eq=False)
-class CountTable:
-    """What a table holds. Missing numbers are NaN."""
-
-    names: list[str]
-    headings: list[str]
-    """The samples' columns as the table heads them, which may be paths."""
-    array: Floats32
-    features: Features
-    reading: str
-    """How the table was understood, in words."""
-
-    def select(self, names: list[str]) -> "CountTable":
-        """Only the named samples, in the table's order."""
-        wanted = set(names)
-        rows = [row for row, name in enumerate(self.names) if name in wanted]
-        if len(rows) == len(self.names):
-            return self
-        if not rows:
-            raise InputError("--drop leaves no sample.")
-        headings = [self.headings[row] for row in rows]
-        return replace(self, names=names, headings=headings, array=self.array[rows])
-
-
-class CellsInTable(CellMatrix):
-    """A table whose columns are single cells."""
-
-    reading = "a table"
-
-    def __init__(self, table: Table) -> None:
-        found = read_count_table(table)
-        self.name, self.barcodes = table.name, pl.Series(found.headings)
-        self.features, self._array = found.features, found.array
-        self.is_peak = np.ones(found.array.shape[1], bool)
-
-    def all_sums(self, groups: Ints32, count: int) -> Floats32:
-        return dense_sums(self._array, len(self.is_peak), groups, count)
+_MOST_GAPS = 0.1
+_CALLERS = ("macs", "epic", "sicer", "seacr", "gff")
 
 
 def find_count_table(text: Text) -> Table | None:
@@ -96,12 +39,13 @@ def find_count_table(text: Text) -> Table | None:
     deep = settle_layout(Text(text.source, text.data[middle : end if end > 0 else None]), probe)
     if deep is None:
         return None
+    _check_width(text.source.name, deep.sample[0])
     width, has_coordinates = len(deep.sample[0]), _are_intervals(deep.sample)
 
     def is_header(names: Fields) -> bool:
-        # R leaves the row names without a heading.
+        # R leaves the row names without a heading, and a spreadsheet pads a title with separators.
         fits = len(names) in (width, width - 1, deep.width, deep.width - 1)
-        return fits and not _is_title(names)
+        return fits and (len(names) <= 2 or any(names[1:]))
 
     def is_row(fields: Fields) -> bool:
         if has_coordinates:
@@ -111,14 +55,18 @@ def find_count_table(text: Text) -> Table | None:
     return find_table(text, Shape(EXPECTED, is_header, is_row, separators=(deep.separator,)))
 
 
-def _rows(table: Table) -> list[Fields]:
-    """The first rows, without any that are cut. Reading the table reports those."""
-    return [row for row in table.sample if len(row) >= table.width]
+def _check_width(name: str, row: Fields) -> None:
+    """Refuses a row of too many numbers, before any work is done on each."""
+    if len(row) > MAX_SAMPLES:
+        _check_count(name, sum(map(_is_value, row[3:])))
 
 
-def _is_title(names: Fields) -> bool:
-    """A spreadsheet pads a title with separators, to the width of the table."""
-    return len(names) > 2 and not any(names[1:])
+def _check_count(name: str, samples: int) -> None:
+    if samples > MAX_SAMPLES:
+        raise InputError(
+            f"{name}: {samples:,} samples are past the limit of {MAX_SAMPLES:,}. "
+            "Are the regions in rows?"
+        )
 
 
 def _holds_values(fields: Fields) -> bool:
@@ -126,96 +74,7 @@ def _holds_values(fields: Fields) -> bool:
 
 
 def _is_value(field: str) -> bool:
-    return is_number(field) or field.lower() in _TRUTHS
-
-
-def is_count_table(table: Table) -> bool:
-    """Whether a table can only be regions by samples: no peaks, sheet or distances look like it."""
-    columns = sample_columns(table)
-    if not columns or not _rows(table):
-        return False
-    if table.header is None:
-        # Peak callers write fractions, and a strand among their numbers.
-        is_run = columns == list(range(table.width - len(columns), table.width))
-        is_whole = all(row[column].isdigit() for row in _rows(table) for column in columns)
-        is_placed = _coordinate_columns(table) or re.match(LOCUS, _rows(table)[0][0])
-        return len(columns) > 2 and is_run and is_whole and bool(is_placed) and columns[0] < 6
-    is_called = layouts.recognise(table).name in ("macs", "epic")
-    is_long = table.find("sample") is not None
-    if is_called or is_long or _is_square(table) or _lacks_header(table, columns):
-        return False
-    if _coordinate_columns(table) is None:
-        return len(columns) > 1
-    # The reader of peaks takes nf-core's table of calls, and frames with Boolean columns.
-    is_nf_core = any(name.endswith(".bool") for name in table.header)
-    first = _rows(table)[0]
-    is_boolean = isinstance(table, FrameTable) and any(
-        first[column].lower() in _TRUTHS for column in columns
-    )
-    least = 1 if table.find("geneid") == 0 else 3
-    return len(columns) >= least and not is_nf_core and not is_boolean
-
-
-def _lacks_header(table: Table, columns: list[int]) -> bool:
-    """Whether what passes for the header is a row. Samples may be numbered, but not the regions."""
-    if table.header is None or isinstance(table, FrameTable) or layouts.named_places(table):
-        return False
-    are_values = all(_is_value(table.header[at]) or is_missing(table.header[at]) for at in columns)
-    return are_values and plain_name(table.header[0]) not in _ID_HEADINGS
-
-
-def _is_square(table: Table) -> bool:
-    """Whether the rows are named as the columns are, as those of a distance matrix."""
-    headings = set(table.header or ())
-    return bool(_rows(table)) and are_among([row[0] for row in _rows(table)], headings)
-
-
-def sample_columns(table: Table) -> list[int]:
-    """The columns that hold samples: those of numbers that neither place nor describe a region."""
-    taken = _coordinate_columns(table) or ()
-    if table.header is None:
-        is_multiinter = _is_multiinter(table)
-        first = 5 if is_multiinter else len(taken) or 1
-        if taken and table.width > 6 and all(row[5] in ("+", "-", ".") for row in _rows(table)):
-            # `bedtools multicov` appends its counts to a BED, whose score is no sample.
-            first = 6
-        return [column for column in range(first, table.width) if _has_values(table, column)]
-    names = [plain_name(name) for name in table.header]
-    # DiffBind's report has the mean of each group after the overall one.
-    means = [name for name in names if "conc" in names and name.startswith("conc")]
-    described = {*_ID_HEADINGS, *means}
-    return [
-        column
-        for column, name in enumerate(names)
-        if column not in taken
-        and (name not in described or (not name and table.header[column]))
-        and not _is_annotation(name)
-        and table.header[column] not in _HOMER_ANNOTATIONS
-        and _has_values(table, column)
-    ]
-
-
-def _has_values(table: Table, column: int) -> bool:
-    cells = [row[column] for row in table.sample if column < len(row)]
-    if set(cells) == {"."}:
-        return False
-    cells = [cell for cell in cells if not is_missing(cell)]
-    # Most cells, not all: a broken one is reported, and does not hide its sample.
-    return 2 * sum(_is_value(cell) for cell in cells) >= len(cells)
-
-
-def _is_multiinter(table: Table) -> bool:
-    """`bedtools multiinter` counts and lists the files of a row before it gives their 0 and 1."""
-    return table.width > 6 and all(
-        set(row[5:]) <= {"0", "1"} and row[3] == str(list(row[5:]).count("1"))
-        for row in _rows(table)
-    )
-
-
-def _coordinate_columns(table: Table) -> tuple[int, int, int] | None:
-    if places := layouts.named_places(table):
-        return places
-    return (0, 1, 2) if _are_intervals(_rows(table)) else None
+    return is_number(field) or field.lower() in TRUTHS
 
 
 def _are_intervals(rows: Sequence[Fields]) -> bool:
@@ -227,118 +86,241 @@ def _are_intervals(rows: Sequence[Fields]) -> bool:
     return are_chromosomes and all(int(row[1] or 0) <= int(row[2] or 0) for row in rows)
 
 
-def read_count_table(table: Table) -> CountTable:
-    """The samples, numbers and regions of a table."""
-    columns = sample_columns(table)
-    if not columns or not _rows(table):
-        raise InputError(f"{table.name}: has no column of counts. Expected {EXPECTED}.")
-    if len(columns) > MAX_SAMPLES:
-        raise InputError(
-            f"{table.name}: {len(columns):,} samples are past the limit of {MAX_SAMPLES:,}. "
-            "Are the regions in rows?"
+@dataclass(frozen=True)
+class CountTable:
+    """A table that may hold regions by samples. Each fact about it is found once, on demand."""
+
+    table: Table
+
+    @property
+    def name(self) -> str:
+        return self.table.name
+
+    @cached_property
+    def rows(self) -> list[Fields]:
+        """The first rows, without any that are cut. Reading the table reports those."""
+        return [row for row in self.table.sample if len(row) >= self.table.width]
+
+    @cached_property
+    def coordinates(self) -> layouts.Places | None:
+        places = layouts.named_places(self.table)
+        return places or ((0, 1, 2) if _are_intervals(self.rows) else None)
+
+    @cached_property
+    def columns(self) -> Columns:
+        _check_width(self.name, self.rows[0] if self.rows else ())
+        taken, headings = self.coordinates or (), None
+        if self.table.header is None:
+            headings = self._headings_of_bed()
+            taken = taken or (0,)
+        span = self.coordinates[1:] if self.coordinates else None
+        return data_columns(self.table, taken, span, headings)
+
+    def _headings_of_bed(self) -> list[str]:
+        """What the columns would be called. bedtools appends its numbers to those of any BED."""
+
+        def has_everywhere(place: int, pattern: str) -> bool:
+            cells = (row[place] if place < len(row) else "" for row in self.rows)
+            return all(re.fullmatch(pattern, cell) for cell in cells)
+
+        known = ["chrom", "start", "end"] if self.coordinates else ["name"]
+        if self.coordinates and all(row[3:4] == [str(row[5:].count("1"))] for row in self.rows):
+            known += ["num", "list"]  # Of multiinter.
+        elif self.coordinates and not all(_is_value(row[3]) for row in self.rows if row[3:]):
+            known += ["name", "score"]
+        if self.coordinates and has_everywhere(5, r"[-+.]"):
+            known[3:] = ["name", "score", "strand"]
+            if has_everywhere(10, r"[\d,]+") and not has_everywhere(10, r"\d+"):
+                known += ["start", "end", "score", "num", "size", "start"]
+            # ENCODE's formats go on with three statistics, and narrowPeak with its summit.
+            if not all(has_everywhere(len(known) + step, r"\d+") for step in range(3)):
+                known += ["signal", "pvalue", "qvalue", "summit"]
+        numbered = [f"column {at + 1}" for at in range(self.table.width)]
+        return [*known, *numbered[len(known) :]][: self.table.width]
+
+    @cached_property
+    def long(self) -> Widened | None:
+        """The table by samples, if it lists each region once for each."""
+        table, data = self.table, self.columns.data
+        if table.header is None or table.width > MOST_COLUMNS or not data:
+            return None
+        features = self._features[0]
+        places = features.regions if features.ids is None else features.ids.to_frame()
+        if places is None or 3 * places.n_unique() > 2 * places.height:
+            return None
+        others = [at for at in range(table.width) if at not in (self.coordinates or ())]
+        long = widened(table, places, data, others)
+        if long is None or long.samples.n_unique() > long.places.height:
+            return None
+        # Counts may tell repeated rows apart by chance.
+        return long if long.gaps < _MOST_GAPS or set(long.keys).isdisjoint(data) else None
+
+    def holds_counts(self, regions: pl.DataFrame | None = None) -> bool:
+        """Whether it can only be regions by samples: no peaks or distances look like it.
+
+        A table of the given `regions` was counted in them, however few its columns.
+        """
+        table, data = self.table, self.columns.data
+        if not data or not self.rows or self._is_square or self._lacks_header:
+            return False
+        if self.coordinates and layouts.recognise(table).name in _CALLERS:
+            return False
+        # The reader of peaks takes nf-core's table of calls, and frames with Boolean columns.
+        is_boolean = isinstance(table, FrameTable) and self.rows[0][data[0]].lower() in TRUTHS
+        is_nf_core = any(heading.endswith(".bool") for heading in table.header or ())
+        if is_nf_core or (is_boolean and self.coordinates):
+            return False
+        if table.header is None:
+            is_placed = self.coordinates or re.match(LOCUS, self.rows[0][0])
+            is_run = data == list(range(table.width - len(data), table.width))
+            is_counted = len(data) > 2 and is_run and not self.columns.unlike
+            return bool(is_placed) and (is_counted or self._has_regions(regions))
+        if self.long is not None:
+            # The peaks of several libraries are a long table too, but each library has its own.
+            return self.long.gaps < _MOST_GAPS or self.coordinates is None
+        if table.find("sample") is not None:
+            return False
+        # Among the statistics of a peak caller, a few may have headings that mean nothing to us.
+        is_plain = len(self.columns.numeric) <= len(data) + 1 and not self.columns.unlike
+        least = 1 if table.find("geneid") == 0 else 2 if is_plain or not self.coordinates else 3
+        return len(data) >= least or self._has_regions(regions)
+
+    def _has_regions(self, regions: pl.DataFrame | None) -> bool:
+        if regions is None or (own := self._features[0].regions) is None:
+            return False
+        return bool(regions["end"].is_in(own["end"].implode()).sum() > 0.9 * regions.height)
+
+    @cached_property
+    def _lacks_header(self) -> bool:
+        """Whether what passes for the header is a row. Samples may be numbered, but not regions."""
+        header = self.table.header
+        if header is None or isinstance(self.table, FrameTable) or layouts.named_places(self.table):
+            return False
+        headings = [header[at] for at in self.columns.data]
+        are_values = all(_is_value(heading) or is_missing(heading) for heading in headings)
+        return bool(headings) and are_values and not is_id_heading(header[0])
+
+    @cached_property
+    def _is_square(self) -> bool:
+        """Whether the rows are named as the columns are, as those of a distance matrix."""
+        return are_among([row[0] for row in self.rows], set(self.table.header or ()))
+
+    def headings(self) -> list[str]:
+        """What each column is called. Without a header, the samples are numbered from 1."""
+        if not self.rows or not self.columns.numeric:
+            raise InputError(f"{self.name}: has no column of counts. Expected {EXPECTED}.")
+        if self.long is not None:
+            return [column.name for column in self.long.columns]
+        if self.table.header is None:
+            numbers = {at: str(number) for number, at in enumerate(self.columns.data, 1)}
+            return [numbers.get(at, f"column {at + 1}") for at in range(self.table.width)]
+        if self._lacks_header:
+            raise InputError(f"{self.name}: needs a header that names the samples.")
+        if self._is_square:
+            raise InputError(f"{self.name}: its rows are named as its columns, so it is no counts.")
+        headings = pl.Series([self.table.header[at] for at in self.columns.numeric])
+        if features_named(headings).regions is not None:
+            raise InputError(f"{self.name}: has regions as its columns. Transpose it.")
+        return list(self.table.header)
+
+    @property
+    def samples(self) -> list[int]:
+        """The `headings` that are samples, unless the user names others."""
+        return list(range(len(self.long.columns))) if self.long else self.columns.data
+
+    def read(self, places: Sequence[int]) -> tuple[Floats32, Features, str]:
+        """The numbers under some of the `headings`, their regions, and the layout in words."""
+        if not places:
+            raise InputError(f"{self.name}: has no column of counts. Expected {EXPECTED}.")
+        _check_count(self.name, len(places))
+        headings = self.headings()
+        check_distinct(headings[at] for at in places)
+        features, reading = self._features
+        if self.long is None:
+            return self._numbers(places, headings), features, reading
+        columns = [self.long.columns[at].cast(pl.Float32).to_numpy() for at in places]
+        array, found = np.array(columns), self.long.places
+        if np.fmin.reduce(array, None) > 0:
+            # A long table without zeros has left them out.
+            np.nan_to_num(array, copy=False)
+        features = Features(found) if features.ids is None else Features(ids=found.to_series())
+        return array, features, f"a row for each sample and region, and {reading}"
+
+    def _numbers(self, places: Sequence[int], headings: Sequence[str]) -> Floats32:
+        labels = {f"{headings[at]} (column {at + 1})": at for at in places}
+        if not any(self.rows[0][at].lower() in TRUTHS for at in places):
+            return self.table.read_matrix(labels)
+        cells = self.table.read({label: Column(at) for label, at in labels.items()})
+        cells = cells.select(pl.all().str.to_lowercase().replace(TRUTHS))
+        for column in cells:
+            if (wrong := ~column.is_in(["0", "1"]).fill_null(False)).any():
+                raise self.table.error(wrong.arg_true()[0], f"{column.name} must be TRUE or FALSE.")
+        return np.ascontiguousarray(cells.cast(pl.Float32).to_numpy().T)
+
+    @cached_property
+    def _features(self) -> tuple[Features, str]:
+        table, places = self.table, self.coordinates
+        # featureCounts lists the parts of a feature with semicolons, and then it is no one region.
+        if places and not any(";" in row[places[1]] for row in self.rows):
+            layout = self._layout(places)
+            regions = IntervalTable(table, layout, *places).read().cast({"chrom": pl.String})
+            if (regions["start"] == regions["end"]).all():
+                regions = regions.with_columns(pl.col("end") + 1)
+            return Features(regions), f"coordinates that count from {-layout.to_half_open[0]}"
+        taken = {*self.columns.numeric, table.find("sample")}
+        labels = [at for at in range(table.width) if at not in taken]
+        if not labels and 0 not in self.columns.data:
+            labels = [0]
+        if not labels:
+            return Features(), "regions without names"
+        names = table.read({"the region's name": Column(labels[0], required=True)}).to_series()
+        features = features_named(names)
+        if features.ids is None:
+            return features, "coordinates in row names"
+        # The totals of htseq-count are dropped later, and accounted for.
+        strays = strays_among_loci(names) & ~names.str.starts_with("__").to_numpy()
+        if strays.any():
+            row = int(strays.argmax())
+            raise table.error(
+                row, f"{names[row]!r} is no region, as the other rows are. Remove it."
+            )
+        return features, "named regions"
+
+    def _layout(self, places: layouts.Places) -> layouts.Format:
+        """BED, unless the table is that of a program that counts from 1."""
+        # featureCounts' Length confirms that it includes both ends, as does a GRanges' width.
+        if (length := self.table.find("length", "width")) is None:
+            is_homer = (
+                self.table.header is not None and layouts.recognise(self.table).name == "homer"
+            )
+            is_one_based = is_homer or self.table.find("seqnames") is not None
+        else:
+            spans = ([row[at] for at in (*places[1:], length)] for row in self.rows)
+            whole = [list(map(int, span)) for span in spans if all(map(str.isdigit, span))]
+            is_one_based = bool(whole) and all(
+                end - start + 1 == size for start, end, size in whole
+            )
+        return replace(layouts.format_named("bed"), to_half_open=(-int(is_one_based), 0))
+
+
+def is_count_table(table: Table) -> bool:
+    return CountTable(table).holds_counts()
+
+
+class CellsInTable(CellMatrix):
+    """A table whose columns are single cells. Their barcodes tell which of them count."""
+
+    reading = "a table"
+
+    def __init__(self, table: Table | CountTable) -> None:
+        found = table if isinstance(table, CountTable) else CountTable(table)
+        headings = found.headings()
+        places = (
+            found.samples if found.long else [at for at in found.columns.numeric if headings[at]]
         )
-    if table.header is None:
-        headings = [str(number) for number in range(1, len(columns) + 1)]
-    else:
-        headings = [table.header[column] for column in columns]
-    if _lacks_header(table, columns):
-        raise InputError(f"{table.name}: needs a header that names the samples.")
-    if _is_square(table):
-        raise InputError(
-            f"{table.name}: its rows are named as its columns are, so it is no counts."
-        )
-    if features_named(pl.Series(headings)).regions is not None:
-        raise InputError(f"{table.name}: has regions as its columns. Transpose it.")
-    check_distinct(headings)
-    features, reading = _features(table, columns)
-    if ignored := _ignored_numbers(table, columns):
-        reading += f"; no samples: {listed(ignored)}"
-    return CountTable(
-        _sample_names(headings), headings, _numbers(table, columns), features, reading
-    )
+        self.name, self.barcodes = table.name, pl.Series([headings[at] for at in places])
+        self._array, self.features, _ = found.read(places)
+        self.is_peak = np.ones(self._array.shape[1], bool)
 
-
-def _ignored_numbers(table: Table, samples: list[int]) -> list[str]:
-    used = {*samples, *(_coordinate_columns(table) or ())}
-    headed = enumerate(table.header or ())
-    return [name for at, name in headed if name and at not in used and _has_values(table, at)]
-
-
-def _numbers(table: Table, columns: list[int]) -> Floats32:
-    labels = {
-        column: f"{table.header[column] if table.header else 'a value'} (column {column + 1})"
-        for column in columns
-    }
-    first = _rows(table)[0]
-    truths = {column for column in columns if first[column].lower() in _TRUTHS}
-    cells = table.read(
-        {
-            labels[column]: Column(column, "text" if column in truths else "number")
-            for column in columns
-        }
-    )
-    array = np.empty((len(columns), cells.height), np.float32)
-    for row, column, values in zip(array, columns, cells, strict=True):
-        if column in truths:
-            spelled = values.str.to_lowercase().replace(_TRUTHS)
-            wrong = ~spelled.is_in(["0", "1"]).fill_null(False)
-            if wrong.any():
-                raise table.error(wrong.arg_true()[0], f"{values.name} must be TRUE or FALSE.")
-            values = spelled
-        row[:] = values.cast(pl.Float32).to_numpy()
-    return array
-
-
-def _features(table: Table, samples: list[int]) -> tuple[Features, str]:
-    places = _coordinate_columns(table)
-    # featureCounts lists the parts of a feature with semicolons, and then it is no one region.
-    if places and not any(";" in row[places[1]] for row in _rows(table)):
-        layout = _layout(table)
-        regions = IntervalTable(table, layout, *places).read()
-        regions = regions.with_columns(pl.col("chrom").cast(pl.String))
-        origin = "1" if layout.to_half_open[0] else "0"
-        return Features(regions), f"coordinates that count from {origin}"
-    others = [column for column in range(table.width) if column not in samples]
-    if table.header is not None:
-        labels = [column for column in others if not _has_values(table, column)]
-        named = [column for column in others if plain_name(table.header[column]) in _ID_HEADINGS]
-        others = labels + named
-    if not others:
-        return Features(), "regions without names"
-    names = table.read({"the region's name": Column(others[0], required=True)}).to_series()
-    features = features_named(names)
-    strays = np.zeros(len(names), bool) if features.ids is None else strays_among_loci(names)
-    # The totals of htseq-count are dropped later, and accounted for.
-    strays = strays & ~names.str.starts_with("__").to_numpy()
-    if strays.any():
-        row = int(strays.argmax())
-        raise table.error(row, f"{names[row]!r} is no region, as the other rows are. Remove it.")
-    return features, "named regions" if features.regions is None else "coordinates in row names"
-
-
-def _layout(table: Table) -> layouts.Format:
-    """BED, unless the headings are those of a program that counts from 1."""
-    bed = layouts.format_named("bed")
-    headings = {plain_name(name) for name in table.header or ()}
-    # featureCounts' Length confirms that it includes both ends, as does a GRanges' width.
-    length = table.find("length", "width")
-    if length is None or (places := _coordinate_columns(table)) is None:
-        is_granges = "seqnames" in headings
-        return layouts.format_named("granges") if is_granges else bed
-    _, start, end = places
-    rows = [row for row in _rows(table) if all(row[at].isdigit() for at in (start, end, length))]
-    includes_end = [int(row[end]) - int(row[start]) + 1 == int(row[length]) for row in rows]
-    return replace(bed, to_half_open=(-1, 0)) if rows and all(includes_end) else bed
-
-
-def _sample_names(headings: list[str]) -> list[str]:
-    """Headings without the folders and suffixes of file names, where they stay distinct."""
-    stems = [_ALIGNMENT_SUFFIX.sub("", heading) for heading in headings]
-    bare = [
-        stem if stem == heading else re.split(r"[/\\]", stem)[-1]
-        for stem, heading in zip(stems, headings, strict=True)
-    ]
-    for names in (bare, stems):
-        if all(names) and len(set(names)) == len(names):
-            return names
-    return headings
+    def all_sums(self, groups: Ints32, count: int) -> Floats32:
+        return dense_sums(self._array, len(self.is_peak), groups, count)

@@ -7,29 +7,20 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from epiarbor.io.columns import data_columns
 from epiarbor.io.genes.gene_ids import (
-    GENE_HEADINGS,
-    ROW_NAME_HEADINGS,
     find_gene_table,
     gene_columns,
     names_genes,
 )
-from epiarbor.io.long_keys import measured, sample_keys, sample_name
+from epiarbor.io.long_tables import widened
 from epiarbor.io.tables.cells import Column, is_missing, is_number
-from epiarbor.io.tables.first_rows import filled_cells
 from epiarbor.io.tables.layout import Fields, Shape, plain_name
 from epiarbor.io.tables.reader import Table, TableLike, is_path, open_table
 from epiarbor.io.tables.text import Source, Text, read_text
 from epiarbor.runtime import ledger
 from epiarbor.runtime.errors import InputError
 
-# Under these headings, whole numbers describe the genes.
-_COUNTING_HEADINGS = {
-    *("unnamed0", "index", "description", "chr", "chrom", "chromosome", "start", "end", "strand"),
-    *("width", "length", "transcriptid", "transcriptids", *map(plain_name, GENE_HEADINGS)),
-}
-_LENGTH_HEADINGS = {"genelength", "effectivelength", "efflength"}
-_MOST_STRAY_SHARE = 0.1
 _VALUE_OF = "the value of "
 _is_gct = re.compile(rb'(?m)^"?#1\.[23][\s",;]*$').search
 
@@ -76,11 +67,9 @@ def read_expression(source: Expression | TableLike) -> Expression:
     table = _opened(source)
     genes = gene_columns(table)
     headings = table.header or [f"column {place + 1}" for place in range(table.width)]
-    numeric = [place for place in _numeric(table) if place not in genes and place >= described]
-    # Row numbers may stand before the genes.
-    numeric = [place for place in numeric if place > 0 or not _is_counted(table, place)]
+    columns = data_columns(table, [*genes, *range(described)])
     single = table.find("TPM", "FPKM", "RPKM")
-    places = [single] if single in numeric and single is not None else numeric
+    places = [single] if single is not None and single in columns.numeric else columns.data
     if not places:
         raise InputError(f"{table.name}: expected {_EXPECTED}, but no column holds numbers.")
     name, count = Counter(headings[place] for place in places).most_common(1)[0]
@@ -98,8 +87,7 @@ def read_expression(source: Expression | TableLike) -> Expression:
         table.name, f"expression of the genes in {headings[genes[0]] or 'row names'}", rows.height
     )
     if rows["gene"].drop_nulls().is_duplicated().any():
-        labels = [place for place in range(table.width) if _is_label(table, place, genes, numeric)]
-        rows = _one_row_a_gene(table, rows, labels, places)
+        rows = _one_row_a_gene(table, rows, genes[0], places, columns.numeric)
     rows = rows.drop_nulls("gene")
     ledger.kept(table.name, "as genes", rows.height)
     values = rows.drop(*naming)
@@ -108,66 +96,36 @@ def read_expression(source: Expression | TableLike) -> Expression:
     return Expression(rows["gene"], values, table.name, table.source, symbols)
 
 
-def _is_label(table: Table, place: int, genes: list[int], numeric: list[int]) -> bool:
-    """Whether a column may name a row's sample or isoform: text, or a few whole numbers."""
-    cells = filled_cells(table, place)
-    if place in genes[:1] or (place == 0 and _is_counted(table, place)):
-        return False
-    if not all(map(is_number, cells)):
-        return place not in numeric
-    return place in numeric and bool(cells) and all(map(str.isdecimal, cells))
-
-
 def _one_row_a_gene(
-    table: Table, rows: pl.DataFrame, labels: list[int], places: list[int]
+    table: Table, rows: pl.DataFrame, gene: int, values: list[int], numeric: list[int]
 ) -> pl.DataFrame:
     """Spreads a long table's samples over columns, and adds up the isoforms of each gene."""
-    values = [name for name in rows.columns if name.startswith(_VALUE_OF)]
-    labels = [place for place in labels if [place] != places]
-    if labels:
-        rows = rows.hstack(table.read({str(place): Column(place) for place in labels}))
-    rows = rows.drop_nulls("gene").unique(maintain_order=True)
-    texts = [str(place) for place in labels if not all(map(is_number, filled_cells(table, place)))]
+    texts = [place for place in range(table.width) if place not in (gene, *numeric)]
+    labels = table.read({"gene": Column(gene)} | {str(place): Column(place) for place in texts})
     # An isoform's name belongs to one gene, and a sample's to many.
-    has_one_gene = rows["gene"].n_unique() == 1
     own = [
         name
-        for name in texts
-        if not has_one_gene and rows.n_unique(["gene", name]) < 1.5 * rows[name].n_unique()
+        for name in labels.columns[1:]
+        if labels["gene"].n_unique() > 1
+        and labels.n_unique(["gene", name]) < 1.5 * labels[name].n_unique()
     ]
-    features = ["gene", *own]
-    repeats = rows.height - rows.n_unique(features)
-
-    def explain(keys: Sequence[str]) -> bool:
-        return rows.height - rows.n_unique([*features, *keys]) <= _MOST_STRAY_SHARE * repeats
-
-    keys: tuple[str, ...] = ()
-    if repeats > _MOST_STRAY_SHARE * rows.height:
-        candidates = [
-            name for name in dict.fromkeys([*texts, *map(str, labels)]) if name not in own
-        ]
-        depth = rows.select(pl.len().over(features).max()).item()
-        keys = sample_keys(rows, candidates, depth, explain)
-    if not keys and 2 * repeats >= rows.height:
-        gene = rows.filter(pl.struct(features).is_duplicated())["gene"][0]
-        raise InputError(
-            f"{table.name}: lists most genes twice or more with different values, such as "
-            f"{gene!r}. Add a column that names each row's sample or transcript."
-        )
+    isoforms = labels.select("gene", *own)
+    others = [place for place in (*texts, *numeric) if str(place) not in own]
     genes = rows.select(pl.col("^(gene|symbol)$")).unique("gene", keep="first", maintain_order=True)
-    if not keys:
-        return genes.join(_added_up(rows, values), "gene", maintain_order="left")
-    rows = rows.filter(pl.any_horizontal(pl.col(keys).is_not_null()))
-    rows = rows.with_columns(sample=sample_name(keys))
-    values = [name for name, place in zip(values, places, strict=True) if str(place) not in keys]
-    values = measured(rows, "sample", values)
-    columns = []
-    for (sample,), part in rows.partition_by("sample", as_dict=True).items():
-        sums = genes.join(_added_up(part, values), "gene", "left", maintain_order="left")
-        for name in values:
-            suffix = "" if len(values) == 1 else f"_{name.removeprefix(_VALUE_OF)}"
-            columns.append(sums[name].alias(f"{_VALUE_OF}{sample}{suffix}"))
-    return genes.with_columns(columns)
+    if (long := widened(table, isoforms, values, others)) is not None:
+        columns = (column.alias(_VALUE_OF + column.name) for column in long.columns)
+        rows = long.places.select("gene").with_columns(columns)
+    else:
+        rows = rows.hstack(labels.drop("gene")).drop_nulls("gene").unique(maintain_order=True)
+        is_repeated = rows.select(isoforms.columns).is_duplicated()
+        if 2 * rows.n_unique(isoforms.columns) <= rows.height:
+            raise InputError(
+                f"{table.name}: lists most genes twice or more with different values, such as "
+                f"{rows.filter(is_repeated)['gene'][0]!r}. Add a column that names each row's "
+                "sample or transcript."
+            )
+    sums = _added_up(rows, [name for name in rows.columns if name.startswith(_VALUE_OF)])
+    return genes.join(sums, "gene", maintain_order="left")
 
 
 def _added_up(rows: pl.DataFrame, values: Sequence[str]) -> pl.DataFrame:
@@ -201,38 +159,6 @@ def _without_gct_head(text: Text) -> tuple[Text, int]:
 def _opened(source: TableLike) -> Table:
     if isinstance(source, Text):
         table = find_gene_table(source, _WITH_KNOWN_HEADER)
-        if table and _numeric(table):
+        if table and data_columns(table, ()).numeric:
             return table
     return open_table(source, _WITH_ANY_HEADER, "the expression table")
-
-
-def _numeric(table: Table) -> list[int]:
-    """The columns of samples. One with a few words in it is kept, so that they are reported."""
-
-    def holds_numbers(place: int) -> bool:
-        cells = filled_cells(table, place)
-        return 2 * sum(map(is_number, cells)) >= len(cells) and bool(table.sample)
-
-    places = filter(holds_numbers, range(table.width))
-    return [place for place in places if not _describes_genes(table, place)]
-
-
-def _describes_genes(table: Table, place: int) -> bool:
-    """Whether a heading such as `length` or `start` is borne out, and is not a sample's name."""
-    if table.header is None:
-        return False
-    heading, cells = plain_name(table.header[place]), filled_cells(table, place)
-    if heading in ROW_NAME_HEADINGS:
-        return not heading or (place == 0 and _is_counted(table, place))
-    if heading in _LENGTH_HEADINGS:
-        return True
-    # RSEM's mean lengths have decimals, but no gene is shorter than ten bases.
-    fraction = r"^\d?[.,]\d*[1-9]" if heading == "length" else r"[.,]\d*[1-9]"
-    has_fractions = any(is_number(cell) and re.search(fraction, cell) for cell in cells)
-    return heading in _COUNTING_HEADINGS and not has_fractions
-
-
-def _is_counted(table: Table, place: int) -> bool:
-    """Whether a column holds distinct whole numbers."""
-    cells = filled_cells(table, place)
-    return all(map(str.isdecimal, cells)) and len(set(cells)) == len(cells)

@@ -10,7 +10,7 @@ import polars as pl
 from epiarbor.io.intervals import IntervalTable, open_intervals
 from epiarbor.io.peaks.matrix_files import COORDINATES, MATRIX, read_ranking
 from epiarbor.io.peaks.strengths import KIND_COLUMN, Stated, read_ranked
-from epiarbor.io.sheets import SHEET, Sheet, sample_table
+from epiarbor.io.sheets import SHEET, Sheet, sample_table, samples_of_rows
 from epiarbor.io.tables.cells import Column
 from epiarbor.io.tables.parquet import read_parquet
 from epiarbor.io.tables.reader import is_path
@@ -34,6 +34,9 @@ def expand_consensus(sheet: Sheet) -> Sheet:
         presence = only.select(pl.col(pl.Boolean))
         return Sheet(sample_table(presence.columns), _frames(only, presence))
     if isinstance(only, pl.DataFrame) and "sample" in only and only.height:
+        if only["sample"].has_nulls():
+            row = only["sample"].is_null().arg_max()
+            raise InputError(f"the frame, row {row}: sample is missing.")
         return _from_long(only)
     if isinstance(only, Text):
         try:
@@ -54,18 +57,8 @@ def _frames(table: pl.DataFrame, presence: pl.DataFrame) -> tuple[pl.DataFrame, 
 
 def _from_long(table: pl.DataFrame) -> Sheet:
     """A row a peak, as `Peaks.to_polars` gives."""
-    if table["sample"].has_nulls():
-        raise InputError(
-            f"the frame, row {table['sample'].is_null().arg_max()}: sample is missing."
-        )
-    frames = table.partition_by("sample")
-    described = {
-        name: [frame[name].head(1).cast(pl.String).item() for frame in frames]
-        for name in _OF_A_SAMPLE
-        if name in table
-    }
-    samples = sample_table((frame["sample"][0] for frame in frames), **described)
-    return Sheet(samples, tuple(frames))
+    labels = table.select(name for name in ("sample", *_OF_A_SAMPLE) if name in table)
+    return Sheet(samples_of_rows(labels), tuple(table.partition_by("sample")))
 
 
 def _from_long_file(intervals: IntervalTable) -> Sheet | None:

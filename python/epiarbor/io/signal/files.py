@@ -1,27 +1,29 @@
 """Reads one signal file of any format: bedGraph, wig, bigWig, or a table of intervals or probes."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 
 import polars as pl
 
+from epiarbor.io import long_tables
+from epiarbor.io.columns import Columns, data_columns
 from epiarbor.io.intervals import IntervalTable, open_intervals
-from epiarbor.io.signal import long_tables
 from epiarbor.io.signal.bigwig import BigWig, is_bigwig
-from epiarbor.io.signal.columns import (
-    may_name_tracks,
-    other_columns,
-    signal_columns,
-    with_probes_recognised,
-)
 from epiarbor.io.signal.missing import without_codes
 from epiarbor.io.signal.wig import is_wig, read_wig
 from epiarbor.io.tables.cells import Column
+from epiarbor.io.tables.first_rows import first_cells
 from epiarbor.io.tables.layout import plain_name
 from epiarbor.io.tables.reader import TableLike, is_path
 from epiarbor.io.tables.text import Source, Text, read_text
 from epiarbor.runtime import ledger
 from epiarbor.runtime.errors import InputError
+
+_looks_like_coordinate = re.compile(
+    r"(?i)\d+([,\s'_\N{RIGHT SINGLE QUOTATION MARK}]\d{3})*([.,]0+)?|\d{1,3}(\.\d{3}){2,}"
+    r"|[\d.,]+e\+?\d+"
+).fullmatch
 
 
 @dataclass(frozen=True)
@@ -49,8 +51,8 @@ class SignalFile:
         """The columns that hold signal, unless the user chooses others."""
         self.skipped: list[str] = []
         """The other columns: text, row numbers, and those whose names say what they are."""
-        self._value_of: list[str] = []
-        self._wide: pl.DataFrame | None = None
+        self._columns: Columns | None = None
+        self._long: long_tables.Widened | None = None
         if isinstance(self.content, IntervalTable):
             self.name = self.content.table.name
             self._survey(self.content)
@@ -62,44 +64,44 @@ class SignalFile:
     @property
     def is_long(self) -> bool:
         """Whether the tracks stand one below another. Each then counts as a column."""
-        return self._wide is not None
+        return self._long is not None
 
     def _survey(self, content: IntervalTable) -> None:
         table = content.table
         self.has_header = table.header is not None
         self.headings = list(table.header or map(str, range(1, table.width + 1)))
-        others = other_columns(content)
+        taken = (content.chrom, content.start, content.end)
+        others = [index for index in range(table.width) if index not in taken]
         if not others:
             raise InputError(f"{self.name}: has coordinates, but no column of values.")
-        self.signals = signal_columns(content)
-        keys = self._track_keys(content) if len(others) > 1 else []
-        unused = [index for index in others if index not in (*self.signals, *keys)]
-        self.skipped = [self.headings[index] for index in unused]
-        if keys:
-            self._widen(content, keys)
+        self.signals = others
+        if len(others) == 1:
+            return
+        span = (content.start, content.start if content.end is None else content.end)
+        self._columns = columns = data_columns(table, taken, span)
+        # If no column is numeric, the last is read, so that its text is reported.
+        self.signals = columns.data or columns.numeric[-1:] or others[-1:]
+        if table.header is None and content.format.name in ("bed5", "gff"):
+            has_names = content.format.name == "gff" or 3 not in columns.numeric
+            self.signals = columns.numeric[:1] if has_names and columns.numeric else self.signals
+        if table.width <= long_tables.MOST_COLUMNS:
+            places = _with_bases(content.read())
+            if not is_in_order(places):
+                self._long = long_tables.widened(table, places, self.signals, others)
+        keys = self._long.keys if self._long else []
+        self.skipped = [self.headings[at] for at in others if at not in (*self.signals, *keys)]
+        if self._long is not None:
+            by = " and ".join(self.headings[index] for index in keys)
+            reading = f"long table, a track for each value of column {by}"
+            ledger.read_as(self.name, reading, len(self._long.samples))
+            self.headings = [column.name for column in self._long.columns]
+            self.signals, self.has_header = list(range(len(self.headings))), True
 
-    def _track_keys(self, content: IntervalTable) -> list[int]:
-        """The columns that name each row's track, if the table is a long one."""
-        candidates = [index for index in other_columns(content) if may_name_tracks(content, index)]
-        if not candidates or is_in_order(_with_bases(content.read())):
-            return []
-        # Text is likelier to name a track than a number is.
-        candidates.sort(key=lambda index: index in self.signals)
-        labels = {str(index): Column(index) for index in candidates}
-        rows = _with_bases(content.read(labels))
-        keys = list(map(int, long_tables.track_keys(rows, list(labels))))
-        return [] if set(self.signals) <= set(keys) else keys
-
-    def _widen(self, content: IntervalTable, keys: list[int]) -> None:
-        values = self._numbers([index for index in self.signals if index not in keys])
-        labels = {str(index): Column(index) for index in keys}
-        rows = _with_bases(content.read(values | labels))
-        by = " and ".join(self.headings[index] for index in keys)
-        ledger.read_as(self.name, f"long table, a track for each value of column {by}", rows.height)
-        self._wide, measured = long_tables.widened(rows, list(labels), list(values), self.name)
-        self._value_of = [name.removeprefix("column ") for name in measured]
-        self.headings = [name.removeprefix("column ") for name in self._wide.columns[3:]]
-        self.signals, self.has_header = list(range(len(self.headings))), True
+    def all_signals(self, drop: Collection[str]) -> list[int]:
+        """The `signals`, unless the values leave one in doubt that is not dropped."""
+        if self._columns is not None and self._long is None:
+            self._columns.refuse_doubts(self.name, drop, on_one_scale=False)
+        return self.signals
 
     def _numbers(self, columns: Sequence[int]) -> dict[str, Column]:
         """Errors name a column by its key, which must differ from the coordinates'."""
@@ -127,7 +129,8 @@ class SignalFile:
         if (index := self.find(column)) is not None:
             return [index]
         wanted = plain_name(column)
-        return [at for at, name in enumerate(self._value_of) if plain_name(name) == wanted]
+        measured = self._long.measured if self._long else []
+        return [at for at, name in enumerate(measured) if plain_name(name) == wanted]
 
     def choose(self, column: str | None, cure: str) -> int:
         """The column of this name or number, or else the only one that holds signal."""
@@ -144,9 +147,8 @@ class SignalFile:
 
     def read(self, columns: Sequence[int]) -> tuple[pl.DataFrame, list[pl.Series]]:
         """The rows' `chrom`, `start` and `end`, and the columns' values. A probe spans a base."""
-        if self._wide is not None:
-            rows = self._wide
-            values = [rows.to_series(3 + index) for index in columns]
+        if self._long is not None:
+            rows, values = self._long.places, [self._long.columns[index] for index in columns]
         else:
             rows, format_name = self._rows(columns)
             ledger.read_as(self.name, format_name, rows.height)
@@ -190,7 +192,13 @@ def _opened(given: TableLike, frame_name: str) -> BigWig | Text | IntervalTable:
         given = read_text(given)
     if isinstance(given, Text) and is_wig(given):
         return given
-    return with_probes_recognised(open_intervals(given, frame_name=frame_name))
+    intervals = open_intervals(given, frame_name=frame_name)
+    if intervals.table.header is not None or intervals.end is None:
+        return intervals
+    # Without a header, a probe's value stands where an interval's end would.
+    ends = first_cells(intervals.table, intervals.end)
+    values = sum(not _looks_like_coordinate(cell) for cell in ends)
+    return replace(intervals, end=None) if 2 * values > len(ends) else intervals
 
 
 def _with_bases(rows: pl.DataFrame) -> pl.DataFrame:
