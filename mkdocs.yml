@@ -21,6 +21,7 @@ nav:
       - changes.md
       - states.md
       - switches.md
+      - zones.md
       - annotation.md
       - place.md
       - compare.md

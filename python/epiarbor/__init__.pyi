@@ -20,6 +20,8 @@ from .commands.switches.result import SwitchesResult as SwitchesResult
 from .commands.switches.run import find_switches as find_switches
 from .commands.tree.result import TreeResult as TreeResult
 from .commands.tree.run import infer_tree as infer_tree
+from .commands.zones.result import ZonesResult as ZonesResult
+from .commands.zones.run import find_zones as find_zones
 from .data.counting.reading import read_counts as read_counts
 from .data.counts import Counts as Counts
 from .data.matrix import PeakMatrix as PeakMatrix

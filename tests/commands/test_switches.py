@@ -16,6 +16,7 @@ from epiarbor.timing.switches.calling import (
     runs_beyond,
 )
 from switch_cases import MOUSE_GENES, correlated, false_share_and_power, planted, rows_of
+from zone_cases import precision_and_recall, read_known
 
 LINES = {"A549": "A549encode", "H1650": "H1650rep", "T2P": "T2Prep"}
 
@@ -33,8 +34,8 @@ def switched_share(result):
 def test_replicates_of_one_line_hardly_differ(lung, pair):
     result = ea.find_switches(lung, pair)
     assert switched_share(result) <= 0.01
-    lenders = ", ".join(line for line in LINES if line != pair[0])
-    assert set(result.tables["sides"]["noise_from"]) == {f"borrowed from {lenders}"}
+    others = ", ".join(line for line in LINES if line != pair[0])
+    assert set(result.tables["sides"]["noise_from"]) == {f"borrowed from {others}"}
 
 
 @pytest.mark.parametrize("pair", list(combinations(LINES, 2)), ids="-".join)
@@ -83,12 +84,82 @@ def test_noise_alone_seldom_gives_a_region_even_on_one_small_chromosome():
     assert sum(result.switches.height > 0 for result in found) <= 3
 
 
-def test_a_lone_track_that_is_noisier_than_its_lenders_is_not_all_switches():
+def test_a_lone_track_that_is_noisier_than_the_replicates_is_not_all_switches():
     tracks, _ = planted(1, "ABCCDD", share=0)
     tracks.values[:, 1] += 0.8 * correlated(np.random.default_rng(0), len(tracks.values), 0.85)
     result = ea.find_switches(tracks, ("A", "B"))
     assert switched_share(result) < 0.01
     assert any("B is rougher" in note for note in result.summary["notes"])
+
+
+def test_normalisation_makes_no_switches_where_much_of_the_genome_moves():
+    # Without the second matching of quantiles, a fifth of these regions are false.
+    outcomes = []
+    for seed in range(4):
+        tracks, truth = planted(seed, noise=0.1, share=0.3, size=3)
+        found = ea.find_switches(tracks, ("A", "B")).switches
+        outcomes.append(false_share_and_power(tracks, truth, found))
+    assert np.mean(outcomes, axis=0)[0] < 0.09
+
+
+def test_replicates_that_agree_where_the_scale_saturates_make_no_switch_of_a_trifle():
+    tracks, _ = planted(0, share=0)
+    values = np.minimum(tracks.values, 0)
+    saturated = np.flatnonzero((values == 0).all(axis=1))
+    values[saturated[:40], 2:] += 0.01
+    result = ea.find_switches(replace(tracks, values=values), ("A", "B"), normalize="none")
+    assert result.bins["standard_error"].min() > 0.01
+    assert result.switches.is_empty()
+
+
+def in_batches(seed, **design):
+    """The first replicates share a large error, and so do the second."""
+    tracks, truth = planted(seed, noise=0.15, **design)
+    errors = 0.8 * correlated(np.random.default_rng(seed), (len(truth), 2), 0.85)
+    samples = tracks.samples.with_columns(day=pl.Series(["mon", "tue"] * 2))
+    return replace(tracks, samples=samples, values=tracks.values + np.tile(errors, 2)), truth
+
+
+def test_a_paired_design_is_tested_within_its_pairs():
+    options, outcomes = {"normalize": "none"}, []
+    for seed in range(6):
+        tracks, truth = in_batches(seed, size=0.8)
+        paired = ea.find_switches(tracks, ("A", "B"), covariate="day", **options)
+        outcomes.append(false_share_and_power(tracks, truth, paired.switches))
+    false_share, power = np.mean(outcomes, axis=0)
+    assert false_share < 0.075
+    assert power > 0.9
+    assert paired.summary["covariates"] == ["day"]
+    assert ea.find_switches(tracks, ("A", "B"), **options).switches.is_empty()
+
+
+def test_a_batch_that_parts_the_sides_is_named():
+    tracks, _ = planted(0, bins=1000)
+    samples = tracks.samples.with_columns(batch=pl.Series(list("xxyy")))
+    notes = ea.find_switches(replace(tracks, samples=samples), ("A", "B")).summary["notes"]
+    assert any("also differ in `batch`" in note for note in notes)
+
+
+def test_one_against_one_ranks_the_late_centromeres_first(data):
+    folder, pair = data / "timing" / "yeast_knockouts", ("WT_rep1", "CTF19_rep1")
+    result = ea.find_switches([folder / f"{name}.bedGraph.gz" for name in pair], pair)
+    found = result.switches
+    assert found["q_value"].is_null().all()
+    assert found["score"].is_sorted(descending=True)
+    assert "no q-values" in result.summary["notes"][-1]
+    centromeres = read_known(folder / "centromeres.bed", "\t", 5000)
+    precision, recall = precision_and_recall(found.filter(direction="later"), centromeres)
+    assert precision > 0.8
+    assert recall > 0.9
+
+
+def test_a_lost_programme_differs_in_most_of_the_genome(data):
+    sheet = data / "timing" / "rif1_knockout_hg38" / "samples.tsv"
+    result = ea.find_switches(sheet, ("hESC", "RIF1KO"))
+    assert switched_share(result) > 0.5
+    assert (result.switches["timing_a"] - 0.5).sign().eq(
+        -result.switches["difference"].sign()
+    ).mean() > 0.9
 
 
 def test_runs_match_a_plain_walk():
@@ -200,7 +271,7 @@ def test_single_cells_are_compared_in_halves():
     timing = np.repeat(profiles.values, 40, axis=1) + correlated(random, (2000, 80), 0.7)
     calls = np.where(timing > random.uniform(-2, 2, 80), 1.0, -1.0)
     cells = ea.Tracks.from_numpy(calls, lengths=[1000, 1000])
-    with pytest.raises(ea.InputError, match="Give each cell its cell_type"):
+    with pytest.raises(ea.InputError, match="one cell_type in --groups"):
         ea.find_switches(cells, ("track1", "track2"))
     groups = dict(zip(cells.names, "A" * 40 + "B" * 40, strict=True))
     result = ea.find_switches(cells, ("A", "B"), groups=groups)

@@ -134,7 +134,7 @@ def _read(
     if isinstance(source, FittedStates):
         source = _with_names(source.bins, source.summary["states"])
     elif is_path(source) and Path(source).is_dir():
-        with reading(source, "states", "decode", "switches") as folder:
+        with reading(source, "states", "decode", "switches", "zones") as folder:
             columns = ["chrom", "start", "end", "state"]
             origin, bins = read_parquet(folder.path / "bins.parquet", columns)
             named = _with_names(bins, folder.summary["states"])

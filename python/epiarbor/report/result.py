@@ -5,7 +5,6 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -28,7 +27,6 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _WIDTHS_MM = (50, 2000)
-_SCREEN_PIXELS_PER_INCH = 120
 # By name, so that opening one kind of result does not import the others.
 _CLASS_OF_KIND = {
     "ancestors": "commands.ancestors.result:AncestorsResult",
@@ -43,6 +41,7 @@ _CLASS_OF_KIND = {
     "states": "commands.states.result:StatesResult",
     "switches": "commands.switches.result:SwitchesResult",
     "tree": "commands.tree.result:TreeResult",
+    "zones": "commands.zones.result:ZonesResult",
 }
 
 
@@ -127,10 +126,7 @@ class Result(ABC):
         figures = (self._page() if is_plain else self._restyled_page(label, color)).figures
         if name not in figures:
             raise InputError(f"there is no figure {name!r}. Choose from: {', '.join(figures)}.")
-        figure = drawn(figures[name], width_mm)
-        # Without pyplot, a notebook would show the figure as a line of text.
-        vars(figure)["_repr_png_"] = partial(_for_screen, figure)
-        return figure
+        return drawn(figures[name], width_mm)
 
     def _repr_html_(self) -> str:
         from epiarbor.report.page import notebook_html
@@ -168,12 +164,6 @@ class Result(ABC):
     @abstractmethod
     def _page(self) -> Page:
         """The report. Figure modules are imported in here, because they are slow to load."""
-
-
-def _for_screen(figure: Figure) -> tuple[bytes, dict[str, int]]:
-    from epiarbor.report.figures.style import render
-
-    return render(figure, "png"), {"width": round(figure.get_figwidth() * _SCREEN_PIXELS_PER_INCH)}
 
 
 @dataclass(frozen=True, repr=False, eq=False)

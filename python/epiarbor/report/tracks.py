@@ -17,6 +17,8 @@ from epiarbor.report.folders import safe_file_names
 from epiarbor.runtime.parallel import map_in_order
 
 EARLIER, LATER = "#d73027", "#4575b4"
+SWITCH_COLOURS = {"earlier": EARLIER, "later": LATER}
+ZONE_COLOURS = {"initiation": EARLIER, "transition": "#bbbbbb", "termination": LATER}
 _HIGHEST_SCORE = 1000
 
 
@@ -38,9 +40,9 @@ def _write_bigwigs(tracks: Tracks, folder: Path) -> None:
     map_in_order(write, range(len(names)), "Writing bigWig files")
 
 
-def stored_tracks(folder: Folder, samples: pl.DataFrame) -> Tracks:
-    """The tracks of a folder's `tracks.parquet`."""
-    table = folder.parquet("tracks.parquet")
+def stored_tracks(folder: Folder, samples: pl.DataFrame, name: str = "tracks.parquet") -> Tracks:
+    """The tracks of a folder's Parquet file, which has a column for each of `samples`."""
+    table = folder.parquet(name)
     bins = table.select(as_enum(table["chrom"]), "start", "end")
     values = np.ascontiguousarray(table[:, 3:].to_numpy(), np.float64)
     size, lengths = folder.summary["options"]["bin_size"], folder.summary["chromosome_lengths"]
@@ -74,5 +76,5 @@ def coloured_bed(
 
 def switches_bed(regions: pl.DataFrame, track: str, description: str) -> str:
     """Regions named and coloured by their direction, with -10 log10(q) as the score."""
-    colours, score = {"earlier": EARLIER, "later": LATER}, -10 * pl.col("q_value").log10()
-    return coloured_bed(regions, "direction", colours, score, (track, description))
+    score = -10 * pl.col("q_value").log10()
+    return coloured_bed(regions, "direction", SWITCH_COLOURS, score, (track, description))

@@ -19,6 +19,7 @@ from epiarbor.runtime.parallel import map_in_order
 from epiarbor.timing.replicates import cell_type_columns
 from epiarbor.timing.smoothing import loess
 from epiarbor.timing.switches.noise import mean_profile
+from epiarbor.timing.switches.sides import replicated_cell_types
 
 KINDS = ("initiation", "transition", "termination")
 LEAST_PROMINENCE = 0.125
@@ -28,10 +29,9 @@ NOISE_LIMIT = 3
 
 # The kernel's labels.
 _UNKNOWN, _INITIATION, _RIGHTWARD, _TERMINATION, _LEFTWARD = range(5)
-STATE_OF_LABEL = np.array([0, 1, 2, 3, 2])
-"""Each label's place in `KINDS`, from 1."""
+_PLACE_IN_KINDS = np.array([-1, 0, 1, 2, 1])
 # The span of loess grows with the domains and with the root of the noise, from six bins.
-_SPAN_FACTOR, _LEAST_SPAN_BINS = 3, 6
+_SPAN_FACTOR, _LEAST_SPAN_BINS = 2.5, 6
 # Loess over n bins leaves about this much, over n, of the variance of white noise.
 _LOESS_VARIANCE = 3.2
 
@@ -43,13 +43,43 @@ class ZonedProfile:
     smooth: Floats
     labels: Bytes
     lenient_labels: Bytes
-    """At half the prominence. A zone is absent from a profile only if these lack it too."""
+    """At half the prominence, so that a zone near the limit is not called absent."""
     span: int
     prominence: float
-    noise: float
+
+    @property
+    def states(self) -> Ints:
+        """Each bin's place in `KINDS`, from 1, or 0 if it is in no zone."""
+        return np.asarray(_PLACE_IN_KINDS[self.labels] + 1)
 
 
-def zone_profile(tracks: Tracks, profile: Floats, spread: float) -> ZonedProfile:
+@dataclass(frozen=True)
+class Zoning:
+    """The zones of a study."""
+
+    cell_types: dict[str, ZonedProfile]
+    overall: ZonedProfile
+    """Of the mean of all cell types."""
+    zones: pl.DataFrame
+
+    def described(self) -> pl.DataFrame:
+        """A row for each cell type: its numbers of zones, and figures of its initiation zones."""
+        rows = []
+        for name, profile in self.cell_types.items():
+            own = self.zones.filter(pl.col("cell_type") == name)
+            counts = {kind: own.filter(kind=kind).height for kind in KINDS}
+            initiation = own.filter(kind="initiation").select(
+                width=(pl.col("end") - pl.col("start")).median(),
+                agreement=pl.mean("agreement"),
+                shared=(pl.col("sharing") == "shared").sum(),
+                specific=(pl.col("sharing") == "specific").sum(),
+            )
+            settings = {"span": profile.span, "prominence": profile.prominence}
+            rows.append({"cell_type": name} | counts | initiation.row(0, named=True) | settings)
+        return pl.DataFrame(rows, schema_overrides={"width": pl.Float64, "agreement": pl.Float64})
+
+
+def _zoned(tracks: Tracks, profile: Floats, spread: float) -> ZonedProfile:
     """The zones of a profile on the tracks' bins. `spread` is the SD of a whole programme."""
     noise = _white_noise(profile)
     domain_bins = (tracks.correlation_length or 0) / tracks.bin_size
@@ -64,11 +94,11 @@ def zone_profile(tracks: Tracks, profile: Floats, spread: float) -> ZonedProfile
     for first, stop in tracks.on_rows(rows).chains:
         for each, least in zip(labels, (prominence, prominence / 2), strict=True):
             each[rows[first:stop]] = _core.zones.label_zones(heights[first:stop], least)
-    return ZonedProfile(smooth, *labels, span_bins * tracks.bin_size, prominence, noise)
+    return ZonedProfile(smooth, labels[0], labels[1], span_bins * tracks.bin_size, prominence)
 
 
-def zone_cell_types(tracks: Tracks) -> tuple[dict[str, ZonedProfile], ZonedProfile, pl.DataFrame]:
-    """The zones of each cell type's mean profile, those of the mean of all, and their table."""
+def find_all_zones(tracks: Tracks) -> Zoning:
+    """The zones of each cell type's mean profile, held against its replicates and the others."""
     members = cell_type_columns(tracks)
     means = [mean_profile(tracks.values[:, columns]) for columns in members.values()]
     # The widest, so that the ripples of a lost programme are not magnified into zones.
@@ -77,15 +107,16 @@ def zone_cell_types(tracks: Tracks) -> tuple[dict[str, ZonedProfile], ZonedProfi
         raise InputError("the tracks are constant, so they have no zones.")
 
     def zoned(profiles: Sequence[Floats]) -> list[ZonedProfile]:
-        return map_in_order(lambda it: zone_profile(tracks, it, spread), profiles, "Finding zones")
+        return map_in_order(lambda it: _zoned(tracks, it, spread), profiles, "Finding zones")
 
     *found, overall = zoned([*means, mean_profile(np.column_stack(means))])
     by_cell_type = dict(zip(members, found, strict=True))
     tables = []
-    for name, columns in members.items():
-        replicates = zoned(list(tracks.values[:, columns].T)) if len(columns) > 1 else []
+    replicated = {each.name: each for each in replicated_cell_types(tracks)}
+    for name in members:
+        replicates = zoned(list(replicated[name].profiles(tracks).T)) if name in replicated else []
         tables.append(_zone_table(tracks, name, by_cell_type, replicates))
-    return by_cell_type, overall, pl.concat(tables)
+    return Zoning(by_cell_type, overall, pl.concat(tables))
 
 
 def _white_noise(profile: Floats) -> float:
@@ -114,6 +145,7 @@ def _zone_table(
     is_measured = pl.Series(~np.isnan(own.smooth))
     bins = tracks.bins.with_columns(timing=own.smooth, label=own.labels).with_row_index("row")
     label, timing = pl.col("label").first(), pl.col("timing")
+    is_slope = label.is_in([_RIGHTWARD, _LEFTWARD])
     extreme = pl.when(label == _INITIATION).then(timing.arg_max()).otherwise(timing.arg_min())
     zones = (
         bins.filter(is_measured)
@@ -124,34 +156,36 @@ def _zone_table(
             pl.last("end"),
             label,
             timing.mean(),
-            summit=((pl.col("start") + pl.col("end")) // 2).get(extreme),
+            summit=pl.when(~is_slope).then(((pl.col("start") + pl.col("end")) // 2).get(extreme)),
+            middle=pl.col("row").get(pl.when(is_slope).then(pl.len() // 2).otherwise(extreme)),
             first=pl.first("row"),
             stop=pl.last("row") + 1,
         )
         .filter(pl.col("label") != _UNKNOWN)
     )
-    firsts, stops, labels = (zones[column].to_numpy() for column in ("first", "stop", "label"))
+    firsts, stops, middles, labels = zones["first", "stop", "middle", "label"].to_numpy().T
 
-    def tally(profiles: Sequence[ZonedProfile]) -> tuple[Ints, Ints]:
-        """For each zone, the profiles that have it, and those that could show it."""
-        having, showing = np.zeros((2, len(labels)), np.int64)
+    def tally(profiles: Sequence[ZonedProfile]) -> tuple[Ints, Ints, Ints]:
+        """For each zone, the profiles that have it, that touch it, and that could show it."""
+        having, touching, showing = np.zeros((3, len(labels)), np.int64)
         for profile in profiles:
             showing += _any_within(profile.lenient_labels != _UNKNOWN, firsts, stops)
             for each in (_INITIATION, _RIGHTWARD, _TERMINATION, _LEFTWARD):
-                has_it = _any_within(profile.lenient_labels == each, firsts, stops)
-                having += has_it & (labels == each)
-        return having, showing
+                is_alike = (profile.labels == each) | (profile.lenient_labels == each)
+                having += _any_within(is_alike, middles - 1, middles + 2) & (labels == each)
+                touching += _any_within(is_alike, firsts - 1, stops + 1) & (labels == each)
+        return having, touching, np.maximum(showing, having)
 
-    agreeing, shown_by = tally(replicates)
-    others, compared = tally([each for other, each in cell_types.items() if other != name])
-    sharing = np.select([others == compared, others == 0], ["shared", "specific"], "partly shared")
-    is_slope = pl.col("label").is_in([_RIGHTWARD, _LEFTWARD])
+    agreeing, _, shown_by = tally(replicates)
+    others, near, compared = tally([each for other, each in cell_types.items() if other != name])
+    is_specific = (near == 0) & (agreeing == shown_by)
+    sharing = np.select([others == compared, is_specific], ["shared", "specific"], "partly shared")
     return zones.select(
         pl.lit(name).alias("cell_type"),
         *("chrom", "start", "end"),
-        kind=pl.Series(KINDS).gather(STATE_OF_LABEL[labels] - 1),
+        kind=pl.Series(KINDS).gather(_PLACE_IN_KINDS[labels]),
         timing="timing",
-        summit=pl.when(~is_slope).then("summit"),
+        summit="summit",
         forks=pl.col("label").replace_strict(
             {_RIGHTWARD: "rightward", _LEFTWARD: "leftward"}, default=None, return_dtype=pl.String
         ),

@@ -10,7 +10,7 @@ from matplotlib.ticker import EngFormatter, MaxNLocator
 from epiarbor.report.figures.annotation_axes import heat_map, named_rows, state_maps, state_panels
 from epiarbor.report.figures.clustering import dendrogram
 from epiarbor.report.figures.colours import FAINT, INK, PALETTE
-from epiarbor.report.figures.trees import short
+from epiarbor.report.figures.labels import short
 from epiarbor.runtime.arrays import Floats
 
 SIGNIFICANT = 0.05

@@ -1,1 +1,1 @@
-"""`epiarbor zones`."""
+"""`epiarbor zones`: where replication starts, where forks travel, and where they meet."""

@@ -1,6 +1,6 @@
-"""Figures of regions that differ in timing."""
+"""Figures of timing profiles, and of regions in them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,15 +8,15 @@ import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.collections import PathCollection
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
-from matplotlib.patches import Patch
 from matplotlib.path import Path
 
 from epiarbor.data.tracks import MAX_GAP_BINS, Tracks
 from epiarbor.report.figures.colours import FAINT, INK
+from epiarbor.report.figures.labels import label_inches, short
+from epiarbor.report.figures.legends import Symbol, add_legend
 from epiarbor.report.figures.style import page_width
-from epiarbor.report.figures.trees import draw_segments, label_inches, short
-from epiarbor.report.tracks import EARLIER, LATER
+from epiarbor.report.figures.trees import draw_segments
+from epiarbor.report.tracks import EARLIER, LATER, SWITCH_COLOURS
 from epiarbor.runtime.arrays import Floats
 
 _MOST_CHROMOSOMES = 45
@@ -72,26 +72,30 @@ def profiles(
     low, high = np.nanmin(shown), np.nanmax(shown)
     for place, window in enumerate(windows):
         axes = figure.add_subplot(grid[divmod(place, columns)])
-        _draw_window(axes, tracks.on_rows(window), lines, regions)
+        draw_window(axes, tracks.on_rows(window), lines, regions, "direction", SWITCH_COLOURS)
         axes.set_ylim(low - 0.05 * (high - low), high + 0.05 * (high - low) + 1e-9)
         axes.locator_params(nbins=4)
         if place % columns:
             axes.tick_params(labelleft=False)
         else:
             axes.set_ylabel(unit)
-    keys = [Line2D([], [], color=each.colour, label=f" {short(each.label)}") for each in lines]
-    shades = [
-        Patch(color=colour, alpha=2 * _SHADE, linewidth=0, label=label)
-        for colour, label in ((EARLIER, "earlier"), (LATER, "later"))
-    ]
-    figure.legend(handles=[*keys, *shades], loc="upper center", ncols=4 if width > 5 else 2)
+    symbols = [Symbol(each.label, each.colour, None, 1.5) for each in lines]
+    add_legend(figure, [*symbols, *(Symbol(*each, "s") for each in SWITCH_COLOURS.items())])
     return figure
 
 
-def _draw_window(axes: Axes, part: Tracks, lines: Sequence[Lines], regions: pl.DataFrame) -> None:
+def draw_window(
+    axes: Axes,
+    part: Tracks,
+    lines: Sequence[Lines],
+    regions: pl.DataFrame,
+    by: str,
+    colours: Mapping[str, str],
+) -> None:
+    """A stretch of one chromosome. Regions are shaded by their column `by`."""
     chrom, low, high = part.bins["chrom"][0], part.bins["start"][0], part.bins["end"][-1]
     inside = regions.filter(pl.col("chrom") == chrom, pl.col("end") > low, pl.col("start") < high)
-    shades = _bars(inside, np.zeros(inside.height), np.ones(inside.height))
+    shades = _bars(inside, np.zeros(inside.height), np.ones(inside.height), by, colours)
     shades.set(alpha=_SHADE, transform=axes.get_xaxis_transform())
     axes.add_collection(shades, autolim=False)
     # A line breaks where bins are missing.
@@ -103,13 +107,15 @@ def _draw_window(axes: Axes, part: Tracks, lines: Sequence[Lines], regions: pl.D
     axes.set(xlim=(low / 1e6, high / 1e6), xlabel=f"{short(chrom)} (Mb)")
 
 
-def _bars(regions: pl.DataFrame, bottoms: Floats, tops: Floats) -> PathCollection:
+def _bars(
+    regions: pl.DataFrame, bottoms: Floats, tops: Floats, by: str, colours: Mapping[str, str]
+) -> PathCollection:
     left, right = regions["start"].to_numpy() / 1e6, regions["end"].to_numpy() / 1e6
     corners = np.array([(left, bottoms), (left, tops), (right, tops), (right, bottoms)])
-    boxes, is_earlier = corners.transpose(2, 0, 1), regions["difference"].to_numpy() > 0
+    boxes, kinds = corners.transpose(2, 0, 1), regions[by].to_numpy()
     # A path for each colour saves many times as fast as one for each region.
-    paths = [Path.make_compound_path_from_polys(boxes[each]) for each in (is_earlier, ~is_earlier)]
-    return PathCollection(paths, facecolors=[EARLIER, LATER], linewidths=0)
+    paths = [Path.make_compound_path_from_polys(boxes[kinds == kind]) for kind in colours]
+    return PathCollection(paths, facecolors=list(colours.values()), linewidths=0)
 
 
 def genome_map(bins: pl.DataFrame, regions: pl.DataFrame, unit: str) -> Figure:
@@ -136,7 +142,9 @@ def genome_map(bins: pl.DataFrame, regions: pl.DataFrame, unit: str) -> Figure:
     regions = regions.with_columns(row).drop_nulls("row")
     rows, differences = regions["row"].to_numpy(), regions["difference"].to_numpy()
     largest = np.abs(differences).max(initial=0)
-    bars = _bars(regions, rows, rows - 0.55 * differences / (largest or 1))
+    bars = _bars(
+        regions, rows, rows - 0.55 * differences / (largest or 1), "direction", SWITCH_COLOURS
+    )
     axes.add_collection(bars, autolim=False)
     axes.set_yticks(range(len(names)), labels)
     axes.tick_params(axis="y", length=0)

@@ -33,11 +33,6 @@ class Curve:
     def at(self, timing: Floats) -> Floats:
         return np.asarray(np.interp(timing, self.timings, self.values))
 
-    def floored(self) -> "Curve":
-        """For a variance: with none far below the mean."""
-        least = _LEAST_VARIANCE_SHARE * self.values.mean()
-        return Curve(self.timings, np.maximum(self.values, least))
-
 
 @dataclass(frozen=True)
 class ProfileNoise:
@@ -107,9 +102,9 @@ class Smoother:
             timings.append(timing)
         if not np.nan_to_num(errors).any():
             return None
-        variance = self._curve(
-            np.concatenate(timings), np.concatenate(errors) ** 2, _means
-        ).floored()
+        variance = self._curve(np.concatenate(timings), np.concatenate(errors) ** 2, _means)
+        least = _LEAST_VARIANCE_SHARE * variance.values.mean()
+        variance = Curve(variance.timings, np.maximum(variance.values, least))
         pairs = zip(errors, timings, strict=True)
         return ProfileNoise(variance, [error / np.sqrt(variance.at(at)) for error, at in pairs])
 
@@ -118,11 +113,11 @@ class Smoother:
 
         It has no draws, since nothing shows how large a region noise alone can make.
         """
-        if not np.nan_to_num(second - first).any():
-            raise InputError("the two sides are copies of one track.")
-        difference, timing = self.contrast(first, second)
-        variance = self._curve(timing, difference**2 / 2 / _MEDIAN_OF_CHI_SQUARED, _medians)
-        return ProfileNoise(variance.floored(), [])
+        difference, _ = self.contrast(first, second)
+        variance = np.nanmedian(difference**2) / 2 / _MEDIAN_OF_CHI_SQUARED
+        if not variance > 0:
+            raise InputError("the two sides are copies of one track in most bins.")
+        return ProfileNoise(Curve(np.zeros(1), np.array([variance])), [])
 
     def _curve(
         self, timing: Floats, values: Floats, statistic: Callable[[Floats], Floats], finer: int = 1
@@ -172,10 +167,6 @@ def _upper_quartile(values: Floats) -> Floats:
 
 def _means(classes: Floats) -> Floats:
     return np.asarray(classes.mean(axis=1))
-
-
-def _medians(classes: Floats) -> Floats:
-    return np.asarray(np.median(classes, axis=1))
 
 
 def _centres(classes: Floats) -> Floats:

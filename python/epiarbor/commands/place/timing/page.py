@@ -12,7 +12,7 @@ from epiarbor.io.folder import Summary
 from epiarbor.report.figures import profiles as figures
 from epiarbor.report.figures.annotation_axes import named_rows
 from epiarbor.report.figures.colours import FAINT, INK, PALETTE, group_styles
-from epiarbor.report.figures.trees import short
+from epiarbor.report.figures.labels import short
 from epiarbor.report.panel import Page, Panel
 from epiarbor.timing.placement import RESAMPLES
 
