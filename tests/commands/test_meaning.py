@@ -44,7 +44,7 @@ def test_a_stored_result_redraws_and_writes_the_same_backgrounds(result, tmp_pat
         assert own < matched
     for width in (89, 183):
         figure = loaded.plot("change_motifs", width_mm=width)
-        assert any("-fold" in text.get_text() for text in figure.axes[0].texts)
+        assert any("-fold" in text.get_text() for text in figure.axes[-1].texts)
     assert loaded.plot("change_regions").axes
 
 

@@ -45,8 +45,9 @@ def test_the_scan_equals_a_naive_one(tmp_path, cpu_level):
     motifs = random_motifs(random, [1, 64, *random.integers(3, 22, 35)])
     bases = random.choice(list("ACGTN"), 1500, p=[0.2475] * 4 + [0.01])
     spans = [(start, start + int(random.integers(100, 125))) for start in range(0, 1400, 125)]
+    spans += [(130, 700), (150, 250), (150, 250)]
     # Best sites at the very ends of regions, and one base past them.
-    for number, (start, end) in enumerate(spans):
+    for number, (start, end) in enumerate(spans[:12]):
         word = np.array(list("ACGT"))[motifs[number + 1].frequencies.argmax(axis=1)]
         first = (start, end - len(word), end - len(word) + 1)[number % 3]
         bases[first : first + len(word)] = word
@@ -55,8 +56,8 @@ def test_the_scan_equals_a_naive_one(tmp_path, cpu_level):
     scan = scan_regions(frame(*(("chr1", *span) for span in spans)), fasta, motifs)
     costs = [site_costs(motif.frequencies) for motif in motifs]
     expected = [[naive_match(bases[start:end], *it) for it in costs] for start, end in spans]
-    assert found_in(scan).tolist() == expected
-    assert 20 < np.sum(expected) < 200
+    assert found_in(scan)[np.argsort(scan.regions["region"])].tolist() == expected
+    assert 20 < np.sum(expected) < 250
 
 
 def test_the_budget_admits_just_the_share_of_words_that_it_should():
@@ -72,8 +73,8 @@ def test_regions_without_bases_are_left_out_and_summits_widened(tmp_path):
     fasta = saved(tmp_path, "g.fa", f">2\n{'N' * 300}\n>1\n{'A' * 200}GGATCCGC{'A' * 200}\n")
     regions = frame(("1", 230, 231), ("1", 300, 500), ("2", 0, 200), ("3", 0, 200), ("1", 0, 150))
     scan = scan_regions(regions, fasta, [word_motif("GCGGATCC")])
-    assert scan.regions.rows() == [(0, 0.06, 100), (4, 0.0, 150)]
-    assert found_in(scan).ravel().tolist() == [True, False]
+    assert scan.regions.rows() == [(4, 0.0, 150), (0, 0.06, 100)]
+    assert found_in(scan).ravel().tolist() == [False, True]
 
 
 def test_similarity_knows_shifts_and_strands():

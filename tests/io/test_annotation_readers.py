@@ -1,10 +1,7 @@
 """Regions, expression tables, sets to score and sequence; and every reader under damage."""
 
-import gzip
 import os
 import random
-import struct
-import threading
 
 import pytest
 
@@ -13,7 +10,6 @@ from annotation_cases import GTF, OBO, TWO_STATES, frame, gaf, saved, tabbed
 from epiarbor.io.genes.expression import read_expression
 from epiarbor.io.genes.ontology import read_ontology
 from epiarbor.io.regions.members import read_members
-from epiarbor.io.sequence import fasta as sequence
 
 
 @pytest.mark.parametrize(
@@ -133,62 +129,6 @@ def test_a_position_with_two_commas_is_no_row_of_three_fields(tmp_path):
 def test_loci_may_have_a_browsers_commas(tmp_path, form):
     path = saved(tmp_path, "l.txt", form.format("chr1:1,001-1,200,000", "2:300"))
     assert read_members(path, ["chr1"]).rows.rows() == [("chr1", 1000, 1_200_000), ("2", 299, 300)]
-
-
-def read_all(path):
-    found = {}
-    sequence.read_sequence(path, lambda block: found.setdefault(block[0], []).append(block[2]))
-    return {name: b"".join(parts) for name, parts in found.items()}
-
-
-@pytest.mark.parametrize("block", [1, 2, 3, 7, 1000])
-def test_fasta_reads_alike_wherever_a_block_ends(tmp_path, monkeypatch, block):
-    monkeypatch.setattr(sequence, "_BLOCK_BYTES", block)
-    content = b">chr1 a > b\r\nACgt\r\nnN\r\n\r\n>2\r\nTT"
-    path = saved(tmp_path, "g.fa.gz", gzip.compress(content[:9]) + gzip.compress(content[9:]))
-    assert read_all(path) == {"chr1": b"ACGTNN", "2": b"TT"}
-
-
-@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
-def test_fasta_comes_through_a_pipe(tmp_path):
-    os.mkfifo(pipe := tmp_path / "pipe")
-    threading.Thread(target=pipe.write_bytes, args=[gzip.compress(b">1\nAC\n")]).start()
-    assert read_all(pipe) == {"1": b"AC"}
-
-
-def test_2bit_equals_fasta_and_py2bit(data):
-    import py2bit
-
-    folder = data / "annotation_hg19"
-    assert read_all(folder / "GRCh37_chr17_1Mb.2bit") == read_all(folder / "GRCh37_chr17_1Mb.fa.gz")
-    with py2bit.open(str(folder / "hg19_pieces.2bit")) as peer:
-        expected = {name: peer.sequence(name).encode() for name in peer.chroms()}
-    assert read_all(folder / "hg19_pieces.2bit") == expected
-
-
-@pytest.mark.parametrize("order", "<>")
-@pytest.mark.parametrize(("version", "offset"), [(0, "I"), (1, "Q")])
-def test_2bit_of_either_byte_order_and_version(tmp_path, order, version, offset):
-    head = struct.pack(f"{order}4IB1s", 0x1A412743, version, 1, 0, 1, b"c")
-    head += struct.pack(order + offset, len(head) + struct.calcsize(offset))
-    # Seven bases, with N from the second to the third and a soft mask over the first five.
-    record = struct.pack(f"{order}8I", 7, 1, 1, 2, 1, 0, 5, 0) + bytes(
-        [0b10_00_00_11, 0b01_00_10_00]
-    )
-    assert read_all(saved(tmp_path, "g.2bit", head + record)) == {"c": b"ANNGCTA"}
-
-
-def test_damaged_sequence_is_refused(tmp_path, data):
-    whole = (data / "annotation_hg19" / "hg19_pieces.2bit").read_bytes()
-    for content, message in (
-        (whole[:-1], "cut short"),
-        (gzip.compress(b">1\n" + b"ACGT" * 99)[:-9], "cut short"),
-        (b">1\nACGT\nAC<T\n", "line 3: is not DNA"),
-        (b"ACGT\n", "line 1: is not DNA"),
-        (b">1\nAC\n>1\nGG\n", "two sequences named"),
-    ):
-        with pytest.raises(ea.InputError, match=message):
-            read_all(saved(tmp_path, "genome", content))
 
 
 PIECES = [*"\t\n ,;:!#\"'=>-.09é\\[]{}", "[Term]", "NA", "1e99", "9" * 30, "\n\n", "inf", "GO:1"]

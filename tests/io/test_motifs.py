@@ -76,6 +76,16 @@ def test_every_format_gives_the_same_motifs(tmp_path, way):
         assert motif.frequencies == pytest.approx(other.frequencies)
 
 
+def test_counts_with_a_row_a_position_may_be_four_wide(tmp_path, data):
+    path = data.parent / "cases/reading/motif-four-wide/m.pcm"
+    six, four = read_motifs(path)
+    assert (len(six.frequencies), four.frequencies[1].tolist()) == (6, [0.9, 0.1, 0, 0])
+    alone = path.read_text()[path.read_text().index(">four") :]
+    assert (read_motifs(saved(tmp_path, "m", alone))[0].frequencies == four.frequencies).all()
+    by_base = read_motifs(saved(tmp_path, "j", WAYS["pfm"][WAYS["pfm"].index(">MA0002") :]))
+    assert by_base[0].frequencies[0].tolist() == [0, 0, 0, 1]
+
+
 def test_different_motifs_of_one_name_are_both_kept(tmp_path):
     found = read_motifs(saved(tmp_path, "m", f">x\n{FIRST}>x\n{SECOND}"))
     assert [motif.name for motif in found] == ["x", "x x (line 7)"]

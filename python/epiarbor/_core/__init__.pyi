@@ -12,6 +12,7 @@ from . import likelihood as likelihood
 from . import motifs as motifs
 from . import overlaps as overlaps
 from . import search as search
+from . import sequence as sequence
 from . import text as text
 from . import tree as tree
 from . import zones as zones

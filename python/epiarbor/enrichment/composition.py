@@ -11,7 +11,8 @@ from epiarbor.data.segmentation import Segmentation, SegmentationLike, read_segm
 from epiarbor.enrichment.checks import check_same_genome
 from epiarbor.enrichment.nulls import ratio
 from epiarbor.genome.chromosomes import chromosome_key
-from epiarbor.io.sequence.fasta import Block, read_sequence
+from epiarbor.genome.fit import Extent, check_one_genome
+from epiarbor.io.sequence import ReadSpans, read_sequence
 from epiarbor.io.signal.files import Signal, read_signal
 from epiarbor.io.signal.missing import likely_codes, without_codes
 from epiarbor.io.tables.reader import TableLike
@@ -19,7 +20,7 @@ from epiarbor.io.tables.text import PathLike, Source
 from epiarbor.runtime import ledger
 from epiarbor.runtime.errors import InputError
 
-_WEAK, _STRONG = b"ATUW", b"CGS"
+_BASES_AT_ONCE = 1 << 24
 
 
 def base_composition(states: SegmentationLike, sequence: PathLike) -> pl.DataFrame:
@@ -47,34 +48,31 @@ def base_composition(states: SegmentationLike, sequence: PathLike) -> pl.DataFra
 
 
 def counted_bases(segmentation: Segmentation, sequence: PathLike) -> tuple[pl.DataFrame, Source]:
-    counts = np.zeros((segmentation.states.height, 2), np.int64)
+    counts = np.zeros((segmentation.states.height, 2), np.uint64)
     runs = segmentation.runs.with_columns(state_row=segmentation.state_rows)
     parts = runs.partition_by("chrom", as_dict=True, include_key=False)
     of_chromosome = {chromosome_key(name): part.to_numpy().T for (name,), part in parts.items()}
 
-    def count(block: Block) -> None:
-        chromosome, origin, bases = block
+    def count(chromosome: str, read: ReadSpans) -> None:
         if (part := of_chromosome.get(chromosome_key(chromosome))) is None:
             return
-        first, last = (
-            part[1].searchsorted(origin, "right"),
-            part[0].searchsorted(origin + len(bases)),
-        )
-        for start, end, _, row in part[:, first:last].T.tolist():
-            piece = bases[max(start - origin, 0) : end - origin]
-            found = _core.text.count_bytes(piece, _WEAK + _STRONG)
-            counts[row] += sum(found[: len(_WEAK)]), sum(found)
+        starts, ends, _, rows = part
+        for first in range(0, ends[-1], _BASES_AT_ONCE):
+            pieces = np.clip([starts, ends], first, first + _BASES_AT_ONCE)
+            bases = read(*pieces)
+            bounds = (
+                np.r_[0, np.cumsum(pieces[1] - pieces[0])].clip(max=len(bases)).astype(np.uint64)
+            )
+            found = _core.motifs.count_bases(bases, bounds[:-1], bounds[1:])
+            np.add.at(counts, rows, found.reshape(-1, 2))
 
-    lengths, source = read_sequence(sequence, count)
-    ledger.read_as(source.name, "sequence", len(lengths))
-    ends = pl.DataFrame({"chrom": lengths.keys(), "end": lengths.values()})
-    whole = pl.concat(
-        [ends.with_columns(start=pl.col("end") * 0), ends.with_columns(start=pl.col("end") - 1)]
-    )
-    check_same_genome(segmentation, whole, source.name)
+    extent, source = read_sequence(sequence, count)
+    states = Extent.of(segmentation.runs, segmentation.name, segmentation.bin_size)
+    check_one_genome([states, extent])
     if not counts.any():
-        raise InputError(f"{source.name}: has only N where the states are.")
-    table = segmentation.states.with_columns(weak=counts[:, 0], bases=counts[:, 1]).select(
+        raise InputError(f"{source.name}: has no bases but N where the states are.")
+    weak, strong = counts.astype(np.int64).T
+    table = segmentation.states.with_columns(weak=weak, bases=weak + strong).select(
         *("state", "state_name"),
         at_percent=100 * ratio(pl.col("weak"), pl.col("bases")),
         bases="bases",

@@ -43,6 +43,8 @@ class Extent:
     """Whether it has rows enough to come near the ends of its chromosomes."""
     sample: str | None = None
     """The name by which `--drop` leaves it out, if it does."""
+    is_exact: bool = False
+    """Whether the ends are the chromosomes' lengths, as in a genome's sequence."""
 
     @classmethod
     def of(cls, intervals: pl.DataFrame, name: str, bin_size: int = 0) -> Extent:
@@ -69,8 +71,11 @@ class Extent:
 
     @cached_property
     def stated(self) -> frozenset[str]:
-        """The built-in assemblies whose accessions name its chromosomes."""
-        return frozenset(filter(None, map(assembly_of, self.ends)))
+        """The built-in assemblies whose accessions, or exact lengths, its chromosomes have."""
+        named = frozenset(filter(None, map(assembly_of, self.ends)))
+        if named or not self.is_exact:
+            return named
+        return frozenset(name for name in GENOMES if self.reach.items() & _LENGTHS[name].items())
 
     @cached_property
     def assemblies(self) -> frozenset[str]:
@@ -80,7 +85,8 @@ class Extent:
     def overrun(self, genome: Genome) -> str | None:
         """In words, what shows that it is not on an assembly, if anything does."""
         if self.stated and genome.name not in self.stated:
-            return f"its chromosomes have the accessions of {min(self.stated)}"
+            proof = "accessions" if any(map(assembly_of, self.ends)) else "lengths"
+            return f"its chromosomes have the {proof} of {min(self.stated)}"
         past = self._past_the_ends(genome.name)
         if not past:
             return None
@@ -176,7 +182,7 @@ def _check_assemblies(extents: Sequence[Extent]) -> None:
         blamed, other = (
             (witness, stray) if len(extents) == 2 and stray is extents[0] else (stray, witness)
         )
-        instead = f", and fits {min(stray.assemblies)}" if stray.assemblies else ""
+        instead = f", and fits {min(stray.assemblies)}" if stray.assemblies - stray.stated else ""
         raise InputError(
             f"{blamed.file}: is on another assembly than {other.file}. {genome.name} fits "
             f"{witness.file}, but not {stray.file}: {stray.overrun(genome)}{instead}. "

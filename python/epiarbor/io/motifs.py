@@ -59,10 +59,7 @@ def read_motifs(path: PathLike) -> list[Motif]:
         raise InputError(f"{text.source.name}: holds no motif. Give a JASPAR, MEME or HOMER file.")
     if len(records) > MAX_MOTIFS:
         raise InputError(f"{text.source.name}: has more than {MAX_MOTIFS:,} motifs, the limit.")
-    if is_meme:
-        layout = "MEME"
-    else:
-        layout = "HOMER" if all(map(_has_a_row_a_position, records)) else "JASPAR"
+    layout = "MEME" if is_meme else _layout(records)
     motifs: dict[str, Motif] = {}
     for record in records:
         motif = Motif(*_names(record), _frequencies(text, record, layout))
@@ -115,11 +112,20 @@ def _fasta_like_records(text: Text, lines: list[tuple[int, str]]) -> list[_Recor
     return records
 
 
-def _has_a_row_a_position(record: _Record) -> bool:
-    """Four rows of four may be either, but only HOMER's add up to 1."""
-    if record.bases or any(len(row) != 4 for row in record.rows):
-        return False
-    return len(record.rows) != 4 or all(abs(sum(row) - 1) < _ROUNDING for row in record.rows)
+def _layout(records: list[_Record]) -> str:
+    """HOMER's layout has a row a position, and JASPAR's a row a base.
+
+    Four rows of four may be either, so the file's other motifs decide. If it has none, the
+    positions are the lines whose totals are the more even.
+    """
+    if any(it.bases or any(len(row) != 4 for row in it.rows[:-1] or it.rows) for it in records):
+        return "JASPAR"
+    if any(len(record.rows) != 4 or len(record.rows[-1]) != 4 for record in records):
+        return "HOMER"
+    squares = np.array([record.rows for record in records])
+    of_rows, of_columns = (np.ptp(squares.sum(axis), axis=1).sum() for axis in (2, 1))
+    are_shares = np.abs(squares.sum(axis=2) - 1).max() < _ROUNDING
+    return "HOMER" if are_shares or of_rows < of_columns else "JASPAR"
 
 
 def _names(record: _Record) -> tuple[str, str]:

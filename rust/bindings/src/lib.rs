@@ -14,6 +14,7 @@ mod motifs;
 mod overlaps;
 mod runner;
 mod search;
+mod sequence;
 mod text;
 mod tree;
 mod zones;
@@ -29,7 +30,7 @@ mod _core {
     use crate::{
         bbi::bbi, bits::bits, counting::counting, depth::depth, history::history, hmm::hmm,
         intervals::intervals, likelihood::likelihood, motifs::motifs, overlaps::overlaps,
-        search::search, text::text, tree::tree, zones::zones,
+        search::search, sequence::sequence, text::text, tree::tree, zones::zones,
     };
 
     #[pymodule_export]

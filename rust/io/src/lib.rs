@@ -5,3 +5,4 @@ pub mod bbi;
 pub mod chunks;
 pub mod inflate;
 pub mod rows;
+pub mod sequence;

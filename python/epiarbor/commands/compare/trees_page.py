@@ -40,14 +40,14 @@ def comparison_page(first: Tree, second: Tree, splits: pl.DataFrame, summary: Su
         f"is reliable or, in a tree that was not tested, has a support of {RELIABLE_SUPPORT} or "
         "more or, as in a lineage, none"
     )
-    conflicting = set(splits.filter("conflicts")["leaves"]) if "conflicts" in splits else set()
+    conflicting = set(splits.filter("conflicts")["leaves"])
     shown = splits.select(
         "leaves",
         "found_in",
         pl.min_horizontal("first_support", "second_support").alias("support"),
         pl.min_horizontal("first_trusted", "second_trusted").alias("trusted"),
         "compatible",
-        "^conflicts$",
+        "conflicts",
     )
     panels = [
         Panel(

@@ -24,8 +24,6 @@ def placements_page(
         "On a tree of": f"{summary['reference_libraries']:,} libraries",
         "Resembling nothing there": str(len(summary["resembles_nothing"])),
     }
-    # Version 0.1 drew the model's own lengths.
-    unit = summary.get("length_unit", "expected changes per region")
     panel = Panel(
         "placements",
         "Placements",
@@ -34,7 +32,7 @@ def placements_page(
         "need not be alike. The nearest cell type is found apart from the tree, and may lie "
         "elsewhere. Similarity is the overlap with it, at equal depth if both have strengths; "
         "below least_similarity, a library is unlike all on the tree.",
-        partial(_placed_tree, placements, reference, tree, unit),
+        partial(_placed_tree, placements, reference, tree, summary["length_unit"]),
         placements.select(
             "sample", "branch", "support", "nearest_cell_type", "^(least_)?similarity$", "regions"
         ),

@@ -78,10 +78,9 @@ def _scanned(regions: pl.DataFrame, extent: Extent, sequence: PathLike, motifs: 
     known = read_motifs(motifs)
     progress.step("Finding motifs")
     scan = scan_regions(regions, sequence, known)
-    check_one_genome([extent, Extent(scan.source.name, scan.chromosome_lengths)])
+    check_one_genome([extent, scan.extent])
     if scan.regions.is_empty():
         raise InputError(f"{scan.source.name}: has the bases of no region of {extent.file}.")
-    ledger.read_as(scan.source.name, "sequence", len(scan.chromosome_lengths))
     ledger.kept(extent.file, "regions with a sequence", scan.regions.height)
     return scan
 
