@@ -14,7 +14,7 @@ from epiarbor.io.counts.containers import HDF5_MAGIC, in_cell_ranger_folder, is_
 from epiarbor.io.counts.fragments import holds_fragments, library_name
 from epiarbor.io.counts.market import is_market
 from epiarbor.io.counts.reads import is_bam
-from epiarbor.io.counts.tables import find_count_table, is_count_table
+from epiarbor.io.counts.tables import CountTable, find_count_table
 from epiarbor.io.sheets import (
     SamplesLike,
     Sheet,
@@ -58,7 +58,7 @@ class Input:
     kind: Kind
     sheet: Sheet
     """A row for each file or frame. A lone text file is there as its text, as it may be a pipe."""
-    table: Table | None = None
+    table: CountTable | None = None
     """The lone table of regions by samples, or by cells."""
 
     @property
@@ -95,8 +95,9 @@ def recognise(source: SamplesLike | AnnData, stated: Stated | None = None) -> In
     if len(sheet.inputs) != 1 or sheet.source is not None:
         return Input("intervals", sheet)
     (only,) = sheet.inputs
-    table = _table_in(only)
-    if table is not None and (stated.is_table or is_count_table(table)):
+    found = _table_in(only)
+    table = found and CountTable(found)
+    if table and (stated.is_table or table.holds_counts(stated.regions)):
         return Input("cells" if stated.has_cells else "table", sheet, table)
     is_distances = isinstance(only, Text) and is_distance_matrix(only)
     return Input("distances" if is_distances else "intervals", sheet)

@@ -11,11 +11,12 @@ from typing import get_args
 import polars as pl
 
 from epiarbor.data.counting.cells import Grouping
+from epiarbor.data.counting.kinds import interpreted
 from epiarbor.data.counting.libraries import count_reads, sum_cells
 from epiarbor.data.counting.tables import counts_in
 from epiarbor.data.counts import Counts
 from epiarbor.data.matrix import overlap_matrix
-from epiarbor.data.matrix_values import ValueKind, Values
+from epiarbor.data.matrix_values import ValueKind
 from epiarbor.data.peak_reading import peaks_of
 from epiarbor.io.counts.annotated import AnnData
 from epiarbor.io.counts.containers import open_matrices
@@ -195,7 +196,8 @@ def counts_of(given: Input, reading: Reading) -> Counts | None:
         return None
     if reading.values is None:
         return counts
-    return replace(counts, values=Values(counts.values.array, reading.values))
+    values, notes = interpreted(counts.values.array, counts.regions, counts.name, reading.values)
+    return replace(counts, values=values, notes=(*counts.notes, *notes))
 
 
 def _of_cells(given: Input, reading: Reading) -> Counts:

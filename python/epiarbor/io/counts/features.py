@@ -62,7 +62,7 @@ def features_named(names: pl.Series) -> Features:
         return Features(ids=names.alias("id"))
     regions = loci(names)
     widths = regions["end"] - regions["start"]
-    is_locus = (widths > 0) & (regions["end"] < MAX_COORDINATE)
+    is_locus = (widths >= 0) & (regions["end"] < MAX_COORDINATE)
     # Ids such as peak_1_2 have the same look, but not the widths and the many starts of regions.
     has_starts = regions["start"].n_unique() > min(len(names) // 2, _FEWEST_STARTS)
     has_widths = (widths >= _NARROWEST_TYPICAL_REGION).sum() * 2 > len(names)
