@@ -37,7 +37,7 @@ _is_annotation = re.compile(
 ).fullmatch
 # In other spellings, these are the names of cell types and factors.
 _is_spelled_as_annotation = re.compile(r"gc|GC%|CpG%|t|stat|list|Fold|Conc(_.+)?").fullmatch
-_MOST_ROWS, _MOST_CELLS = 1000, 200_000
+_MOST_ROWS, _MOST_CELLS = 1000, 60_000
 # Fewer rows than this may fit a pattern by chance.
 _ENOUGH_ROWS = 20
 _REFERENCES = 16

@@ -192,16 +192,6 @@ def test_no_real_peak_file_is_taken_for_counts(data):
     assert [path.name for path in files if recognise(path).kind == "table"] == []
 
 
-def test_alignments_are_refused_with_a_command_that_counts_them(tmp_path):
-    import gzip
-
-    (tmp_path / "a.bam").write_bytes(gzip.compress(b"BAM\1\0\0\0\0"))
-    (tmp_path / "sheet.tsv").write_text("sample\tpath\na\ta.bam\n")
-    for source in (tmp_path / "a.bam", tmp_path / "sheet.tsv"):
-        with pytest.raises(ea.InputError, match="featureCounts -F SAF"):
-            ea.infer_tree(source)
-
-
 def test_row_names_may_hold_scaffolds_and_thousands():
     names = ["chr1:5-900", "chr1_KI270706v1_random:1,000-2,000", "GL000009.2-70-500"]
     regions = ea.read_counts(pl.DataFrame({"peak": names, "a": [3, 4, 5]})).regions

@@ -203,7 +203,8 @@ class CountTable:
     @cached_property
     def _is_square(self) -> bool:
         """Whether the rows are named as the columns are, as those of a distance matrix."""
-        return are_among([row[0] for row in self.rows], set(self.table.header or ()))
+        names = [row[0] for row in self.rows]
+        return not self.coordinates and are_among(names, set(self.table.header or ()))
 
     def headings(self) -> list[str]:
         """What each column is called. Without a header, the samples are numbered from 1."""
