@@ -1,6 +1,7 @@
-"""A package imports only from those before it."""
+"""A package imports only from those before it, no command from another, and no file in a circle."""
 
 import ast
+from graphlib import TopologicalSorter
 from importlib.util import resolve_name
 from pathlib import Path
 
@@ -46,6 +47,40 @@ def test_imports_point_one_way():
     for path in ROOT.glob("*/**/*.py"):
         package = ".".join(path.parent.relative_to(ROOT.parent).parts)
         assert upward_imports(path.read_text(encoding="utf-8"), package) == [], path
+
+
+def module_imports():
+    """The modules that each imports, also within functions and for type checks."""
+    paths = {
+        ".".join(path.relative_to(ROOT.parent).with_suffix("").parts): path
+        for path in ROOT.glob("*/**/*.py")
+    }
+    imports = {}
+    for module, path in paths.items():
+        names = imported_names(path.read_text(encoding="utf-8"), module.rpartition(".")[0])
+        found = {name if name in paths else name.rpartition(".")[0] for name in names}
+        imports[module] = found & paths.keys()
+    return imports
+
+
+def test_no_files_import_each_other_in_a_circle():
+    imports = module_imports()
+    assert "epiarbor.runtime.errors" in imports["epiarbor.io.folder"]
+    TopologicalSorter(imports).prepare()
+
+
+def test_no_command_imports_another():
+    def command_of(module):
+        _, layer, *rest = module.split(".")
+        return rest[0] if layer == "commands" and len(rest) > 1 else None
+
+    crossing = [
+        (module, imported)
+        for module, imports in module_imports().items()
+        for imported in imports
+        if command_of(module) and command_of(imported) not in (None, "shared", command_of(module))
+    ]
+    assert crossing == []
 
 
 @pytest.mark.parametrize(

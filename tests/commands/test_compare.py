@@ -60,6 +60,15 @@ def test_an_ancestors_folder_has_its_root_and_supports():
     assert compare(folder, folder).summary["leaves"] == 4
 
 
+@pytest.mark.parametrize(("is_reliable", "conflicts"), [(True, 2), (False, 0)])
+def test_a_fork_of_ancestors_conflicts_only_if_the_tree_trusted_it(is_reliable, conflicts):
+    result = ea.load(FIXTURES / "ancestors")
+    nodes = result.tables["nodes"].with_columns(support=100.0, reliable=is_reliable)
+    judged = replace(result, tables={**result.tables, "nodes": nodes})
+    compared = ea.compare_trees(judged, newick("((type01,type02),type03,stem);"))
+    assert compared.summary["conflicting_splits"] == conflicts
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_compatibility_is_that_of_four_intersections(seed):
     first = random_tree(12, seed)

@@ -4,8 +4,7 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -35,19 +34,23 @@ class Folder:
     summary: Summary
     source: Source
     """The summary, which stands for all the files whose checksums it holds."""
+    read_tables: dict[str, pl.DataFrame] = field(default_factory=dict)
+    """Those that have been asked for, which a migration may replace."""
 
     def __contains__(self, name: str) -> bool:
         return name in self.summary["files"]
 
-    @cached_property
+    @property
     def tables(self) -> dict[str, pl.DataFrame]:
         """All of `tables/`, with the column types that they were written with."""
         return {name: self.table(name) for name in self.summary["column_types"]}
 
     def table(self, name: str) -> pl.DataFrame:
         """One table of `tables/`, by its name without `.tsv`."""
-        path = self.path / "tables" / f"{Path(name).name}.tsv"
-        return read_typed(path, self.summary["column_types"][name])
+        if name not in self.read_tables:
+            path = self.path / "tables" / f"{Path(name).name}.tsv"
+            self.read_tables[name] = read_typed(path, self.summary["column_types"][name])
+        return self.read_tables[name]
 
     def parquet(self, name: str, columns: list[str] | None = None) -> pl.DataFrame:
         with ledger.paused():

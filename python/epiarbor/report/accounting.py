@@ -58,4 +58,8 @@ def inputs_table(entries: Iterable[ledger.Entry]) -> pl.DataFrame:
         reading = readings.get(name)
         how = (reading.format, reading.ranked_by) if reading else (None, None)
         rows += [(name, *how, step, count) for step, count in steps[name].items()]
-    return pl.DataFrame(rows, _SCHEMA, orient="row")
+    before = pl.col("rows").shift().over("input")
+    # A step that counts other things, such as bins after reads, may have more rows.
+    before = pl.when(before >= pl.col("rows"), before > 0).then(before)
+    table = pl.DataFrame(rows, _SCHEMA, orient="row")
+    return table.with_columns(left_out=before - pl.col("rows"), share=pl.col("rows") / before)

@@ -37,6 +37,7 @@ def new_summary(
         "options": dict(options),
         "seed": seed,
         "inputs": [asdict(source) for source in dict.fromkeys(inputs)],
+        "notes": [],
     }
 
 

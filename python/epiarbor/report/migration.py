@@ -26,9 +26,10 @@ def opened(path: PathLike, *kinds: str) -> Iterator[Folder]:
 
 def _add_columns(folder: Folder, name: str, **columns: pl.Expr) -> None:
     """Gives a table, if the folder has it, those of the columns that it lacks."""
-    if (table := folder.tables.get(name)) is not None:
+    if name in folder.summary["column_types"]:
+        table = folder.table(name)
         absent = {column: value for column, value in columns.items() if column not in table}
-        folder.tables[name] = table.with_columns(**absent)
+        folder.read_tables[name] = table.with_columns(**absent)
 
 
 def _tree(folder: Folder) -> None:
@@ -39,12 +40,23 @@ def _tree(folder: Folder) -> None:
 
 
 def _ancestors(folder: Folder) -> None:
+    is_tested = pl.col("kind").is_in(["supported", "unresolved", "assumed"])
+    _add_columns(folder, "nodes", reliable=pl.when(is_tested).then(pl.col("kind") == "supported"))
     no_text = pl.lit(None, pl.String)
     _add_columns(folder, "change_gene_sets", folded_into=no_text, gene_names=no_text)
     members = pl.col("factor").unique(maintain_order=True).str.join(", ")
     _add_columns(folder, "change_motifs", group_label=members.over("node", "direction", "group"))
     presence = pl.col("presence")
     _add_columns(folder, "change_map", level=presence - presence.mean().over("column"))
+
+
+def _annotation(folder: Folder) -> None:
+    for name in ("gene_sets", "gene_set_scores"):
+        _add_columns(folder, name, folded_into=pl.lit(None, pl.String))
+    for name in ("scores", "gene_set_scores"):
+        _add_columns(folder, name, tested_score=pl.col("score"))
+    if "gene_sets" in folder.summary:
+        folder.summary["gene_sets"].setdefault("max_size", None)
 
 
 def _comparison_of_trees(folder: Folder) -> None:
@@ -73,9 +85,11 @@ def _switches(folder: Folder) -> None:
 
 _FROM_FORMAT_1: dict[str, Callable[[Folder], None]] = {
     "ancestors": _ancestors,
+    "annotate": _annotation,
     "compare-trees": _comparison_of_trees,
     "place": _placement,
     "place-states": _placement_of_tracks,
+    "score": _annotation,
     "switches": _switches,
     "tree": _tree,
 }

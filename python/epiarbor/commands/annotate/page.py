@@ -5,10 +5,10 @@ from functools import partial
 
 import polars as pl
 
-from epiarbor.commands.annotate import figures
-from epiarbor.commands.score.page import SCORE_METHOD, score_panel
+from epiarbor.commands.shared.score_panel import SCORE_METHOD, score_panel
 from epiarbor.enrichment.nulls import SIGNIFICANT
 from epiarbor.io.folder import Summary
+from epiarbor.report.figures import annotations as figures
 from epiarbor.report.figures.annotation_axes import MOST_ROW_LABELS
 from epiarbor.report.panel import Page, Panel
 
@@ -148,7 +148,7 @@ def _methods(summary: Summary, tables: Mapping[str, pl.DataFrame]) -> Iterator[s
             f"Gene sets were tested among {summary['gene_sets']['universe']:,} annotated "
             "protein-coding genes, by rotating their membership along each chromosome's gene order."
         )
-        if largest := summary["gene_sets"].get("max_size"):
+        if largest := summary["gene_sets"]["max_size"]:
             yield f"Sets of over {largest:,} genes were skipped."
     if "gene_set_scores" in tables:
         yield SCORE_METHOD

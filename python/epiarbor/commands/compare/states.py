@@ -89,7 +89,7 @@ def compare_states(first: SegmentationLike, second: SegmentationLike) -> StatesC
     }
     least = bases.sum() / max(summary["first_bp"], summary["second_bp"])
     if least < _LEAST_SHARED:
-        summary["notes"] = [f"The two share only {least:.0%} of the larger one's bases."]
+        summary["notes"].append(f"The two share only {least:.0%} of the larger one's bases.")
     tables = {"confusion": confusion, "matches": matches.filter(pl.col("bases") > 0)}
     return StatesComparison(summary, tables)
 

@@ -27,7 +27,7 @@ def comparison_page(summary: Summary, tables: Mapping[str, pl.DataFrame]) -> Pag
             "Shared bases": f"{shared / 1e6:,.1f} Mb",
             "In states of the same name": f"{summary['same_name_fraction']:.1%}",
         },
-        summary.get("notes", []),
+        summary["notes"],
         [
             Panel(
                 "confusion",

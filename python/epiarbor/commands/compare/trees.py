@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import ClassVar
@@ -11,8 +11,6 @@ from typing import ClassVar
 import numpy as np
 import polars as pl
 
-from epiarbor.commands.ancestors.result import AncestorsResult
-from epiarbor.commands.tree.result import TreeResult
 from epiarbor.io.folder import Summary
 from epiarbor.io.sheets import sample_table
 from epiarbor.io.tables.text import PathLike
@@ -34,9 +32,11 @@ from epiarbor.report.migration import opened
 from epiarbor.report.panel import Page
 from epiarbor.report.result import Result
 from epiarbor.runtime import ledger
+from epiarbor.runtime.errors import InputError
 from epiarbor.runtime.naming import listed
 
-TreeLike = TreeResult | AncestorsResult | Tree | Lineage | PathLike
+TreeLike = Result | Tree | Lineage | PathLike
+_KINDS = ("tree", "ancestors")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -74,22 +74,8 @@ class _Given:
     """The cell types of its leaves, where those are libraries."""
     file: str | None = None
     """The tree's file, where the title is a folder."""
-    branches: pl.DataFrame | None = None
-    """The `samples` of each branch and whether it is `reliable`, where the tree was tested."""
-
-    @property
-    def trusted(self) -> Tree:
-        """The tree without support for the splits that failed a test."""
-        if self.branches is None:
-            return self.tree
-        failed = set(self.branches.filter(~pl.col("reliable"))["samples"])
-        everything = (1 << len(self.tree.names)) - 1
-        supports = self.tree.supports.copy()
-        for node, mask in self.tree.split_masks().items():
-            sides = (", ".join(self.tree.names_in(side)) for side in (mask, mask ^ everything))
-            if not failed.isdisjoint(sides):
-                supports[node] = 0
-        return replace(self.tree, supports=supports)
+    trusted: Tree | None = None
+    """Where the tree was tested: the same, without support for the splits that failed."""
 
     @property
     def names(self) -> list[str]:
@@ -104,7 +90,7 @@ def compare_trees(first: TreeLike, second: TreeLike) -> TreeComparison:
 
     A named inner node that the other tree has too is a sampled ancestor: it goes with its
     descendants. Names may differ in case, and in spaces against underscores. Two splits conflict
-    if they cannot be in one tree and both are trusted: reliable in a result of `infer_tree`, and
+    if they cannot be in one tree and both are trusted: reliable in a result of ours, and
     else with a support of 95 or more, or none.
 
     Args:
@@ -161,8 +147,11 @@ def _judged(splits: pl.DataFrame, given: tuple[_Given, _Given]) -> pl.DataFrame:
     With so many regions, nearly every split has full support, and that alone says little.
     """
     judged = splits
-    if any(each.branches is not None for each in given):
-        one, two = (with_ancestors(own.trusted, other.names) for own, other in (given, given[::-1]))
+    if any(each.trusted is not None for each in given):
+        one, two = (
+            with_ancestors(own.trusted or own.tree, other.names)
+            for own, other in (given, given[::-1])
+        )
         common = on_common_leaves((one, two), (_samples(given[0], one), _samples(given[1], two)))
         judged = split_table(common.first, common.second)
     trusted = {
@@ -193,27 +182,40 @@ def _notes(
 
 
 def _opened(given: TreeLike, title: str) -> _Given:
-    if isinstance(given, TreeResult):
-        return _Given(
-            given.library_tree, title, given.tables["samples"], branches=given.tables["tree"]
-        )
-    if isinstance(given, AncestorsResult):
-        return _Given(_as_sampled(given.tree, given.tables["nodes"]), title)
     if isinstance(given, Tree):
         return _Given(given, title)
     if isinstance(given, Lineage):
         return _Given(Tree.from_nodes(given.to_nodes()[0]), title)
+    if isinstance(given, Result):
+        tree = getattr(given, "library_tree" if given.summary["kind"] == "tree" else "tree", None)
+        if given.summary["kind"] not in _KINDS or tree is None:
+            raise InputError(f"the {title} is no result of infer_tree or infer_ancestors.")
+        return _of_result(given.summary["kind"], tree, given.tables.__getitem__, title)
     title = os.fspath(given)
     if not Path(given).is_dir():
         return _Given(_in_percent(Tree.from_nodes(read_tree_file(given)[0])), title)
     # Not the whole result: its matrix may be large, and is not needed.
-    with opened(given, "tree", "ancestors") as folder:
+    with opened(given, *_KINDS) as folder:
         name = "libraries.nwk" if "libraries.nwk" in folder else "tree.nwk"
         tree, file = read_tree(folder, name), os.fspath(folder.path / name)
         ledger.read_as(file, "Newick", len(names_of(tree)))
-        if folder.summary["kind"] == "ancestors":
-            return _Given(_as_sampled(tree, folder.table("nodes")), title, file=file)
-        return _Given(tree, title, folder.table("samples"), file, folder.table("tree"))
+        return replace(_of_result(folder.summary["kind"], tree, folder.table, title), file=file)
+
+
+def _of_result(kind: str, tree: Tree, table: Callable[[str], pl.DataFrame], title: str) -> _Given:
+    if kind == "ancestors":
+        nodes = table("nodes")
+        doubted = nodes.with_columns(pl.col("support") * pl.col("reliable").fill_null(True))
+        return _Given(_as_sampled(tree, nodes), title, trusted=_as_sampled(tree, doubted))
+    failed = set(table("tree").filter(~pl.col("reliable"))["samples"])
+    everything = (1 << len(tree.names)) - 1
+    supports = tree.supports.copy()
+    for node, mask in tree.split_masks().items():
+        if not failed.isdisjoint(
+            ", ".join(tree.names_in(side)) for side in (mask, mask ^ everything)
+        ):
+            supports[node] = 0
+    return _Given(tree, title, table("samples"), trusted=replace(tree, supports=supports))
 
 
 def _in_percent(tree: Tree) -> Tree:

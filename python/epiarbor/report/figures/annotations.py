@@ -146,8 +146,8 @@ def signals(table: pl.DataFrame) -> Figure:
 
 
 def unfolded(terms: pl.DataFrame) -> pl.DataFrame:
-    """The terms that were folded into no other. Older results have no such column."""
-    return terms.filter(pl.col("folded_into").is_null()) if "folded_into" in terms else terms
+    """The terms that were folded into no other."""
+    return terms.filter(pl.col("folded_into").is_null())
 
 
 def gene_sets(table: pl.DataFrame) -> Figure:
