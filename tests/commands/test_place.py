@@ -23,7 +23,8 @@ def tree(simulated):
 def test_a_twin_and_a_new_cell_type_land_on_their_branches(simulated, tree, tmp_path):
     result = ea.place(tree, simulated.peaks.select(LEFT_OUT))
     twin, *new = result.placements.iter_rows(named=True)
-    assert (twin["nearest"], twin["branch"], twin["support"]) == ("type02_1", "type02", 100)
+    assert (twin["nearest"], twin["branch"]) == ("type02_1", "type02")
+    assert twin["support"] > 90
     truth = simulated.tree
     relatives = {
         truth.names[leaf] for leaf in truth.leaves_under(truth.parents[truth.names.index("type05")])
@@ -88,4 +89,6 @@ def test_close_stages_of_other_donors_mostly_land_on_their_own_branch(data):
     known, new = (peaks.samples.filter(chosen) for chosen in (is_last, ~is_last))
     tree = ea.infer_tree(peaks.select(known["sample"].to_list()), bootstrap=0)
     placed = ea.place(tree, peaks.select(new["sample"].to_list())).placements.join(new, "sample")
-    assert (placed["branch"] == placed["cell_type"]).sum() >= 8
+    is_right = placed["branch"] == placed["cell_type"]
+    assert is_right.mean() >= 0.75
+    assert (placed["support"].filter(~is_right) < 95).all()

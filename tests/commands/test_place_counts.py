@@ -4,6 +4,9 @@ import pytest
 
 import epiarbor as ea
 from count_cases import NAMES, small_counts
+from epiarbor.commands.shared.saved_tree import open_tree
+from epiarbor.phylo.placement import Reference
+from epiarbor.phylo.rooting import cell_type_tree
 
 
 @pytest.fixture(scope="module")
@@ -61,3 +64,25 @@ def test_counts_in_a_few_regions_resemble_nothing(brain, regions):
     held_out, tree = brain
     few = held_out.where(np.arange(held_out.shape[1]) < regions)
     assert ea.place(tree, few).placements["resembles_nothing"].all()
+
+
+def study_with_donors():
+    """Simulated counts of four close cell types. Each has two of three donors, who differ more."""
+    random = np.random.default_rng(0)
+    types, donors = random.normal(0, 0.25, (4, 3000)), random.normal(0, 0.8, (3, 3000))
+    shared, pairs = random.normal(6, 1.5, 3000), [(t, d) for t in range(4) for d in range(3)]
+    table = {f"t{t}d{d}": random.poisson(np.exp2(shared + types[t] + donors[d])) for t, d in pairs}
+    sheet = [{"sample": f"t{t}d{d}", "cell_type": f"t{t}", "person": f"d{d}"} for t, d in pairs]
+    table = pl.DataFrame(table).with_columns(id=pl.format("r{}", pl.int_range(3000)))
+    return ea.read_counts(table.select("id", pl.exclude("id")), groups=pl.DataFrame(sheet))
+
+
+def test_the_trees_covariates_are_taken_out_of_old_and_new_libraries():
+    counts, new = study_with_donors(), ["t0d0", "t1d1", "t2d2", "t3d0"]
+    saved = open_tree(ea.infer_tree(counts, drop=new, bootstrap=0))
+    tree, queries = cell_type_tree(saved.tree, saved.matrix), counts.select(new).on(saved.matrix)
+    plain, adjusted = (
+        Reference(tree, saved.matrix, columns).place(queries, 0) for columns in ([], ["person"])
+    )
+    assert adjusted["branch"].to_list() == ["t0", "t1", "t2", "t3"] != plain["branch"].to_list()
+    assert adjusted["support"].min() > 95

@@ -1,185 +1,159 @@
-"""Puts new libraries on a tree without rebuilding it."""
+"""Puts new libraries on a tree of cell types, by their distances to those. Nothing is fitted."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
+from epiarbor.data.covariates import indicators, without_covariates
 from epiarbor.data.matrix import PeakMatrix
 from epiarbor.io.trees.newick import Node
-from epiarbor.phylo.likelihood.cell_types import CellTypes
-from epiarbor.phylo.likelihood.patterns import LANES
-from epiarbor.phylo.likelihood.reconstruction import Percents, check_size, pattern_history
-from epiarbor.phylo.methods.likelihood import with_libraries_as_leaves
+from epiarbor.phylo.lineage import Lineage
 from epiarbor.phylo.resemblance import resemblances
+from epiarbor.phylo.rooting import with_libraries_as_leaves
+from epiarbor.phylo.separations import (
+    BLOCKS,
+    Separations,
+    calls_of,
+    jackknife,
+    levels_of,
+    spread_regions,
+)
+from epiarbor.phylo.sides import Sides
 from epiarbor.phylo.tree import Tree
 from epiarbor.runtime import progress
-from epiarbor.runtime.arrays import Bools, Floats, Ints, UInts32
+from epiarbor.runtime.arrays import Floats, Floats32, Ints
 
-_LEVELS = 101
-_PRESENCE = np.clip(np.arange(_LEVELS) / 100, 0.001, 0.999)
-_SCREENING_STEPS, _EM_STEPS = 8, 60
-_RIVALS = 12
 _RESAMPLES = 1000
+# A cell type is clearly the nearest if it leads the next by this share of their distance.
+_CLEAR_LEAD = 0.05
+# Donors and batches make a library like one cell type's more than another's in all of the genome,
+# which no resampling shows. Real distances stray by about this share.
+_STRAY = 0.15
 
 
 @dataclass(frozen=True)
 class Reference:
-    """A fitted tree, as the chance of each pattern's presence at each point of it.
+    """A tree whose leaves are the cell types of a matrix."""
 
-    The points are the cell types, then the middle of each node's branch.
-    """
-
-    types: CellTypes
     tree: Tree
-    presence: Percents
-    seen: Floats
-    """By point, class and percent of presence, the number of regions."""
-
-    @classmethod
-    def of(cls, tree: Tree, matrix: PeakMatrix) -> Reference:
-        progress.step("Fitting gains, losses and noise")
-        types = CellTypes.of(matrix)
-        check_size(4 * len(types.libraries), matrix.n_regions)
-        found = types.fit(types.tree_from(tree))
-        halved, points = _with_middles(found.model.tree)
-        model = replace(found.model, tree=halved)
-        presence = pattern_history(model, types.patterns).presence[points]
-        _mix_in_calls(presence, types)
-        seen = _tally(types, presence, types.patterns.observed.weights)
-        lengths = _saved_lengths(found.model.tree, tree, types)
-        return cls(types, replace(found.model.tree, lengths=lengths), presence, seen)
+    matrix: PeakMatrix
+    covariates: Sequence[str] = ()
 
     def place(self, queries: PeakMatrix, seed: int) -> pl.DataFrame:
-        """A row for each library of a matrix that has the reference's regions."""
-        matrix, rows = self.types.matrix, []
-        blocks, draws = self.types.patterns.resampled(_RESAMPLES, seed)
-        likeness = enumerate(resemblances(matrix, queries))
+        """A row for each library of a matrix with the same regions. `node` is that of `tree`."""
+        separations, distances = self._distances(queries)
+        linked = replace(self.tree, inner_names={}).to_nodes()
+        number = {node: index for index, node in enumerate(linked)}
+        nodes = np.array([number[node] for node in linked[-1].walk()])
+        branches = _Branches(Sides(Lineage.from_nodes(linked[-1]), separations))
+        draws = np.random.default_rng(seed).normal(
+            size=(BLOCKS + len(separations.names), _RESAMPLES)
+        )
+        rows, likeness = [], enumerate(resemblances(self.matrix, queries))
         for row, (overlaps, least) in progress.track(likeness, "Placing", len(queries.names)):
-            branches, by_block = self._rivals(queries.row(row), blocks)
-            winners = branches[np.einsum("rb,pb->rp", draws, by_block).argmax(axis=1)]
-            nearest = int(overlaps.argmax())
+            best, *others = nodes[branches.choices(distances[:, :, row], draws)].tolist()
+            side, nearest = self.side_of(best), int(overlaps.argmax())
+            agreeing = [node for node in set(others) if self.side_of(node) == side]
             rows.append(
                 {
                     "sample": queries.names[row],
-                    "nearest": matrix.names[nearest],
-                    "nearest_cell_type": matrix.samples["cell_type"][nearest],
-                    "branch": ", ".join(self.side_of(branches[0])),
-                    "support": 100 * float((winners == branches[0]).mean()),
+                    "nearest": self.matrix.names[nearest],
+                    "nearest_cell_type": self.matrix.samples["cell_type"][nearest],
+                    "branch": ", ".join(side),
+                    "support": 100 * int(np.isin(others, agreeing).sum()) / _RESAMPLES,
                     "regions": int(queries.counts[row]),
                     "similarity": float(overlaps[nearest]),
                     "least_similarity": least,
                     "resembles_nothing": not overlaps[nearest] >= least,
-                    "node": int(branches[0]),
+                    "node": best,
                 }
             )
         return pl.DataFrame(rows)
 
-    def _rivals(self, has: Bools, blocks: UInts32) -> tuple[Ints, Floats]:
-        """The branches of the best points, best first, and their log-likelihoods by block."""
-        patterns, tips = self.types.patterns, len(self.tree.names)
-        slots = patterns.observed.slots
-        weights = np.bincount(slots[has], minlength=self.presence.shape[1]).astype(float)
-        called = _tally(self.types, self.presence, weights)
-        roughly = _fit_noise(self.seen, called, _SCREENING_STEPS)[0]
-        points = np.argsort(-roughly, kind="stable")[: 3 * _RIVALS]
-        scores, chances = _fit_noise(self.seen[points], called[points], _EM_STEPS)
-        best = np.argsort(-scores, kind="stable")[:_RIVALS]
-        first = (2 * patterns.classes.astype(np.intp) + has) * _LEVELS
-        logs = np.log(np.stack([1 - chances[best], chances[best]], axis=2))
-        by_block = [
-            np.bincount(blocks, each.take(first + self.presence[point].take(slots)))
-            for point, each in zip(points[best], logs, strict=True)
-        ]
-        return np.where(points < tips, points, points - tips)[best], np.array(by_block, float)
-
     def side_of(self, node: int) -> list[str]:
         """The cell types on the smaller side of a node's branch."""
         below = {self.tree.names[leaf] for leaf in self.tree.leaves_under(node)}
+        if len(below) == 1:
+            return list(below)
         return min(sorted(below), sorted(set(self.tree.names) - below), key=lambda s: (len(s), s))
 
     def with_placed(self, placed: dict[str, int]) -> Tree:
         """The tree of libraries, with new leaves of no length halfway along their branches."""
-        nodes = self.tree.to_nodes()
+        nodes = replace(self.tree, supports=np.full_like(self.tree.supports, np.nan)).to_nodes()
         for node in set(placed.values()):
             new = [Node(name, 0.0) for name in sorted(placed) if placed[name] == node]
-            _split_branch(self.tree, nodes, node).children += new
-        return with_libraries_as_leaves(nodes, self.types.libraries)
+            nodes[node].length /= 2
+            sisters = nodes[self.tree.parents[node]].children
+            sisters[sisters.index(nodes[node])] = Node(
+                "", nodes[node].length, children=[nodes[node], *new]
+            )
+        libraries = dict(self.matrix.samples.group_by("cell_type").agg("sample").rows())
+        return with_libraries_as_leaves(nodes, {name: libraries[name] for name in self.tree.names})
+
+    def _distances(self, queries: PeakMatrix) -> tuple[Separations, Floats]:
+        """Between the cell types, and by jackknife, cell type and query."""
+        matrix, regions = self.matrix, spread_regions(self.matrix)
+        are_calls = matrix.ranking is None or queries.ranking is None
+        if are_calls:
+            most = int(np.median((queries if matrix.ranking is not None else matrix).counts))
+            known, new = (calls_of(each, regions, most) for each in (matrix, queries))
+        else:
+            known, new = (levels_of(each, regions, matrix) for each in (matrix, queries))
+            known, new = self._adjusted(known, new, queries.samples)
+        members = indicators(matrix.samples["cell_type"])
+        members /= members.sum(axis=0)
+        between = members.T @ next(jackknife(known, known, are_calls)) @ members
+        names = matrix.samples["cell_type"].unique().sort().to_list()
+        distances = np.array([members.T @ each for each in jackknife(known, new, are_calls)])
+        return Separations(names, between[None].astype(np.float32)), distances
+
+    def _adjusted(
+        self, known: Floats32, new: Floats32, samples: pl.DataFrame
+    ) -> tuple[Floats32, Floats32]:
+        """Takes the covariates' effects out; from a new library, those of its known labels."""
+        ours = self.matrix.samples
+        adjusted = without_covariates(known, ours, self.covariates)
+        shared = [column for column in self.covariates if column in samples]
+        if adjusted is known or not shared:
+            return adjusted, new
+        labels = pl.concat(each.select(shared).cast(pl.String) for each in (ours, samples))
+        coded = np.hstack([indicators(column) for column in labels])
+        weights = coded[len(known) :] @ np.linalg.pinv(coded[: len(known)])
+        return adjusted, new - weights.astype(np.float32) @ (known - adjusted)
 
 
-def _mix_in_calls(presence: Percents, types: CellTypes) -> None:
-    """Moves each cell type's presence halfway to the calls of its own libraries.
+class _Branches:
+    """Chooses a new library's branch from its distances to the cell types."""
 
-    The model takes much of what is peculiar to a cell type for noise. Close relatives then look
-    the same, and a replicate goes to whichever of them has the least noise.
-    """
-    slots, matrix = types.patterns.observed.slots, types.matrix
-    row_of = {name: row for row, name in enumerate(matrix.names)}
-    for own, libraries in zip(presence, types.libraries.values(), strict=False):
-        called = np.mean([matrix.row(row_of[name]) for name in libraries], axis=0)
-        own[slots] = np.round((own[slots] + 100 * called) / 2)
+    def __init__(self, sides: Sides) -> None:
+        self.sides, self.between = sides, sides.separations.distances[0]
+        self.tips = np.array([sides.lineage.names.index(name) for name in sides.separations.names])
+        self.gaps = np.where(np.eye(len(self.tips), dtype=bool), np.inf, self.between).min(axis=1)
 
+    def choices(self, distances: Floats, draws: Floats) -> Ints:
+        """The best branch, and then that of each resample, from distances by jackknife."""
+        whole, left_out = distances[0], distances[1:]
+        scale = min(whole.min(), self.gaps[whole.argmin()])
+        errors = (left_out - left_out.mean(axis=0)).T @ draws[:BLOCKS] + _STRAY * scale * draws[
+            BLOCKS:
+        ]
+        return self._best(np.column_stack([whole, whole[:, None] + errors]))
 
-def _saved_lengths(fitted: Tree, saved: Tree, types: CellTypes) -> Floats:
-    """The saved tree's length of each branch, so that the result looks like the tree it is on.
+    def _best(self, distances: Floats) -> Ints:
+        """The branch of the cell type that is clearly nearest, or else by the four-point condition.
 
-    The model's own lengths are poorly determined where a cell type has no replicate.
-    """
-    type_of = {names[0]: cell_type for cell_type, names in types.libraries.items()}
-    pruned = saved.unrooted().pruned(type_of)
-    pruned = replace(pruned, names=tuple(type_of[name] for name in pruned.names))
-    everything = (1 << len(pruned.names)) - 1
-    length_of: dict[int, float] = {}
-    for mask, length in zip(pruned.clade_masks(), pruned.lengths.tolist(), strict=True):
-        length_of[mask] = length_of[mask ^ everything] = length
-    return np.nan_to_num([length_of.get(mask, 0.0) for mask in fitted.clade_masks()])
-
-
-def _split_branch(tree: Tree, nodes: list[Node], node: int) -> Node:
-    """Puts a new node halfway along a node's branch."""
-    nodes[node].length /= 2
-    middle, siblings = (
-        Node("", nodes[node].length, children=[nodes[node]]),
-        nodes[tree.parents[node]].children,
-    )
-    siblings[siblings.index(nodes[node])] = middle
-    return middle
-
-
-def _with_middles(tree: Tree) -> tuple[Tree, list[int]]:
-    """The tree with a node in the middle of each branch, and the numbers of the points."""
-    nodes = tree.to_nodes()
-    for node in range(tree.root):
-        _split_branch(tree, nodes, node).name = str(node)
-    halved = Tree.from_nodes(nodes[-1], tree.names)
-    middles = sorted(halved.inner_names, key=lambda node: int(halved.inner_names[node]))
-    return halved, [*range(len(tree.names)), *middles]
-
-
-def _tally(types: CellTypes, presence: Percents, weights: Floats) -> Floats:
-    """By point, class and percent of presence, the summed weights of the patterns."""
-    used, classes = np.flatnonzero(weights), len(types.patterns.last_ranks)
-    first, weights = types.patterns.observed.groups[used // LANES] * np.intp(_LEVELS), weights[used]
-    sums = [np.bincount(first + row.take(used), weights, classes * _LEVELS) for row in presence]
-    return np.reshape(sums, (len(presence), classes, _LEVELS))
-
-
-def _fit_noise(seen: Floats, called: Floats, steps: int) -> tuple[Floats, Floats]:
-    """Fits by EM, at each point and in each class, how often a new library calls a present and
-    an absent region. That takes in both its depth and its own changes.
-
-    Returns each point's log-likelihood, and the chance of a call at each percent of presence.
-    """
-    shape = (*seen.shape[:2], 1)
-    hit, false, uncalled = np.full(shape, 0.7), np.full(shape, 0.05), seen - called
-    for _ in range(steps):
-        chances = _PRESENCE * hit + (1 - _PRESENCE) * false
-        hits = (called * _PRESENCE / chances).sum(2, keepdims=True) * hit
-        misses = (uncalled * _PRESENCE / (1 - chances)).sum(2, keepdims=True) * (1 - hit)
-        absent = seen.sum(2, keepdims=True) - hits - misses
-        hit = (hits + 0.1) / (hits + misses + 0.2)
-        false = (called.sum(2, keepdims=True) - hits + 0.1) / (absent + 0.2)
-    chances = _PRESENCE * hit + (1 - _PRESENCE) * false
-    return (called * np.log(chances) + uncalled * np.log1p(-chances)).sum(axis=(1, 2)), chances
+        That alone would put the replicate of an intermediate stage on a branch next to it.
+        """
+        # Half the gap to its nearest relative stands for a cell type's noise, so that clean
+        # libraries do not draw all newcomers.
+        nearness = distances - self.gaps[:, None] / 2
+        first, second = np.argpartition(nearness, 1, axis=0)[:2]
+        columns = np.arange(distances.shape[1])
+        lead = nearness[second, columns] - nearness[first, columns]
+        best, is_open = self.tips[first], lead < _CLEAR_LEAD * self.between[first, second]
+        best[is_open] = self.sides.own_lengths(distances[:, is_open]).argmin(axis=0)
+        return np.asarray(best)

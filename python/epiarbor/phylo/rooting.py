@@ -1,11 +1,14 @@
-"""What `--root NAME` means on a tree."""
+"""From a tree of libraries to one of cell types, and what `--root NAME` means on either."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
+from epiarbor.data.matrix import PeakMatrix
 from epiarbor.data.samples import samples_named
+from epiarbor.io.trees.newick import Node
 from epiarbor.phylo.tree import Tree
 from epiarbor.runtime.errors import InputError
 
@@ -57,3 +60,21 @@ class Root:
             f"that comes closest, the one to {', '.join(side)}."
         )
         return side, None if set(side) == wanted else note
+
+
+def cell_type_tree(tree: Tree, matrix: PeakMatrix) -> Tree:
+    """The unrooted tree with each cell type where its library with most regions is."""
+    samples = matrix.samples.with_columns(regions=matrix.counts).sort("sample")
+    by_size = samples.sort("regions", descending=True, maintain_order=True)
+    fullest = dict(by_size.unique("cell_type", keep="first")["sample", "cell_type"].rows())
+    pruned = tree.unrooted().pruned(fullest)
+    return replace(pruned, names=tuple(fullest[name] for name in pruned.names))
+
+
+def with_libraries_as_leaves(nodes: list[Node], libraries: Mapping[str, list[str]]) -> Tree:
+    """Replaces the cell types, which lead `nodes`, by their libraries."""
+    for leaf, names in zip(nodes, libraries.values(), strict=False):
+        leaf.name = names[0] if len(names) == 1 else ""
+        leaf.children = [] if len(names) == 1 else [Node(name, 0.0) for name in names]
+    root = nodes[-1]
+    return Tree.from_nodes(root, sorted(node.name for node in root.walk() if not node.children))

@@ -11,8 +11,8 @@ from epiarbor.commands.ancestors.topology import cell_type_lineage
 from epiarbor.commands.shared.saved_tree import open_tree
 from epiarbor.io.sheets import sample_table
 from epiarbor.phylo.rooting import Root
+from epiarbor.phylo.separations import Separations
 from epiarbor.phylo.stages.progenitors import with_progenitors
-from epiarbor.phylo.stages.separations import Separations
 
 
 def topology(tree, root=None, **options):

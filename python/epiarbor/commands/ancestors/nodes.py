@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
-from epiarbor.data.matrix import PeakMatrix
 from epiarbor.io.trees.newick import Node
 from epiarbor.phylo.lineage import Lineage
 from epiarbor.phylo.tree import Tree
@@ -30,15 +29,6 @@ class Forks:
         """`verdicts` is the tree with a support above 0 on its reliable splits alone."""
         are_reliable = [bool(verdict) for verdict in _split_supports(verdicts, lineage)]
         return cls(_split_supports(tree, lineage), are_reliable)
-
-
-def cell_type_tree(tree: Tree, matrix: PeakMatrix) -> Tree:
-    """The unrooted tree with each cell type where its library with most regions is."""
-    samples = matrix.samples.with_columns(regions=matrix.counts).sort("sample")
-    by_size = samples.sort("regions", descending=True, maintain_order=True)
-    fullest = dict(by_size.unique("cell_type", keep="first")["sample", "cell_type"].rows())
-    pruned = tree.unrooted().pruned(fullest)
-    return replace(pruned, names=tuple(fullest[name] for name in pruned.names))
 
 
 def parted_cell_types(tree: Tree, samples: pl.DataFrame) -> list[str]:
@@ -104,11 +94,12 @@ def nodes_frame(
                 "parent": names[lineage.parents[node]] if node else None,
                 "kind": kind,
                 "support": forks.supports[node],
+                "reliable": None if forks.supports[node] is None else forks.are_reliable[node],
                 "group": shared.pop() if len(shared) == 1 else None,
                 "members": ", ".join(sorted(clade)),
             }
         )
-    types = {"parent": pl.String, "support": pl.Float64, "group": pl.String}
+    types = {"parent": pl.String, "support": pl.Float64, "reliable": pl.Boolean, "group": pl.String}
     return pl.DataFrame(rows, schema_overrides=types)
 
 

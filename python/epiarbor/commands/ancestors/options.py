@@ -19,9 +19,9 @@ from epiarbor.commands.options import argument, option
 from epiarbor.runtime.errors import InputError
 
 if TYPE_CHECKING:
-    from epiarbor.commands.tree.result import TreeResult
     from epiarbor.io.tables.text import PathLike
     from epiarbor.phylo.lineage import LineageLike
+    from epiarbor.report.result import Result
 
 Reconstruction = Literal["likelihood", "fitch"]
 
@@ -31,7 +31,7 @@ class AncestorsOptions(MeaningOptions):
 
     command = "ancestors"
 
-    tree: TreeResult | PathLike = argument(
+    tree: Result | PathLike = argument(
         File("TREE_DIR"), "A folder of `epiarbor tree`.", python="Or the result of `infer_tree`."
     )
     root: str | None = option(

@@ -6,9 +6,9 @@ import polars as pl
 
 from epiarbor.data.matrix import PeakMatrix
 from epiarbor.phylo.lineage import Lineage
-from epiarbor.phylo.stages.separations import Position, Separations
+from epiarbor.phylo.separations import Position, Separations
+from epiarbor.phylo.sides import BETWEEN, positions
 from epiarbor.phylo.stages.series import REVERSED, steps
-from epiarbor.phylo.stages.sides import BETWEEN, positions
 from epiarbor.runtime.naming import listed
 
 Tables = Mapping[str, pl.DataFrame]

@@ -9,7 +9,6 @@ import polars as pl
 
 from epiarbor.commands.ancestors.nodes import (
     Forks,
-    cell_type_tree,
     groups_of,
     nodes_frame,
     parted_cell_types,
@@ -26,9 +25,9 @@ from epiarbor.commands.shared.saved_tree import SavedTree
 from epiarbor.data.matrix import PeakMatrix
 from epiarbor.data.samples import samples_named
 from epiarbor.phylo.lineage import Lineage, read_lineage
-from epiarbor.phylo.rooting import Root
+from epiarbor.phylo.rooting import Root, cell_type_tree
+from epiarbor.phylo.separations import Separations
 from epiarbor.phylo.stages.progenitors import with_progenitors
-from epiarbor.phylo.stages.separations import Separations
 from epiarbor.phylo.stages.series import as_series
 from epiarbor.runtime import progress
 from epiarbor.runtime.errors import InputError

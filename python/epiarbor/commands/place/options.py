@@ -17,16 +17,15 @@ from epiarbor.commands.kinds import (
 )
 from epiarbor.commands.options import argument, option
 from epiarbor.commands.shared.count_options import CountOptions
-from epiarbor.commands.switches.options import DEFAULT_FDR, check_fdr
+from epiarbor.runtime.errors import InputError
 
 if TYPE_CHECKING:
-    from epiarbor.commands.states.result import StatesResult
-    from epiarbor.commands.tree.result import TreeResult
     from epiarbor.data.counting.reading import CountsLike
     from epiarbor.data.counts import Counts
     from epiarbor.data.peaks import Peaks
     from epiarbor.data.tracks import Tracks
     from epiarbor.io.tables.text import PathLike
+    from epiarbor.report.result import Result
 
 TIMING_ONLY = ("columns", "missing", "flip", "smooth", "fdr")
 """The options for a states folder, which also takes `groups`."""
@@ -38,10 +37,10 @@ class PlaceOptions(CountOptions):
     command = "place"
     spreads = True
 
-    tree: TreeResult | StatesResult | PathLike = argument(
-        File("TREE_DIR|STATES_DIR"),
-        "A folder of `epiarbor tree` or `epiarbor states`.",
-        python="Or the result of `infer_tree` or `infer_states`.",
+    tree: Result | PathLike = argument(
+        File("TREE_DIR|ANCESTORS_DIR|STATES_DIR"),
+        "A folder of `epiarbor tree`, `ancestors` or `states`.",
+        python="Or the result of `infer_tree`, `infer_ancestors` or `infer_states`.",
     )
     peaks: Peaks | Counts | Tracks | CountsLike = argument(
         Files("SHEET|FILE..."),
@@ -69,13 +68,14 @@ class PlaceOptions(CountOptions):
     fdr: float = option(
         Number(),
         "The share of the regions outside all known timing that may be false.",
-        default=DEFAULT_FDR,
+        default=0.05,
     )
 
     def check(self) -> None:
         from epiarbor.io.layouts import format_named
 
         super().check()
-        check_fdr(self.fdr)
+        if not 0 < self.fdr <= 1:
+            raise InputError(f"--fdr must be above 0 and at most 1, not {self.fdr:g}.")
         if self.format is not None:
             format_named(self.format)

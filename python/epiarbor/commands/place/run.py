@@ -2,25 +2,20 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Self, cast
+from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import polars as pl
 
 from epiarbor.commands.place.options import TIMING_ONLY, PlaceOptions
 from epiarbor.commands.place.queries import open_queries
+from epiarbor.commands.place.reference import open_reference
 from epiarbor.commands.place.timing.result import TimingPlacementResult
 from epiarbor.commands.place.timing.run import place_tracks
 from epiarbor.commands.registry import analysis
 from epiarbor.commands.shared.saved_states import is_states, open_states
-from epiarbor.commands.shared.saved_tree import open_tree
-from epiarbor.commands.tree.report.methods import length_unit
-from epiarbor.commands.tree.result import TreeResult
-from epiarbor.io.folder import Folder, Summary
-from epiarbor.io.tables.text import PathLike
-from epiarbor.phylo.placement import Reference
+from epiarbor.io.folder import Summary
 from epiarbor.phylo.tree import Tree
-from epiarbor.report.files import Files, read_tree
 from epiarbor.report.folders import new_summary
 from epiarbor.report.panel import Page
 from epiarbor.report.result import Result
@@ -39,6 +34,8 @@ class PlacementResult(Result):
         True
     """
 
+    _STORED: ClassVar = {"tree": "tree.nwk"}
+
     summary: Summary
     tables: dict[str, pl.DataFrame]
     tree: Tree
@@ -52,13 +49,6 @@ class PlacementResult(Result):
         """A row for each new library: its `branch` and `support`, and its `nearest` library."""
         return self.tables["placements"]
 
-    def _files(self) -> Files:
-        yield "tree.nwk", self.tree
-
-    @classmethod
-    def _read(cls, folder: Folder) -> Self:
-        return cls(folder.summary, folder.tables, read_tree(folder))
-
     def _page(self) -> Page:
         from epiarbor.commands.place.page import placements_page
 
@@ -67,7 +57,7 @@ class PlacementResult(Result):
 
 @analysis(PlaceOptions)
 def place(options: PlaceOptions) -> PlacementResult | TimingPlacementResult:
-    """Puts new libraries on a saved tree, without rebuilding it.
+    """Puts new libraries on the tree of a tree or an ancestors result, without rebuilding it.
 
     Given a states result, it holds new timing tracks against its cell types.
 
@@ -88,31 +78,31 @@ def place(options: PlaceOptions) -> PlacementResult | TimingPlacementResult:
         return place_tracks(open_states(options.tree), options)
     if misplaced := options.given.intersection(TIMING_ONLY):
         raise InputError(f"{options.declared[min(misplaced)].flag} is only for a states folder.")
-    saved = open_tree(cast("TreeResult | PathLike", options.tree))
-    matrix = saved.matrix
-    if saved.summary.get("values") == "timing":
-        raise InputError(f"{saved.name} is a tree of timing. Give the states folder in its place.")
+    saved = open_reference(options.tree)
     queries = open_queries(saved, options)
-    reference = Reference.of(saved.tree, queries.known)
+    reference, matrix = replace(saved.reference, matrix=queries.known), queries.known
     table = reference.place(queries.new, options.seed)
     leaves = _leaf_names(queries.new.names, matrix.names)
     placed = reference.with_placed(dict(zip(leaves, table["node"], strict=True)))
-    tables = {"placements": table.drop("node").fill_nan(None).with_columns(leaf=pl.Series(leaves))}
+    placements = table.drop("node").fill_nan(None).with_columns(leaf=pl.Series(leaves))
+    if saved.node_names:
+        placements = placements.with_columns(node=pl.Series(saved.node_names).gather(table["node"]))
+    tables = {"placements": placements}
     tables["reference"] = matrix.samples.select("sample", "cell_type", "group")
     sources = filter(None, [saved.source])
     strangers = table.filter("resembles_nothing")["sample"].to_list()
-    notes = list(queries.notes)
+    notes = saved.notes + queries.notes
     if strangers:
         notes.append(
             "These resemble nothing on the tree, or have too few of its regions to tell, so their "
             f"branches mean little: {listed(strangers)}. Are they of the same mark, protocol and "
             "genome?"
         )
-    recorded = options.recorded() | {"min_pvalue": saved.summary["options"]["min_pvalue"]}
+    recorded = options.recorded() | {"min_pvalue": saved.min_pvalue}
     summary = new_summary("place", recorded, options.seed, sources) | {
         "libraries": table.height,
         "reference_libraries": len(matrix.names),
-        "length_unit": length_unit(saved.summary),
+        "length_unit": saved.length_unit,
         "resembles_nothing": strangers,
         "notes": notes,
     }

@@ -9,7 +9,6 @@ import numpy as np
 import polars as pl
 
 from epiarbor.data.matrix import PeakMatrix
-from epiarbor.io.trees.newick import Node
 from epiarbor.phylo.distances.depth import depth_matched_distances
 from epiarbor.phylo.distances.plain import distances
 from epiarbor.phylo.inputs.protocol import TreeInput
@@ -31,6 +30,7 @@ from epiarbor.phylo.methods.protocol import (
     with_guests,
     without_tied_supports,
 )
+from epiarbor.phylo.rooting import with_libraries_as_leaves
 from epiarbor.phylo.support import Replicates, agreement
 from epiarbor.phylo.tree import Tree
 from epiarbor.runtime import progress
@@ -157,18 +157,6 @@ def changes_a_region(found: ModelFit[M]) -> Floats:
     presence, regions = sigmoid(logits), found.evidence
     changes = (regions.complete.regions * rates * 2 * presence * (1 - presence)).sum()
     return found.model.tree.lengths * float(changes / regions.observed.regions.sum())
-
-
-def with_libraries_as_leaves(nodes: list[Node], libraries: Mapping[str, list[str]]) -> Tree:
-    """Replaces the cell types, which lead `nodes`, by their libraries.
-
-    The model assumes that replicates form a clade, so their branch gets no support.
-    """
-    for leaf, names in zip(nodes, libraries.values(), strict=False):
-        leaf.name = names[0] if len(names) == 1 else ""
-        leaf.children = [] if len(names) == 1 else [Node(name, 0.0) for name in names]
-    root = nodes[-1]
-    return Tree.from_nodes(root, sorted(node.name for node in root.walk() if not node.children))
 
 
 class Likelihood(Method):

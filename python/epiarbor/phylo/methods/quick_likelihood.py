@@ -22,8 +22,9 @@ from epiarbor.phylo.likelihood.nni import local_bootstrap
 from epiarbor.phylo.likelihood.search import Climber
 from epiarbor.phylo.methods.gains import units_of
 from epiarbor.phylo.methods.joining import neighbor_joining
-from epiarbor.phylo.methods.likelihood import Likelihood, changes_a_region, with_libraries_as_leaves
+from epiarbor.phylo.methods.likelihood import Likelihood, changes_a_region
 from epiarbor.phylo.methods.protocol import Search, TreeFit, finished
+from epiarbor.phylo.rooting import with_libraries_as_leaves
 from epiarbor.phylo.tree import Tree
 
 _REGIONS = 20_000

@@ -6,8 +6,8 @@ from collections.abc import Collection
 
 from epiarbor.io.trees.newick import Node
 from epiarbor.phylo.lineage import Lineage, pruned
-from epiarbor.phylo.stages.separations import Separations
-from epiarbor.phylo.stages.sides import NOISE, Sides
+from epiarbor.phylo.separations import Separations
+from epiarbor.phylo.sides import NOISE, Sides
 
 
 def with_progenitors(lineage: Lineage, separations: Separations, names: Collection[str]) -> Lineage:
@@ -50,10 +50,8 @@ def without_empty_branches(lineage: Lineage, separations: Separations) -> Lineag
 
 def _inserted(lineage: Lineage, separations: Separations, name: str) -> Lineage:
     """The lineage with a new ancestor on the branch from which its own would be shortest."""
-    sides, distances = Sides(lineage, separations), separations.distances[0]
-    aside = (sides.above + sides.below) @ distances[separations.row_of[name]]
-    aside -= (sides.above @ distances * sides.below).sum(axis=1)
-    best = 1 + int(aside[1:].argmin())
+    distances = separations.distances[0][:, [separations.row_of[name]]].astype(float)
+    best = int(Sides(lineage, separations).own_lengths(distances).argmin())
     nodes = lineage.to_nodes()
     sisters = nodes[lineage.parents[best]].children
     sisters[sisters.index(nodes[best])] = Node(name, children=[nodes[best]])

@@ -13,9 +13,9 @@ import numpy as np
 
 from epiarbor.io.trees.newick import Node
 from epiarbor.phylo.lineage import Lineage, pruned
+from epiarbor.phylo.separations import Estimate, Separations
+from epiarbor.phylo.sides import ASIDE, BETWEEN, CLEAR, NOISE, Sides, positions
 from epiarbor.phylo.stages.progenitors import without_empty_branches
-from epiarbor.phylo.stages.separations import Estimate, Separations
-from epiarbor.phylo.stages.sides import ASIDE, BETWEEN, CLEAR, NOISE, Sides, positions
 from epiarbor.runtime.arrays import Floats
 
 REVERSED = "the data favour the other order"

@@ -7,10 +7,12 @@ mixture or a twin lies between others too, so the user must say who may be an an
 
 from __future__ import annotations
 
+from functools import cached_property
+
 import numpy as np
 
 from epiarbor.phylo.lineage import Lineage
-from epiarbor.phylo.stages.separations import Estimate, Position, Separations
+from epiarbor.phylo.separations import Estimate, Position, Separations
 from epiarbor.runtime.arrays import Floats
 
 BETWEEN, ASIDE = 0.2, 0.3
@@ -40,6 +42,19 @@ class Sides:
                 c, *d = lower
                 found[node] = self.separations.branch(a, np.mean(b, axis=0), c, np.mean(d, axis=0))
         return found
+
+    def own_lengths(self, distances: Floats) -> Floats:
+        """By node, the length of a newcomer's own branch if it left the one above that node.
+
+        `distances` has a row for each cell type, and a column for each newcomer.
+        """
+        lengths = ((self.above + self.below) @ distances - self._across[:, None]) / 2
+        lengths[0] = np.inf
+        return np.asarray(lengths)
+
+    @cached_property
+    def _across(self) -> Floats:
+        return np.asarray((self.above @ self.separations.distances[0] * self.below).sum(axis=1))
 
     def _parts(self, node: int, without: int | None = None) -> list[Floats]:
         """A node's own cell type, and what lies below each child."""

@@ -7,7 +7,7 @@ import pytest
 import epiarbor as ea
 from epiarbor.data.levels import levels
 from epiarbor.io.sheets import sample_table
-from epiarbor.phylo.stages.separations import Separations
+from epiarbor.phylo.separations import Separations
 
 
 def matrix_of(logs, names):

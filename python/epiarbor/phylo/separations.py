@@ -6,7 +6,7 @@ types, and replicates measure it. Errors are those of a jackknife over blocks of
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -18,7 +18,8 @@ from epiarbor.data.levels import PSEUDOCOUNT, amount_at_rank, levels
 from epiarbor.data.matrix import PeakMatrix
 from epiarbor.runtime.arrays import Floats, Floats32, Ints
 
-_REGIONS, _BLOCKS = 40_000, 20
+BLOCKS = 20
+_FEWEST_REGIONS, _MOST_CELLS = 40_000, 5_000_000
 # The calls of real replicates disagree by about this share. Depth alone gives finer structure.
 _LEAST_DISAGREEMENT = 0.1
 # Replicates can differ more than cell types do, as when all cell types have the same donors.
@@ -32,7 +33,7 @@ class Estimate(NamedTuple):
     @classmethod
     def of(cls, values: Floats) -> Estimate:
         """From the value on the whole genome, followed by those without each block."""
-        return cls(float(values[0]), float(np.sqrt((_BLOCKS - 1) * values[1:].var())))
+        return cls(float(values[0]), float(np.sqrt((BLOCKS - 1) * values[1:].var())))
 
     @property
     def low(self) -> float:
@@ -61,21 +62,15 @@ class Separations:
 
     @classmethod
     def of(cls, matrix: PeakMatrix, covariates: Sequence[str] = ()) -> Self:
-        regions = np.linspace(0, matrix.n_regions - 1, min(matrix.n_regions, _REGIONS)).astype(int)
+        regions = spread_regions(matrix)
         are_calls = matrix.ranking is None
-        if are_calls:
-            rows = [matrix.row(row)[regions] for row in range(len(matrix.names))]
-            points = np.array(rows, np.float32)
-        else:
-            points = _centred_levels(matrix, regions, covariates)
-        whole = points @ points.T
-        blocks = [points[:, :0], *np.array_split(points, _BLOCKS, axis=1)]
-        measure = _call_distances if are_calls else _level_distances
+        points = calls_of(matrix, regions) if are_calls else levels_of(matrix, regions, matrix)
+        if not are_calls:
+            points = without_covariates(points, matrix.samples, covariates)
         members = indicators(matrix.samples["cell_type"])
         pairs = np.outer(members.sum(axis=0), members.sum(axis=0)) - members.T @ members
-        distances = np.empty((len(blocks), *pairs.shape), np.float32)
-        for block, means in zip(blocks, distances, strict=True):
-            between = measure((whole - block @ block.T).astype(np.float64))
+        distances = np.empty((1 + BLOCKS, *pairs.shape), np.float32)
+        for means, between in zip(distances, jackknife(points, points, are_calls), strict=True):
             np.fill_diagonal(between, 0)
             means[:] = members.T @ between @ members / np.maximum(pairs, 1)
         return cls(matrix.samples["cell_type"].unique().sort().to_list(), distances)
@@ -133,33 +128,66 @@ class Separations:
         return np.asarray(one[rows] @ self.distances[:, rows[:, None], columns] @ other[columns])
 
 
-def _centred_levels(matrix: PeakMatrix, regions: Ints, covariates: Sequence[str]) -> Floats32:
-    found = filled(levels(matrix, regions), matrix.samples["cell_type"])
-    if matrix.values is None:
-        # Two short peak lists would look alike for the peaks that both lack.
-        limit = amount_at_rank(matrix, float(np.sort(matrix.counts)[1]))
-        found = np.maximum(found, np.float32(np.log2(limit + PSEUDOCOUNT)))
-    found = without_covariates(found, matrix.samples, covariates)
-    return np.asarray(found - found.mean(axis=1, keepdims=True))
+def spread_regions(matrix: PeakMatrix) -> Ints:
+    """Evenly spread regions: all, unless that would take long."""
+    most = max(_FEWEST_REGIONS, _MOST_CELLS // len(matrix.names))
+    return np.linspace(0, matrix.n_regions - 1, min(matrix.n_regions, most)).astype(np.int64)
 
 
-def _level_distances(products: Floats) -> Floats:
+def calls_of(matrix: PeakMatrix, regions: Ints, most: int | None = None) -> Floats32:
+    """Libraries by regions as 0 and 1, each cut to its `most` strongest if it ranks them."""
+    return np.array(
+        [matrix.row(row, most)[regions] for row in range(len(matrix.names))], np.float32
+    )
+
+
+def levels_of(matrix: PeakMatrix, regions: Ints, study: PeakMatrix) -> Floats32:
+    """Centred levels of libraries, fit to be compared with those of a study."""
+    if study.values is not None:
+        found = filled(levels(matrix, regions), matrix.samples["cell_type"])
+    else:
+        # Two short peak lists would look alike for the peaks that both lack, so all are cut.
+        most = int(np.sort(study.counts)[1])
+        by_rank = np.log2(amount_at_rank(study, np.arange(most + 1)) + PSEUDOCOUNT)
+        found = np.empty((len(matrix.names), len(regions)), np.float32)
+        for row, ranked in zip(found, matrix.ranking or (), strict=True):
+            everywhere = np.full(matrix.n_regions, by_rank[-1], np.float32)
+            everywhere[ranked[:most]] = by_rank[: len(ranked[:most])]
+            row[:] = everywhere[regions]
+    found -= found.mean(axis=1, keepdims=True)
+    return found
+
+
+def jackknife(rows: Floats32, columns: Floats32, are_calls: bool) -> Iterator[Floats]:
+    """The distances between two sets of libraries on all regions, and then without each block."""
+
+    def moments(one: Floats32, other: Floats32) -> tuple[Floats, ...]:
+        first, second = (np.einsum("ij,ij->i", each, each) for each in (one, other))
+        return tuple(each.astype(np.float64) for each in (one @ other.T, first[:, None], second))
+
+    measure, whole = _call_distances if are_calls else _level_distances, moments(rows, columns)
+    yield measure(*whole)
+    for block in zip(
+        *(np.array_split(each, BLOCKS, axis=1) for each in (rows, columns)), strict=True
+    ):
+        yield measure(*(total - part for total, part in zip(whole, moments(*block), strict=True)))
+
+
+def _level_distances(products: Floats, first: Floats, second: Floats) -> Floats:
     """-log r, since correlations multiply along a Markov chain, and noise scales them down."""
-    lengths = np.sqrt(products.diagonal()).clip(1e-9)
-    return np.asarray(-np.log((products / np.outer(lengths, lengths)).clip(0.01, 1)))
+    correlations = products / np.sqrt((first * second).clip(1e-18))
+    return np.asarray(-np.log(correlations.clip(0.01, 1)))
 
 
-def _call_distances(shared: Floats) -> Floats:
+def _call_distances(shared: Floats, first: Floats, second: Floats) -> Floats:
     """From the logarithmic mean of the numbers of peaks that only the one and only the other has.
 
     If two libraries cut the same strengths at different heights, with logistic noise, that mean
     is proportional to the spread of the noise whatever the two heights.
     """
-    peaks = shared.diagonal().clip(1)
-    own = peaks[:, None] - shared + 0.5
-    log_ratio = np.log(own / own.T)
-    means = np.divide(own - own.T, log_ratio, out=own.copy(), where=log_ratio != 0)
-    return np.asarray(means**2 / np.outer(peaks, peaks) + _LEAST_DISAGREEMENT**2)
+    one, other = first - shared + 0.5, second - shared + 0.5
+    means = np.divide(one - other, np.log(one / other), out=one.copy(), where=one != other)
+    return np.asarray(means**2 / (first * second).clip(1) + _LEAST_DISAGREEMENT**2)
 
 
 def _cosines(distances: Floats32, own: int, first: list[int], second: list[int]) -> Floats:
