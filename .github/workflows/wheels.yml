@@ -25,12 +25,19 @@ jobs:
         with:
           args: --release --locked --out dist
           manylinux: "2_28"
-      - name: Test the kernels, and run the demo from the wheel
+      - name: Test the kernels, and run the demo from the bare wheel
         shell: bash
         run: |
-          cargo test --locked --package epiarbor-core
+          cargo test --locked --package epiarbor-core --package epiarbor-io
           pip install dist/*.whl
           epiarbor demo -o demo
+      - name: Test the wheel
+        shell: bash
+        # Without CI set, the tests that need the real data or another program skip.
+        run: |
+          python -m pip install --upgrade pip
+          pip install --group test
+          env -u CI pytest --numprocesses auto --dist loadfile
       - uses: actions/upload-artifact@v4
         with:
           name: wheel-${{ matrix.runner }}

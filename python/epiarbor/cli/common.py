@@ -60,7 +60,7 @@ class Command(click.Command):
 
 def _limit_libraries() -> None:
     """Bounds polars and BLAS, which fix their thread counts when they are imported."""
-    # Our matrices are small, and BLAS's threads spin: on a busy machine that costs seconds.
+    # An analysis uses one thread of BLAS, so the others need not even start.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     if asked_threads() is not None:
         for variable in ("POLARS_MAX_THREADS", "OMP_NUM_THREADS"):

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, cast
 import epiarbor.commands
 from epiarbor.commands.options import Option, Options
 from epiarbor.runtime.errors import in_keywords, naming_keywords
-from epiarbor.runtime.threads import thread_limit
+from epiarbor.runtime.threads import one_blas_thread, thread_limit
 
 if TYPE_CHECKING:
     from epiarbor.report.result import Result
@@ -47,7 +47,7 @@ def run(options: Options) -> Result:
 
     folder = type(options).__module__.rpartition(".")[0]
     import_module(f"{folder}.run")
-    with thread_limit(options.threads), naming_keywords(options.keywords()):
+    with thread_limit(options.threads), one_blas_thread(), naming_keywords(options.keywords()):
         return accounted(_RUNS[type(options)])(options)
 
 

@@ -1,8 +1,9 @@
 """The limit on threads, which holds for a block of code and for every kernel that it calls."""
 
 import inspect
+import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import wraps
 from typing import ParamSpec, TypeVar
 
@@ -10,6 +11,10 @@ from epiarbor import _core
 
 P = ParamSpec("P")
 R = TypeVar("R")
+
+_blas_lock = threading.Lock()
+_blas_limit = ExitStack()
+_blas_users = 0
 
 
 @contextmanager
@@ -24,6 +29,28 @@ def thread_limit(threads: int | None) -> Iterator[None]:
         yield
     finally:
         _core.THREAD_LIMIT.reset(token)
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Our matrices are small, and BLAS's threads spin: on a busy machine that costs seconds.
+
+    The limit holds for the whole process, so the last of several callers lifts it.
+    """
+    from threadpoolctl import threadpool_limits
+
+    global _blas_users
+    with _blas_lock:
+        if not _blas_users:
+            _blas_limit.enter_context(threadpool_limits(1, "blas"))
+        _blas_users += 1
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            _blas_users -= 1
+            if not _blas_users:
+                _blas_limit.close()
 
 
 def asked_threads() -> int | None:
