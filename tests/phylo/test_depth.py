@@ -25,7 +25,7 @@ def offsets_and_rest(values):
     return offsets, values[i, j] - design @ offsets
 
 
-def naive_rung(matrix, names, depth, metric, mask):
+def naive_threshold(matrix, names, depth, metric, mask):
     present = np.zeros((len(names), matrix.n_regions), bool)
     for row, name in zip(present, names, strict=True):
         row[matrix.ranking[matrix.names.index(name)][:depth]] = True
@@ -47,16 +47,17 @@ def test_matched_distances_equal_a_naive_version(cpu_level, metric, mask):
         assert set(names[:size]) == {
             name for name, n in zip(matrix.names, matrix.counts, strict=True) if n >= depth
         }
-        rung = naive_rung(matrix, names[:size], depth, metric, mask)
-        assert np.allclose(matched.at_depth[step].values, rung)
+        threshold = naive_threshold(matrix, names[:size], depth, metric, mask)
+        assert np.allclose(matched.at_depth[step].values, threshold)
         if step == 0:
-            latest = rung
+            latest = threshold
         else:
-            rung *= (
-                offsets_and_rest(latest[:size, :size])[1].std() / offsets_and_rest(rung)[1].std()
+            threshold *= (
+                offsets_and_rest(latest[:size, :size])[1].std()
+                / offsets_and_rest(threshold)[1].std()
             )
-            offsets = offsets_and_rest(latest[:size, :size] - rung)[0]
-            latest[:size, :size] = rung + offsets + offsets[:, None]
+            offsets = offsets_and_rest(latest[:size, :size] - threshold)[0]
+            latest[:size, :size] = threshold + offsets + offsets[:, None]
         mean = mean + weight * latest
     ours, expected = (offsets_and_rest(each)[1] for each in (matched.select(names).values, mean))
     assert np.allclose(ours / ours.std(), expected / expected.std())

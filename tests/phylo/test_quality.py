@@ -7,7 +7,7 @@ from skbio.stats.ordination import pcoa
 
 import epiarbor as ea
 from epiarbor.io.sheets import sample_table
-from epiarbor.phylo import checks
+from epiarbor.phylo import ordination
 from epiarbor.simulate.trees import random_tree
 from tree_cases import newick, random_frames
 
@@ -83,7 +83,7 @@ def test_the_explained_share_equals_scikit_bio(categories):
     labs = [
         str(place * categories // 50) + "lab" for place in np.argsort(tree.leaves_under(tree.root))
     ]
-    ours = checks.explained_by(tree, sample_table(tree.names, lab=labs)).row(0, named=True)
+    ours = ordination.explained_by(tree, sample_table(tree.names, lab=labs)).row(0, named=True)
     inner = ea.Tree.from_arrays(tree.names, tree.parents, tree.lengths * (np.arange(98) >= 50))
     theirs = permanova(
         DistanceMatrix(np.sqrt(inner.path_lengths().round(12))), labs, permutations=0
@@ -97,7 +97,7 @@ def test_unrelated_columns_are_significant_about_one_time_in_twenty():
     rng, tree = np.random.default_rng(0), random_tree(24)
     columns = {f"batch{n}": rng.choice(list("abc"), 24).tolist() for n in range(100)}
     columns |= {f"age{n}": rng.random(24).astype(str).tolist() for n in range(100)}
-    p_values = checks.explained_by(tree, sample_table(tree.names, **columns))["p_value"]
+    p_values = ordination.explained_by(tree, sample_table(tree.names, **columns))["p_value"]
     assert len(p_values) == 200
     assert 0.01 <= (p_values < 0.05).mean() <= 0.1
 
@@ -106,7 +106,7 @@ def test_unrelated_columns_are_significant_about_one_time_in_twenty():
 def test_principal_coordinates_equal_scikit_bio(size):
     points = np.random.default_rng(0).normal(size=(size, 4))
     values = np.linalg.norm(points[:, None] - points, axis=2)
-    ours = checks.principal_coordinates(ea.Distances(tuple(map(str, range(size))), values))
+    ours = ordination.principal_coordinates(ea.Distances(tuple(map(str, range(size))), values))
     theirs = pcoa(DistanceMatrix(values), dimensions=4)
     assert np.allclose(
         abs(ours.select("pc1", "pc2").to_numpy()), abs(theirs.samples.iloc[:, :2]), atol=1e-4
@@ -114,12 +114,12 @@ def test_principal_coordinates_equal_scikit_bio(size):
     assert ours["pc1_share"][0] == pytest.approx(theirs.proportion_explained.iloc[0], abs=1e-5)
 
 
-def test_an_outlier_and_a_stray_replicate_are_flagged():
+def test_an_outlier_is_flagged_and_each_library_has_its_nearest():
     tree = newick(TREE.replace("e:2", "e:60"))
     given = ea.Distances(tree.names, tree.path_lengths()).select(sorted(tree.names))
-    flags = checks.library_flags(given, samples())
+    flags = ordination.library_flags(given, samples())
     assert flags.filter("is_outlier")["sample"].to_list() == ["e"]
-    assert flags.filter("is_stray_replicate").select("sample", "nearest").rows() == [("b2", "c")]
+    assert flags.filter(sample="b2")["nearest"].item() == "c"
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")

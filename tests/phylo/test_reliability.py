@@ -5,7 +5,7 @@ import pytest
 import epiarbor as ea
 from epiarbor.phylo.splits.batches import batch_columns
 from epiarbor.phylo.splits.noise import noise_margins
-from epiarbor.phylo.splits.reliability import Evidence, branch_table
+from epiarbor.phylo.splits.reliability import SplitTests, branch_table
 from epiarbor.phylo.support import Replicates
 from epiarbor.simulate.peaks import noisy_copies
 from tree_cases import newick
@@ -18,14 +18,14 @@ def by_side(tree, by_mask):
 def test_the_table_names_each_test_that_a_split_failed():
     tree = newick("((a,b)100,((c,d)94,(e,f)100)100,((g,h)100,(i,j)100)100);")
     mask = {"".join(tree.names_in(each)): each for each in tree.split_masks().values()}
-    evidence = Evidence(
+    tested = SplitTests(
         is_tested=True,
         depth_shares={mask["ef"]: 0.7, mask["gh"]: 0.75},
         noise_margins=dict.fromkeys(mask.values(), 0.1) | {mask["gh"]: 0.01},
         rival_supports={mask["gh"]: 95, mask["ij"]: 94},
-        halves=frozenset([mask["ghij"]]),
+        within_library=frozenset([mask["ghij"]]),
     )
-    table = branch_table(tree, evidence).filter(pl.col("size") > 1)
+    table = branch_table(tree, tested).filter(pl.col("size") > 1)
     assert {side: rest for side, *rest in table.select("samples", "reliable", "failed").rows()} == {
         "a, b": [True, None],
         "c, d": [False, "resampling"],
@@ -35,7 +35,7 @@ def test_the_table_names_each_test_that_a_split_failed():
         "c, d, e, f": [True, None],
         "g, h, i, j": [None, None],
     }
-    assert branch_table(tree, Evidence())["reliable"].is_null().all()
+    assert branch_table(tree, SplitTests())["reliable"].is_null().all()
 
 
 def test_distances_that_are_roots_of_summed_variances_have_no_margin():

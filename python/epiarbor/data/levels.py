@@ -4,9 +4,12 @@ A level is log2(a + 0.25), where the amount a is 1 in a library's average region
 keeps differences among near-zeros from counting as changes.
 """
 
+from weakref import WeakKeyDictionary
+
 import numpy as np
 
 from epiarbor.data.matrix import PeakMatrix
+from epiarbor.data.matrix_values import Values
 from epiarbor.data.verdicts import SIZE_FACTOR
 from epiarbor.runtime.arrays import Bytes, Floats, Floats32, Ints
 
@@ -14,6 +17,8 @@ PSEUDOCOUNT = 0.25
 CLOSED = float(np.log2(PSEUDOCOUNT))
 """The level of a region without reads or without a peak."""
 _RANK_OFFSET = 0.25
+_SAMPLED_REGIONS, _SAMPLED_CELLS, _MATCHING_ROUNDS = 20_000, 2_000_000, 2
+_SIZES: WeakKeyDictionary[Values, Floats] = WeakKeyDictionary()
 
 
 def levels(matrix: PeakMatrix, regions: Ints | slice = slice(None)) -> Floats32:
@@ -30,30 +35,69 @@ def levels(matrix: PeakMatrix, regions: Ints | slice = slice(None)) -> Floats32:
 
 def amounts(matrix: PeakMatrix, regions: Ints | slice = slice(None)) -> Floats32:
     """The linear amounts behind `levels`."""
-    columns = np.arange(matrix.n_regions)[regions]
-    found = np.empty((len(matrix.names), len(columns)), np.float32)
     if matrix.values is not None:
-        for library, size in enumerate(sizes(matrix)):
-            found[library] = _linear(matrix, library)[regions] / size
-            found[library] /= np.exp2(copy_number(matrix, library)[regions])
+        found = _linear(matrix.values, regions) / sizes(matrix).astype(np.float32)[:, None]
+        if matrix.copy_number is not None:
+            columns = np.arange(matrix.n_regions)[regions]
+            for library, row in enumerate(found):
+                for stretch, offset in matrix.offsets_of(library):
+                    row[(columns >= stretch.start) & (columns < stretch.stop)] /= 2**offset
         return found
-    ranking = matrix.ranking
+    found = np.empty((len(matrix.names), len(np.arange(matrix.n_regions)[regions])), np.float32)
+    ranking, at_rank = matrix.ranking, amount_at_rank(matrix, np.arange(matrix.counts.max() + 1))
     for library, count in enumerate(matrix.counts):
         if ranking is None:
-            found[library] = matrix.row(library)[regions] * amount_at_rank(matrix, count / 2)
+            found[library] = matrix.row(library)[regions] * at_rank[count // 2]
         else:
             everywhere = np.zeros(matrix.n_regions, np.float32)
-            everywhere[ranking[library]] = amount_at_rank(matrix, np.arange(count))
+            everywhere[ranking[library]] = at_rank[:count]
             found[library] = everywhere[regions]
     return found
 
 
 def sizes(matrix: PeakMatrix) -> Floats:
-    """The value that each library has at an amount of 1. For counts, one read is 1 / size."""
+    """The value that each library has at an amount of 1. For counts, one read is 1 / size.
+
+    Libraries are matched in the regions that vary least, so that one with many regions of its own
+    does not seem to have lost the shared ones. Spike-ins take the place of that, if asked for.
+    """
     if SIZE_FACTOR in matrix.samples:
         return matrix.samples[SIZE_FACTOR].cast(float).to_numpy()
-    means = np.array([np.nanmean(_linear(matrix, row)) for row in range(len(matrix.names))], float)
-    return np.where(means > 0, means, 1.0)
+    assert matrix.values is not None
+    if matrix.values not in _SIZES:
+        step = max(
+            1, matrix.n_regions // max(_SAMPLED_REGIONS, _SAMPLED_CELLS // len(matrix.names))
+        )
+        _SIZES[matrix.values] = _matched_sizes(_linear(matrix.values, slice(None, None, step)))
+    return _SIZES[matrix.values]
+
+
+def _matched_sizes(values: Floats32) -> Floats:
+    is_known, known = ~np.isnan(values), np.nan_to_num(values)
+    means = known.sum(axis=1, dtype=np.float64) / np.maximum(is_known.sum(axis=1), 1)
+    found = np.where(means > 0, means, 1.0)
+    for _ in range(_MATCHING_ROUNDS):
+        scaled = values / found.astype(np.float32)[:, None]
+        usual, weights = steadiness(scaled)
+        own = np.einsum("ij,j->i", known, weights, dtype=np.float64) / found
+        expected = np.einsum("ij,j->i", is_known, usual * weights, dtype=np.float64)
+        found *= np.where(own > 0, own / np.maximum(expected, 1e-30), 1)
+    return found
+
+
+def steadiness(amounts: Floats32) -> tuple[Floats32, Floats32]:
+    """Each region's mean amount, and its least-squares weight in a factor that many share."""
+    sums, squares, counts = np.zeros((3, amounts.shape[1]), np.float32)
+    for row in amounts:
+        is_known = ~np.isnan(row)
+        known = np.where(is_known, row, np.float32(0))
+        sums += known
+        squares += known**2
+        counts += is_known
+    means = sums / np.maximum(counts, 1)
+    variances = squares / np.maximum(counts, 1) - means**2
+    # The second term keeps a variance that is low by chance from deciding all.
+    return means, means / (variances + 0.1 * (means + 1) ** 2)
 
 
 def copy_number(matrix: PeakMatrix, library: int) -> Floats32:
@@ -73,10 +117,13 @@ def amount_at_rank(matrix: PeakMatrix, rank: Ints | Floats | float) -> Floats:
     return np.asarray((rank / typical + _RANK_OFFSET) ** -2.0)
 
 
-def _linear(matrix: PeakMatrix, library: int) -> Floats32:
-    assert matrix.values is not None
-    row: Floats32 = matrix.values.array[library]
-    return np.exp2(row - np.nanmax(row)) if matrix.values.kind == "logarithmic" else row
+def _linear(values: Values, regions: Ints | slice) -> Floats32:
+    part: Floats32 = values.array[:, regions]
+    if values.kind != "logarithmic":
+        return part
+    # Any fixed level will do to keep the powers in range.
+    some = values.array[:, :: max(1, values.array.shape[1] // 1000)]
+    return np.exp2(part - np.nan_to_num(np.fmax.reduce(some, axis=1, keepdims=True)))
 
 
 STEPS_PER_DOUBLING = 8

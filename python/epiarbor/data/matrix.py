@@ -71,7 +71,7 @@ class PeakMatrix:
     ranked_by: Peaks | tuple[UInts32, ...] | None = None
     """The ranking `as_runs`, or the peaks from which it is worked out when first needed."""
     values: Values | None = None
-    """The counts or signal that were ranked, if the matrix came from `Counts`."""
+    """The counts or signal that were ranked, if it came from `Counts`; NaN where missing."""
     ids: pl.Series | None = None
     """The regions' names, if they have names and no coordinates."""
     copy_number: pl.DataFrame | None = None
@@ -161,6 +161,10 @@ class PeakMatrix:
         present = np.zeros(self.n_regions, bool)
         present[ranking[library][:depth]] = True
         return present
+
+    def evenly_spread(self, most: int) -> Ints:
+        """The numbers of at most so many regions, from all over the genome."""
+        return np.linspace(0, self.n_regions - 1, min(most, self.n_regions), dtype=np.int64)
 
     def offsets_of(self, library: int) -> Iterator[tuple[slice, float]]:
         """The regions in each of one library's stretches of `copy_number`, and its log2 offset."""

@@ -51,6 +51,7 @@ def read_matrix(folder: Folder, samples: pl.DataFrame) -> PeakMatrix:
         ranked_by=None if stored is None else as_runs(stored),
         values=_read_values(folder) if VALUES in folder else None,
         ids=folder.parquet(REGION_IDS)["id"] if REGION_IDS in folder else None,
+        copy_number=folder.tables.get("copy_number"),
     )
     if table.width == presence.width:
         return matrix

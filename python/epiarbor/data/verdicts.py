@@ -12,7 +12,7 @@ RESEMBLES = "resembles"
 """The cell type that a swapped library belongs with; null for the others."""
 SAME_LIBRARY = "same_library"
 """For lanes of one library, the name of the first; null for the others."""
-SIZE_FACTOR = "size_factor"
+SIZE_FACTOR = "spike_in_size"
 """A library's value at an amount of 1, where spike-ins set the scale."""
 SPIKE_IN = "spike_in"
 """A library's reads in spike-in rows."""
@@ -36,7 +36,7 @@ def is_swapped(samples: pl.DataFrame) -> Bools:
 def trusted_types(samples: pl.DataFrame) -> list[str]:
     """Each library's cell type, but a swapped library is one of its own."""
     rows = zip(samples["sample"], samples["cell_type"], is_swapped(samples), strict=True)
-    return [f"\0{name}" if is_alone else label for name, label, is_alone in rows]
+    return [f"{name} (swapped)" if is_alone else label for name, label, is_alone in rows]
 
 
 def library_of(samples: pl.DataFrame) -> list[str]:

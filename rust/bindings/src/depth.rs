@@ -4,8 +4,8 @@ use pyo3::prelude::*;
 
 #[pymodule(submodule)]
 pub mod depth {
-    use epiarbor_core::depth::{self as core, Comparison, Gains, Ladder, Rung};
-    use epiarbor_core::tree::{Triangle, neighbor_joining, replicate_trees};
+    use epiarbor_core::depth::{self as core, Comparison, Gains, RankedMatrix, Threshold};
+    use epiarbor_core::tree::{Triangle, constrained_joining, neighbor_joining, replicate_trees};
     use epiarbor_core::{ensure, search};
     use numpy::{Element, IntoPyArray};
     use pyo3::prelude::*;
@@ -14,9 +14,9 @@ pub mod depth {
     use crate::input::{Input1, Input2};
     use crate::runner::run;
 
-    /// The fields of `epiarbor.phylo.distances.pair_counts.Ladder`.
+    /// The fields of `epiarbor.phylo.distances.pair_counts.RankedMatrix`.
     #[derive(FromPyObject)]
-    struct LadderArrays<'py> {
+    struct RankedArrays<'py> {
         bits: Input2<'py, u64>,
         columns: usize,
         rows: Vec<usize>,
@@ -24,12 +24,12 @@ pub mod depth {
         cell_types: Option<Vec<usize>>,
         finer_steps: u8,
         levels: Vec<Input1<'py, u8>>,
-        rungs: Vec<(usize, usize, f64)>,
+        thresholds: Vec<(usize, usize, f64)>,
         mask: bool,
         metric: String,
     }
 
-    /// The average and each rung's distances as flat squares, and the rungs' weights.
+    /// The average and each threshold's distances as flat squares, and the thresholds' weights.
     type Squares<'py> = (Array<'py, f64>, Vec<Array<'py, f64>>, Vec<f64>);
 
     fn slices<'a, T: Element>(arrays: &'a [Input1<T>]) -> PyResult<Vec<&'a [T]>> {
@@ -40,40 +40,41 @@ pub mod depth {
         vectors.into_iter().map(|values| values.into_pyarray(py)).collect()
     }
 
-    fn with_ladder<T: Send>(
+    fn with_matrix<T: Send>(
         py: Python<'_>,
-        given: &LadderArrays,
-        work: impl FnOnce(&Ladder) -> epiarbor_core::Result<T> + Send,
+        given: &RankedArrays,
+        work: impl FnOnce(&RankedMatrix) -> epiarbor_core::Result<T> + Send,
     ) -> PyResult<T> {
-        let LadderArrays { rows, rungs, mask, .. } = given;
+        let RankedArrays { rows, thresholds, mask, .. } = given;
         let (matrix, levels) = (bit_matrix(&given.bits, given.columns)?, slices(&given.levels)?);
-        let rungs = rungs.iter().map(|&(depth, members, weight)| Rung { depth, members, weight });
-        let rungs: Vec<_> = rungs.collect();
+        let thresholds =
+            thresholds.iter().map(|&(depth, members, weight)| Threshold { depth, members, weight });
+        let thresholds: Vec<_> = thresholds.collect();
         let finer_steps = given.finer_steps;
         let gains = given.cell_types.clone().map(|cell_types| Gains { cell_types, finer_steps });
         run(py, || {
-            let mut ladder = Ladder::raw(matrix, rows)?;
+            let mut ranked = RankedMatrix::raw(matrix, rows)?;
             if let Some(gains) = gains {
-                ladder = ladder.with_gains(gains)?;
+                ranked = ranked.with_gains(gains)?;
             }
-            work(&if rungs.is_empty() {
-                ladder
+            work(&if thresholds.is_empty() {
+                ranked
             } else {
-                ladder.with_rungs(levels, rungs, *mask)?
+                ranked.with_thresholds(levels, thresholds, *mask)?
             })
         })
     }
 
     fn with_comparison<T: Send>(
         py: Python<'_>,
-        given: &LadderArrays,
+        given: &RankedArrays,
         totals: &[Input1<u32>],
         work: impl FnOnce(&Comparison, &[usize]) -> epiarbor_core::Result<T> + Send,
     ) -> PyResult<T> {
-        let (LadderArrays { rows, by_name, metric, .. }, totals) = (given, slices(totals)?);
-        with_ladder(py, given, |ladder| {
+        let (RankedArrays { rows, by_name, metric, .. }, totals) = (given, slices(totals)?);
+        with_matrix(py, given, |ranked| {
             ensure(by_name.iter().all(|&row| row < rows.len()), "there is no such row")?;
-            work(&Comparison::new(ladder, &totals, metric.parse()?)?, by_name)
+            work(&Comparison::new(ranked, &totals, metric.parse()?)?, by_name)
         })
     }
 
@@ -87,37 +88,37 @@ pub mod depth {
         depths: Vec<Vec<usize>>,
     ) -> PyResult<Vec<Array<'py, u8>>> {
         let (matrix, rankings) = (bit_matrix(&words, columns)?, slices(&rankings)?);
-        let levels = run(py, || Ladder::raw(matrix, &rows)?.levels(&rankings, &depths))?;
+        let levels = run(py, || RankedMatrix::raw(matrix, &rows)?.levels(&rankings, &depths))?;
         Ok(arrays(py, levels))
     }
 
     #[pyfunction]
-    fn totals<'py>(py: Python<'py>, ladder: LadderArrays) -> PyResult<Vec<Array<'py, u32>>> {
-        Ok(arrays(py, with_ladder(py, &ladder, core::totals)?))
+    fn totals<'py>(py: Python<'py>, ranked: RankedArrays) -> PyResult<Vec<Array<'py, u32>>> {
+        Ok(arrays(py, with_matrix(py, &ranked, core::totals)?))
     }
 
     #[pyfunction]
     fn distances<'py>(
         py: Python<'py>,
-        ladder: LadderArrays,
+        ranked: RankedArrays,
         totals: Vec<Input1<u32>>,
     ) -> PyResult<Squares<'py>> {
-        let (mean, rungs, weights) = with_comparison(py, &ladder, &totals, |all, _| {
-            let rungs = all.rung_distances().map(|rung| Ok(rung?.to_square()));
-            let rungs = rungs.collect::<epiarbor_core::Result<_>>()?;
-            Ok((all.distances()?.to_square(), rungs, all.weights().to_vec()))
+        let (mean, thresholds, weights) = with_comparison(py, &ranked, &totals, |all, _| {
+            let thresholds = all.threshold_distances().map(|threshold| Ok(threshold?.to_square()));
+            let thresholds = thresholds.collect::<epiarbor_core::Result<_>>()?;
+            Ok((all.distances()?.to_square(), thresholds, all.weights().to_vec()))
         })?;
-        Ok((mean.into_pyarray(py), arrays(py, rungs), weights))
+        Ok((mean.into_pyarray(py), arrays(py, thresholds), weights))
     }
 
     #[pyfunction]
     fn contributions<'py>(
         py: Python<'py>,
-        ladder: LadderArrays,
+        ranked: RankedArrays,
         totals: Vec<Input1<u32>>,
         bounds: Vec<usize>,
     ) -> PyResult<Vec<Array<'py, f32>>> {
-        let falls = with_comparison(py, &ladder, &totals, |all, by_name| {
+        let falls = with_comparison(py, &ranked, &totals, |all, by_name| {
             all.contributions(&bounds, by_name)
         })?;
         Ok(arrays(py, falls))
@@ -132,6 +133,7 @@ pub mod depth {
         contributions: Vec<Input1<f32>>,
         counts: Input2<u32>,
         minimum_evolution: bool,
+        clades: Vec<Vec<usize>>,
     ) -> PyResult<Array<'py, i32>> {
         let (triangle, counts) = (triangle.as_slice()?, row_major(&counts)?);
         let contributions = slices(&contributions)?;
@@ -139,7 +141,7 @@ pub mod depth {
             true => {
                 search::minimum_evolution(&distances.to_square(), &neighbor_joining(distances)?)
             }
-            false => neighbor_joining(distances),
+            false => constrained_joining(distances, &clades),
         };
         let trees = run(py, || {
             let whole = Triangle::new(triangle.to_vec(), leaves)?;

@@ -18,15 +18,18 @@ pub mod tree {
         run(py, || core::first_flaw(values, size))
     }
 
-    /// `order` lists the rows by name, which decides ties.
+    /// `order` lists the rows by name, which decides ties. `clades` hold places in that order.
     #[pyfunction]
+    #[pyo3(signature = (square, order, clades = Vec::new()))]
     fn neighbor_joining<'py>(
         py: Python<'py>,
         square: Input2<f64>,
         order: Input1<u32>,
+        clades: Vec<Vec<usize>>,
     ) -> PyResult<TreeArrays<'py>> {
         let (square, order) = (row_major(&square)?, order.as_slice()?);
-        let tree = run(py, || core::neighbor_joining(Triangle::from_square(square, order)?))?;
+        let tree =
+            run(py, || core::constrained_joining(Triangle::from_square(square, order)?, &clades))?;
         Ok(tree_arrays(py, tree.with_leaf_numbers(order)))
     }
 }

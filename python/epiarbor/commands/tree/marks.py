@@ -5,9 +5,10 @@ from dataclasses import replace
 
 import polars as pl
 
+from epiarbor.commands.tree.fitting import Fitted, Origin, fit_input, presence
 from epiarbor.commands.tree.options import TreeOptions
-from epiarbor.commands.tree.study import Origin, Study, presence, study_input
 from epiarbor.data.matrix import PeakMatrix
+from epiarbor.data.verdicts import COLUMNS, is_swapped
 from epiarbor.genome.fit import Extent, check_one_genome
 from epiarbor.io.sheets import sample_table
 from epiarbor.phylo.distances.depth import deep_enough
@@ -20,12 +21,12 @@ from epiarbor.runtime.errors import InputError
 from epiarbor.runtime.naming import listed
 
 # These describe a library, and not its cell type.
-_OF_LIBRARIES = ("sample", "cell_type", "path", "mark", "replicate", "format", "column")
+_OF_LIBRARIES = ("sample", "cell_type", "path", "mark", "replicate", "format", "column", *COLUMNS)
 
 
-def study_marks(
+def fit_marks(
     prepared: Mapping[str, tuple[PeakMatrix | Distances, Origin]], options: TreeOptions
-) -> Study:
+) -> Fitted:
     """Fits the tree of all marks, and each mark's own tree of the same cell types."""
     # Distances have no marks to choose from, so their reader has refused them.
     matrices = {mark: data for mark, (data, _) in prepared.items() if isinstance(data, PeakMatrix)}
@@ -43,12 +44,20 @@ def study_marks(
     unused -= {name for each in shared.values() for name in each.names}
     if unused:
         notes.append(
-            "Left out, because they are nearly empty or their cell type lacks a mark: "
+            "Left out, because they are nearly empty or swapped, or their cell type lacks a mark: "
             f"{listed(unused)}."
         )
-    study = study_input(marks, Origin(notes=notes, words=list(dict.fromkeys(words))), options)
+    checks = [f"{mark}: {note}" for mark, (_, origin) in prepared.items() for note in origin.checks]
+    findings = pl.concat(origin.tables["checks"] for _, origin in prepared.values())
+    known = {*findings["sample"], *(name for each in matrices.values() for name in each.names)}
+    if unknown := set(options.keep) - known:
+        raise InputError(f"--keep: there is no sample {listed(unknown)}.")
+    origin = Origin(
+        notes=notes, words=list(dict.fromkeys(words)), checks=checks, tables={"checks": findings}
+    )
+    fitted = fit_input(marks, origin, options)
     with progress.silenced():
-        trees = {mark: study.method.fit(marks.only(mark), Search()).tree for mark in parts}
+        trees = {mark: fitted.method.fit(marks.only(mark), Search()).tree for mark in parts}
     table = pl.DataFrame(
         {
             "mark": list(parts),
@@ -58,8 +67,8 @@ def study_marks(
             "tree": [tree.to_newick() for tree in trees.values()],
         }
     )
-    tables = study.origin.tables | {"marks": table}
-    return replace(study, origin=replace(study.origin, tables=tables, mark_trees=trees))
+    tables = fitted.origin.tables | {"marks": table}
+    return replace(fitted, origin=replace(fitted.origin, tables=tables, mark_trees=trees))
 
 
 def marks_column(tree: Tree, of_marks: Mapping[str, Tree]) -> pl.Series:
@@ -77,7 +86,7 @@ def marks_column(tree: Tree, of_marks: Mapping[str, Tree]) -> pl.Series:
 
 def _on_shared_cell_types(matrices: Mapping[str, PeakMatrix]) -> dict[str, PeakMatrix]:
     """Each mark's libraries that are deep enough, of the cell types for which all have such."""
-    deep = {mark: _without_nearly_empty(matrix) for mark, matrix in matrices.items()}
+    deep = {mark: _usable(matrix) for mark, matrix in matrices.items()}
     types = set.intersection(*(set(matrix.samples["cell_type"]) for matrix in deep.values()))
     if len(types) < 3:
         have = "; ".join(
@@ -98,8 +107,11 @@ def _on_shared_cell_types(matrices: Mapping[str, PeakMatrix]) -> dict[str, PeakM
     return shared if is_settled else _on_shared_cell_types(shared)
 
 
-def _without_nearly_empty(matrix: PeakMatrix) -> PeakMatrix:
-    return matrix.select(matrix.names[row] for row in sorted(deep_enough(matrix)))
+def _usable(matrix: PeakMatrix) -> PeakMatrix:
+    strays = is_swapped(matrix.samples)
+    return matrix.select(
+        matrix.names[row] for row in sorted(deep_enough(matrix)) if not strays[row]
+    )
 
 
 def _cell_types(matrices: Mapping[str, PeakMatrix]) -> pl.DataFrame:

@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from epiarbor.phylo.lineage import LineageLike
 
 Representation = Literal["overlap", "window"]
+SpikeIns = Literal["use", "ignore"]
 Export = Literal["phylip", "nexus", "fasta", "tnt"]
 
 EXPORTS = {
@@ -44,7 +45,7 @@ EXPORTS = {
 }
 NEED_PEAKS = ("min_pvalue", "summit_width", "sweep", "representation", "window")
 NEED_COORDINATES = ("exclude", "split", "chromosomes")
-NEED_REGIONS = ("mask", "distance", "bootstrap")
+NEED_REGIONS = ("mask", "distance", "bootstrap", "keep", "covariate", "spike_ins")
 
 
 class TreeOptions(CountOptions):
@@ -135,6 +136,20 @@ class TreeOptions(CountOptions):
     )
     exclude: TableLike | None = option(File("BED"), "Regions to leave out.", default=None)
     drop: Sequence[str] = option(Repeated(Text("SAMPLE")), "Leave a library out.", default=())
+    keep: Sequence[str] = option(
+        Repeated(Text("SAMPLE")), "Use a library as it is, whatever the checks find.", default=()
+    )
+    covariate: Sequence[str] = option(
+        Repeated(Text("COLUMN")),
+        "Take the effect of this sheet column out, as is done for batch and donor.",
+        default=(),
+    )
+    spike_ins: SpikeIns | None = option(
+        Choice(SpikeIns),
+        "Whether changes are scaled by the spike-in reads, or are relative to each library.",
+        default=None,
+        shown="ignore, unless they show a global shift",
+    )
     format: str | None = option(
         Text(), "The peak format, where the files cannot tell it.", default=None
     )
@@ -194,5 +209,5 @@ class TreeOptions(CountOptions):
         for keyword in keywords:
             value, declared = getattr(self, keyword), self.declared[keyword]
             is_plain = isinstance(value, str | int | list | None)
-            if not is_plain or value not in (declared.default, "all", 0, []):
+            if value != () and (not is_plain or value not in (declared.default, "all", 0, [])):
                 raise InputError(f"{declared.flag} cannot apply to {given}; it needs peak files.")

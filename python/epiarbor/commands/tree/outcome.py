@@ -4,15 +4,15 @@ from dataclasses import replace
 
 import polars as pl
 
+from epiarbor.commands.tree.fitting import Fitted
 from epiarbor.commands.tree.marks import marks_column
 from epiarbor.commands.tree.options import TreeOptions
 from epiarbor.commands.tree.result import TreeResult
-from epiarbor.commands.tree.study import Study
 from epiarbor.commands.tree.summary import findings, headline_figures
 from epiarbor.data.matrix import PeakMatrix
 from epiarbor.data.samples import samples_named
 from epiarbor.io.sheets import without
-from epiarbor.phylo import checks, quality
+from epiarbor.phylo import ordination, quality
 from epiarbor.phylo.collapsing import Collapsed, collapse
 from epiarbor.phylo.lineage import Lineage
 from epiarbor.phylo.rooting import Root
@@ -27,32 +27,32 @@ from epiarbor.runtime.errors import InputError
 from epiarbor.runtime.naming import listed
 
 
-def result_of(study: Study, lineage: Lineage | None, options: TreeOptions) -> TreeResult:
+def result_of(fitted: Fitted, lineage: Lineage | None, options: TreeOptions) -> TreeResult:
     """Shapes the tree as asked, checks it, and tests the lineage."""
     progress.step("Checking the tree")
-    fit, samples = study.fit, study.samples
+    fit, samples = fitted.fit, fitted.samples
     shaped, notes = _shaped(fit.tree, samples, options)
     trees = {"consensus": fit.replicates.consensus()} if fit.replicates else {}
-    if study.evidence.is_disputed(fit.tree) and study.evidence.rival:
-        trees["rival"] = study.evidence.rival
-    tables = dict(study.origin.tables)
+    if fitted.tested.is_disputed(fit.tree) and fitted.tested.rival:
+        trees["rival"] = fitted.tested.rival
+    tables = dict(fitted.origin.tables)
     if options.collapse or options.collapse_group:
         trees["libraries"] = fit.tree
         tables["collapsed"] = samples.select(
             "sample", leaf=pl.col("sample").replace_strict(shaped.leaf_of)
         )
-    of_libraries, variants = trees.get("libraries", shaped.tree), study.origin.variants
+    of_libraries, variants = trees.get("libraries", shaped.tree), fitted.origin.variants
     extra = {"sweep_share": agreement(fit.tree, variants)} if variants else {}
-    tables["tree"] = branch_table(of_libraries, study.evidence, extra)
-    if study.origin.mark_trees:
-        having = marks_column(of_libraries, study.origin.mark_trees)
+    tables["tree"] = branch_table(of_libraries, fitted.tested, extra)
+    if fitted.origin.mark_trees:
+        having = marks_column(of_libraries, fitted.origin.mark_trees)
         tables["tree"] = tables["tree"].with_columns(having)
-    tables |= _checks(study, options.seed)
-    regions = _specific_regions(study.matrix, options)
+    tables |= _descriptions(fitted, options.seed)
+    regions = _specific_regions(fitted.matrix, options)
     if lineage:
         lineage = lineage.matched(samples["cell_type"])
         tables["lineage"], found = lineage_verdicts(
-            lineage, samples, of_libraries, tables["tree"], fit.replicates, study.matrix
+            lineage, samples, of_libraries, tables["tree"], fit.replicates, fitted.matrix
         )
         regions |= found
         if lineage.unmatched:
@@ -62,16 +62,16 @@ def result_of(study: Study, lineage: Lineage | None, options: TreeOptions) -> Tr
             {"set": list(regions), "regions": [len(each) for each in regions.values()]}
         )
 
-    recorded = options.recorded() | {"method": study.method.name}
+    recorded = options.recorded() | {"method": fitted.method.name}
     if len(options.mark) < 2:
         recorded["mark"] = options.mark[0] if options.mark else None
     summary = new_summary("tree", recorded, options.seed, [])
-    summary |= headline_figures(study, tables) | {
+    summary |= headline_figures(fitted, tables) | {
         "not_collapsed": shaped.not_clades,
-        "notes": study.origin.notes + findings(study, tables) + notes,
+        "notes": fitted.origin.checks + fitted.origin.notes + findings(fitted, tables) + notes,
     }
     distances = fit.comparison.distances
-    return TreeResult(shaped.tree, distances, study.matrix, trees, regions, tables, summary)
+    return TreeResult(shaped.tree, distances, fitted.matrix, trees, regions, tables, summary)
 
 
 def _shaped(tree: Tree, samples: pl.DataFrame, options: TreeOptions) -> tuple[Collapsed, list[str]]:
@@ -98,24 +98,18 @@ def _shaped(tree: Tree, samples: pl.DataFrame, options: TreeOptions) -> tuple[Co
     return shaped, notes
 
 
-def _checks(study: Study, seed: int) -> dict[str, pl.DataFrame]:
-    fit, samples, sizes = study.fit, study.samples, study.origin.sizes
+def _descriptions(fitted: Fitted, seed: int) -> dict[str, pl.DataFrame]:
+    fit, samples, sizes = fitted.fit, fitted.samples, fitted.origin.sizes
     factors, distances = samples, fit.comparison.distances
     if sizes.width:
         factors = samples.with_columns(sizes.to_series().log1p().alias("peak count"))
-    replicates = quality.replicate_clades(fit.free_tree or fit.tree, samples)
-    # A noisy library is far from all, so the nearest may be a clean one of another cell type.
-    is_parted = pl.col("cell_type").is_in(
-        replicates.filter(~pl.col("is_subtree"))["cell_type"].to_list()
-    )
-    libraries = checks.library_flags(distances, samples)
     return {
         "samples": samples,
         "groups": quality.group_quality(fit.tree, samples),
-        "replicates": replicates,
-        "libraries": libraries.with_columns(pl.col("is_stray_replicate") & is_parted, *sizes),
-        "explained": checks.explained_by(fit.tree, factors, seed),
-        "pcoa": checks.principal_coordinates(distances),
+        "replicates": quality.replicate_clades(fit.free_tree or fit.tree, samples),
+        "libraries": ordination.library_flags(distances, samples).with_columns(*sizes),
+        "explained": ordination.explained_by(fit.tree, factors, seed),
+        "pcoa": ordination.principal_coordinates(distances),
     }
 
 

@@ -104,9 +104,6 @@ class TreeResult(Result):
         samples = restyled(self.tables["samples"], label, color)
         return replace(self, tables={**self.tables, "samples": samples})._page()
 
-    def _for_page(self) -> Self:
-        return replace(self, matrix=None, regions={})
-
     def _page(self) -> Page:
         from epiarbor.commands.tree.report.page import tree_page
 

@@ -1,14 +1,19 @@
 """The steps that a tree's options choose before the tree is built."""
 
 import os
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
+from epiarbor.commands.tree.fitting import Origin
 from epiarbor.commands.tree.options import TreeOptions
+from epiarbor.data.checks.stage import check_study
+from epiarbor.data.covariates import covariates
 from epiarbor.data.matrix import PeakMatrix, overlap_matrix, window_matrix
 from epiarbor.data.peaks import Peaks
-from epiarbor.data.samples import first_replicates
+from epiarbor.data.samples import first_replicates, rows_of
+from epiarbor.data.verdicts import has_halves, is_swapped
 from epiarbor.genome import chromosomes as chromosome_names
 from epiarbor.genome.fit import Extent, check_one_genome
 from epiarbor.genome.overlaps import covered_bases
@@ -53,12 +58,33 @@ def represent(peaks: Peaks, options: TreeOptions) -> PeakMatrix:
     return overlap_matrix(peaks)
 
 
+def checked(matrix: PeakMatrix, origin: Origin, options: TreeOptions) -> tuple[PeakMatrix, Origin]:
+    """The matrix after the checks, and after `--one-replicate` has chosen among what passed."""
+    # With several marks, each has only some of the names.
+    keep = [name for name in options.keep if len(options.mark) < 2 or name in matrix.names]
+    columns = covariates(matrix.samples, options.covariate)
+    found = check_study(matrix, keep, columns, options.spike_ins)
+    sound = found.matrix
+    if options.one_replicate and not has_halves(sound.samples):
+        sound = sound.select(first_replicates(sound.samples.filter(~is_swapped(sound.samples))))
+    tables = {"checks": found.table}
+    if sound.copy_number is not None:
+        tables["copy_number"] = sound.copy_number
+    return sound, replace(
+        origin,
+        sizes=origin.sizes[rows_of(matrix.names, sound.names)]
+        if origin.sizes.width
+        else origin.sizes,
+        tables=origin.tables | tables,
+        checks=found.notes,
+        global_shift=found.global_shift,
+    )
+
+
 def chosen_part(
     matrix: PeakMatrix, options: TreeOptions, excluded: pl.DataFrame | None
 ) -> PeakMatrix:
     """What the filters keep of a matrix that was given in place of peaks."""
-    if options.one_replicate:
-        matrix = matrix.select(first_replicates(matrix.samples))
     if matrix.spans is None:
         return matrix
     codes = (matrix.spans[:, 0] >> POSITION_BITS).astype(np.int64)

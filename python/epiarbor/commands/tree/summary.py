@@ -4,8 +4,7 @@ from collections.abc import Mapping
 
 import polars as pl
 
-from epiarbor.commands.tree.study import Study
-from epiarbor.data.counts import has_halves
+from epiarbor.commands.tree.fitting import Fitted
 from epiarbor.io.folder import Summary
 from epiarbor.phylo.distances.depth import MatchedDistances
 from epiarbor.phylo.distances.plain import Distances, distances
@@ -20,9 +19,9 @@ def plain_figures(plain: Distances) -> dict[str, float]:
     return {"star_ratio": star_ratio(tree), "percent_deviation": percent_deviation(tree, plain)}
 
 
-def headline_figures(study: Study, tables: Mapping[str, pl.DataFrame]) -> Summary:
+def headline_figures(fitted: Fitted, tables: Mapping[str, pl.DataFrame]) -> Summary:
     """The figures of `summary.json`."""
-    fit, matrix, comparison = study.fit, study.matrix, study.fit.comparison
+    fit, matrix, comparison = fitted.fit, fitted.matrix, fitted.fit.comparison
     kind = matrix.values.kind if matrix and matrix.values else None
     plain = distances(matrix) if matrix and kind != "timing" else comparison.distances
     return {
@@ -32,21 +31,26 @@ def headline_figures(study: Study, tables: Mapping[str, pl.DataFrame]) -> Summar
         "groups": {group: sizes for group, _, *sizes in tables["groups"].rows()},
         **fit.scores,
         "values": kind,
-        "prepared": study.origin.words,
+        "prepared": fitted.origin.words,
+        "checks": fitted.origin.checks,
+        "global_shift": fitted.origin.global_shift,
         "compared": {"words": comparison.words, "unit": comparison.unit},
-        "depth": _depth_applied(comparison.distances),
+        "depth": _depth_applied(fitted),
         "bootstrap": len(fit.replicates.parents) if fit.replicates else 0,
-        "tests": study.evidence.tests,
-        "rival": study.evidence.rival_method,
-        "least_noise_margin": study.evidence.least_margin,
-        "splits": len(set(fit.tree.split_masks().values()) - study.evidence.halves),
+        "tests": fitted.tested.tests,
+        "rival": fitted.tested.rival_method,
+        "least_noise_margin": fitted.tested.least_margin,
+        "splits": len(set(fit.tree.split_masks().values()) - fitted.tested.within_library),
         # The two branches at a root are one split.
         "reliable_splits": tables["tree"].filter("reliable")["samples"].n_unique(),
         "negative_branches": fit.tree.negative_branches,
     }
 
 
-def _depth_applied(used: Distances) -> Summary:
+def _depth_applied(fitted: Fitted) -> Summary:
+    used = fitted.fit.comparison.distances
+    if fitted.method.name == "gains" and fitted.matrix and fitted.matrix.values:
+        return {"applied": "match", "by": "size factors"}
     if not isinstance(used, MatchedDistances):
         return {"applied": "raw"}
     table = used.depths
@@ -59,24 +63,24 @@ def _depth_applied(used: Distances) -> Summary:
     }
 
 
-def findings(study: Study, tables: Mapping[str, pl.DataFrame]) -> list[str]:
-    """Notes on depth, on suspect libraries and on doubtful splits."""
+def findings(fitted: Fitted, tables: Mapping[str, pl.DataFrame]) -> list[str]:
+    """Notes on depth, on copies and on doubtful splits."""
     libraries = tables["libraries"]
-    return _depth_notes(study, libraries) + _library_notes(study, libraries) + _split_notes(tables)
+    return _depth_notes(fitted, libraries) + _twin_notes(fitted, libraries) + _split_notes(tables)
 
 
-def _depth_notes(study: Study, libraries: pl.DataFrame) -> list[str]:
+def _depth_notes(fitted: Fitted, libraries: pl.DataFrame) -> list[str]:
     notes = [
-        f"{guest} has under 5% of the median number of regions. It is drawn beside {host}, "
+        f"{name} has under 5% of the median number of regions. It is drawn beside {host}, "
         "which it resembles most, and has no say in the rest of the tree."
-        for guest, host in study.fit.comparison.hosts.items()
+        for name, host in fitted.fit.comparison.hosts.items()
     ]
-    if study.matrix is not None and study.matrix.ranking is None:
+    if fitted.matrix is not None and fitted.matrix.ranking is None:
         lacking = "the matrix"
         if "strength" in libraries:
             lacking = listed(libraries.filter(pl.col("strength").is_null())["sample"])
         outcome = "Peak counts may shape this tree."
-        if study.method.models_depth:
+        if fitted.method.models_depth:
             outcome = "A model of missed peaks allows for depth instead."
         notes.append(
             f"There is no peak strength in {lacking}, so the libraries were compared as they are, "
@@ -85,19 +89,12 @@ def _depth_notes(study: Study, libraries: pl.DataFrame) -> list[str]:
     return notes
 
 
-def _library_notes(study: Study, libraries: pl.DataFrame) -> list[str]:
-    is_twin = (study.fit.comparison.distances.values == 0).sum(axis=1) > 1
-    kin = "its other half" if has_halves(study.samples) else "a replicate"
-    flags = {
-        "At distance 0 from another library, as a file listed twice would be": is_twin,
-        "Unusually far from all other libraries": libraries["is_outlier"],
-        f"Closer to another cell type than to {kin}": libraries["is_stray_replicate"],
-    }
-    return [
-        f"{finding}: {listed(libraries.filter(flag)['sample'])}."
-        for finding, flag in flags.items()
-        if flag.any()
-    ]
+def _twin_notes(fitted: Fitted, libraries: pl.DataFrame) -> list[str]:
+    is_twin = (fitted.fit.comparison.distances.values == 0).sum(axis=1) > 1
+    if not is_twin.any():
+        return []
+    twins = listed(libraries.filter(is_twin)["sample"])
+    return [f"At distance 0 from another library, as a file listed twice would be: {twins}."]
 
 
 def _split_notes(tables: Mapping[str, pl.DataFrame]) -> list[str]:

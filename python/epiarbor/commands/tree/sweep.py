@@ -5,9 +5,9 @@ from typing import Any
 
 import polars as pl
 
+from epiarbor.commands.tree.fitting import presence
 from epiarbor.commands.tree.options import TreeOptions
 from epiarbor.commands.tree.steps import chosen_peaks, represent
-from epiarbor.commands.tree.study import presence
 from epiarbor.commands.tree.summary import plain_figures
 from epiarbor.data.peaks import Peaks
 from epiarbor.phylo.distances.plain import distances

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from epiarbor.data.covariates import filled, indicators
+from epiarbor.data.levels import steadiness
 from epiarbor.runtime.arrays import Floats, Floats32, Ints
 
 SCHEMA = pl.Schema(
@@ -62,7 +63,7 @@ def long_offsets(
         # The contrast is 1 in a region that is shifted by the offset, and 0 in one that is not.
         shifts = contrast @ (np.log2(near + 0.05) if are_amounts else near)
         shifts -= np.median(contrast @ means)
-        weights = ~np.isnan(shifts) * (_steadiness(near) if are_amounts else 1.0)
+        weights = ~np.isnan(shifts) * (steadiness(near)[1] if are_amounts else 1.0)
         part = _best_run(weights * (np.nan_to_num(shifts) - 0.5))
         is_short = ends[stop - 1] - starts[first] < _LEAST_BASES
         if is_short and weights[part] @ (shifts[part] > 0.5) < _MOSTLY * weights[part].sum():
@@ -95,26 +96,13 @@ def _window_starts(codes: Ints) -> Ints:
 
 
 def _window_means(values: Floats32, firsts: Ints, are_amounts: bool) -> Floats32:
-    weights = _steadiness(values) if are_amounts else np.ones(values.shape[1], np.float32)
+    weights = steadiness(values)[1] if are_amounts else np.ones(values.shape[1], np.float32)
     means = np.empty((len(values), len(firsts)), np.float32)
     with np.errstate(invalid="ignore"):
         for mean, row in zip(means, values, strict=True):
             sums = np.add.reduceat(np.nan_to_num(row) * weights, firsts)
             mean[:] = sums / np.add.reduceat(~np.isnan(row) * weights, firsts)
     return np.log2(means + 0.02) if are_amounts else means
-
-
-def _steadiness(amounts: Floats32) -> Floats32:
-    """Least-squares weights for a common factor. Regions that all cell types have tell it best."""
-    sums, squares, counts = np.zeros((3, amounts.shape[1]), np.float32)
-    for row in amounts:
-        known = np.nan_to_num(row)
-        sums += known
-        squares += known**2
-        counts += ~np.isnan(row)
-    means = sums / np.maximum(counts, 1)
-    variances = squares / np.maximum(counts, 1) - means**2
-    return np.asarray(means / (variances + 0.1 * (means + 1) ** 2))
 
 
 def _stretches(

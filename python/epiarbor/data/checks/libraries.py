@@ -12,10 +12,10 @@ from epiarbor.runtime.arrays import Bools, Floats, Floats32, Ints
 _REFERENCES = 64
 _STRONG, _WEAK = 0.9, 0.5
 _LEAST_ENRICHMENT, _SHARE_OF_USUAL = 1.0, 1 / 3
-_TIMES_AS_FAR = 2
-_LEAST_GAP = 0.02
+_LEAST_BRANCH = 0.25
+"""Against the distances around it, so that neither noise nor unequal depth can give it."""
+_LEAST_GAP = 0.01
 """Of -log correlation. Libraries that differ by less are too alike to tell labels by."""
-_PREFERENCE = 0.2
 
 
 def enrichments(levels: Floats32, are_peaks: bool = False) -> Floats:
@@ -27,6 +27,10 @@ def enrichments(levels: Floats32, are_peaks: bool = False) -> Floats:
     """
     levels = filled(levels)
     amounts = np.exp2(levels, dtype=np.float32)
+    if are_peaks:
+        # A shallow library has few peaks, but they still fall where the others' do.
+        totals = (amounts - PSEUDOCOUNT).sum(axis=1, keepdims=True).clip(1)
+        amounts = PSEUDOCOUNT + (amounts - PSEUDOCOUNT) * np.maximum(np.median(totals) / totals, 1)
     rows = np.linspace(0, len(levels) - 1, min(len(levels), _REFERENCES)).astype(int)
     weak, strong = np.quantile(levels[rows], [_WEAK, _STRONG], axis=1, keepdims=True)
     is_weak = levels[rows] <= weak
@@ -67,58 +71,57 @@ def swapped(
     names, labels = samples["sample"].to_list(), samples["cell_type"].to_list()
     if len(set(labels)) in (1, len(labels)):
         return {}
-    whole = filled(levels)
-    # A wrong label distorts the covariates' fitted effects, and a covariate can imitate a swap.
+    whole = without_covariates(filled(levels), samples, covariates)
     views = [log_distances(whole)]
-    if covariates:
-        views.append(log_distances(without_covariates(whole, samples, covariates)))
     if are_peaks:
         # Unequal depth alone can put replicates far apart, but not as a share of the smaller.
-        present = (whole > CLOSED).astype(np.float64)
+        present = (levels > CLOSED).astype(np.float64)
         shared = present @ present.T + 1
         views.append(np.log(np.minimum.outer(shared.diagonal(), shared.diagonal()) / shared))
     types = np.unique(labels, return_inverse=True)[1]
     label_of = dict(zip(types.tolist(), labels, strict=True))
-    found: dict[str, str] = {}
+    found: dict[int, str] = {}
     while True:
         first, *others = (_strays(view, types) for view in views)
-        strays = {
-            row: first[row]
-            for row in first
-            if names[row] not in found and all(row in other for other in others)
-        }
-        # The plainer one of two is settled first, which may clear the other.
-        settled = {
-            row: nearest
-            for row, (nearest, gap) in strays.items()
-            if nearest not in strays or gap > _TIMES_AS_FAR * strays[nearest][1]
-        }
-        for row in settled or strays:
-            found[names[row]] = label_of[types[strays[row][0]]]
-        if not settled:
-            return found
-        types[list(settled)] = types[list(settled.values())]
+        strays = {row: first[row] for row in first if all(row in other for other in others)}
+        sizes = np.bincount(types)[types]
+        # Of two strays that lie together, the one that has left more replicates behind is wrong.
+        rows = [
+            row
+            for row, (nearest, _) in strays.items()
+            if row not in found and (nearest not in strays or sizes[row] >= sizes[nearest])
+        ]
+        if not rows:
+            return {names[row]: found[row] for row in sorted(found)}
+        row = max(rows, key=lambda row: strays[row][1])
+        nearest = strays[row][0]
+        found[row] = label_of[types[nearest]]
+        is_parted = views[0][nearest, types == types[nearest]].max() > views[0][nearest, row]
+        if sizes[row] == sizes[nearest] == 2 and is_parted and nearest in first:
+            found.setdefault(nearest, label_of[types[row]])
+        else:
+            types[row] = types[nearest]
 
 
 def _strays(distances: Floats, types: Ints) -> dict[int, tuple[int, float]]:
-    """For each library that is far nearer to another cell type's: that one, and by how much."""
+    """For each library that shares with another what its replicates lack: that one, and how much.
+
+    The measure is the inner branch of the quartet (library, other | replicate, a fourth), at its
+    upper quartile over the fourths. A noisy replicate is far from all, which cancels in a quartet.
+    """
     strays = {}
     for row, own in enumerate(distances):
         is_replicate = types == types[row]
         if is_replicate.all():
             continue
         nearest = int(np.where(is_replicate, np.inf, own).argmin())
-        is_replicate[row] = False
-        if not is_replicate.any():
+        is_fourth = ~is_replicate
+        is_replicate[row] = is_fourth[nearest] = False
+        if not is_replicate.any() or not is_fourth.any():
             continue
-        gap = own[is_replicate].min() - own[nearest]
-        if gap < max((_TIMES_AS_FAR - 1) * own[nearest], _LEAST_GAP):
-            continue
-        # A noisy replicate is far from all, but it still prefers its fellow more than others do.
-        leads = distances[nearest] - own
-        is_other = ~is_replicate
-        is_other[[row, nearest]] = False
-        usual = np.median(leads[is_other]) if is_other.any() else 0
-        if leads[is_replicate].mean() - usual < _PREFERENCE * own[nearest]:
-            strays[row] = nearest, gap
+        gaps = own[is_replicate] - own[nearest]
+        beyond = distances[nearest, is_fourth] - distances[np.ix_(is_replicate, is_fourth)]
+        branch = float(((gaps + np.quantile(beyond, 0.75, axis=1)) / 2).min())
+        if gaps.min() >= _LEAST_GAP and branch >= _LEAST_BRANCH * max(own[nearest], gaps.min()):
+            strays[row] = nearest, branch
     return strays

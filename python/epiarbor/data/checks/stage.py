@@ -15,7 +15,7 @@ from epiarbor.data.matrix import PeakMatrix, unpack_row
 from epiarbor.data.verdicts import SIZE_FACTOR, has_halves, trusted_types
 from epiarbor.io.peaks.files import POSITION_BITS, POSITION_MASK
 from epiarbor.runtime import progress
-from epiarbor.runtime.arrays import Floats32, Ints
+from epiarbor.runtime.arrays import Floats32
 from epiarbor.runtime.errors import InputError
 from epiarbor.runtime.naming import listed
 
@@ -76,10 +76,6 @@ def check_study(
     return Checked(matrix, found.table, found.notes, shift)
 
 
-def _sampled(matrix: PeakMatrix, most: int = _SAMPLED_REGIONS) -> Ints:
-    return np.linspace(0, matrix.n_regions - 1, min(most, matrix.n_regions), dtype=np.int64)
-
-
 def _with_missing(matrix: PeakMatrix, found: Findings) -> PeakMatrix:
     """With NaN in place of the zeros that stand for "not counted"."""
     if matrix.values is None:
@@ -88,7 +84,7 @@ def _with_missing(matrix: PeakMatrix, found: Findings) -> PeakMatrix:
     above = values
     if matrix.values.kind == "logarithmic":
         above = values - np.nanmin(values, axis=1, keepdims=True)
-    some = above[:, _sampled(matrix)]
+    some = above[:, matrix.evenly_spread(_SAMPLED_REGIONS)]
     if (run := missing.separate_runs(some)) is not None:
         raise InputError(
             f"the samples fall into sets that share no region: {listed(names[run].tolist())} "
@@ -113,7 +109,7 @@ def _with_missing(matrix: PeakMatrix, found: Findings) -> PeakMatrix:
         gaps = {row: lost[row] for row in lost if matrix.names[row] in acted}
     if matrix.values.kind == "counts":
         for row, is_lost in gaps.items():
-            some[row, is_lost[_sampled(matrix)]] = np.nan
+            some[row, is_lost[matrix.evenly_spread(_SAMPLED_REGIONS)]] = np.nan
         types = matrix.samples["cell_type"].rank("dense").to_numpy()
         for members in missing.uncounted_sets(some, types):
             is_uncounted = ~np.logical_or.reduce(
@@ -159,7 +155,7 @@ def _with_signal(matrix: PeakMatrix, found: Findings) -> PeakMatrix:
 
 def _per_width(matrix: PeakMatrix) -> Floats32:
     """Levels against regions of like width, since background alone fills the wide ones."""
-    regions = _sampled(matrix)
+    regions = matrix.evenly_spread(_SAMPLED_REGIONS)
     found = amounts(matrix, regions)
     if matrix.values is not None and (widths := matrix.widths) is not None:
         bounds = np.quantile(widths[regions], np.linspace(0, 1, _WIDTH_CLASSES + 1)[1:-1])
@@ -176,7 +172,7 @@ def _check_labels(matrix: PeakMatrix, found: Findings, covariates: Sequence[str]
     samples, values = matrix.samples, matrix.values
     if has_halves(samples) or not samples["cell_type"].is_duplicated().any():
         return
-    regions = _sampled(matrix)
+    regions = matrix.evenly_spread(_SAMPLED_REGIONS)
     found.swapped(libraries.swapped(levels(matrix, regions), samples, covariates, values is None))
     if values is not None and values.kind == "counts":
         reads = values.array[:, regions]
@@ -186,7 +182,7 @@ def _check_labels(matrix: PeakMatrix, found: Findings, covariates: Sequence[str]
 def _copy_number(matrix: PeakMatrix, found: Findings) -> pl.DataFrame | None:
     if (regions := matrix.regions) is None:
         return None
-    some = _sampled(matrix, max(_SAMPLED_REGIONS, _CELLS_ALONG_GENOME // len(matrix.names)))
+    some = matrix.evenly_spread(max(_SAMPLED_REGIONS, _CELLS_ALONG_GENOME // len(matrix.names)))
     samples = matrix.samples.with_columns(cell_type=pl.Series(trusted_types(matrix.samples)))
     plain = replace(matrix, copy_number=None)
     return found.copy_number(long_offsets(amounts(plain, some), samples, regions[some], True))

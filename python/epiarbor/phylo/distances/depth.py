@@ -12,7 +12,7 @@ import polars as pl
 from epiarbor import _core
 from epiarbor.data.matrix import PeakMatrix, Ranking, as_runs, check_matrix, empty_bits, pack_row
 from epiarbor.data.peaks import SMALLEST_SHARE_OF_MEDIAN
-from epiarbor.phylo.distances.pair_counts import Ladder, count_rungs, raw_ladder
+from epiarbor.phylo.distances.pair_counts import RankedMatrix, count_pairs, unranked
 from epiarbor.phylo.distances.plain import Distances, check_defined
 from epiarbor.runtime import progress
 from epiarbor.runtime.arrays import Ints, UInts32
@@ -37,16 +37,18 @@ class MatchedDistances(Distances):
     """For each nearly empty library, the library that it was put beside."""
 
 
-def matched_ladder(matrix: PeakMatrix, metric: str, mask: bool) -> Ladder:
+def at_thresholds(matrix: PeakMatrix, metric: str, mask: bool) -> RankedMatrix:
     """The comparison at depths a factor `STEP` apart, through the depth that all libraries have."""
     ranking_of(matrix)
     rows = deep_enough(matrix)
-    rungs = rungs_for(matrix.counts[rows])
-    depths = [depth for depth, _, _ in rungs]
-    return replace(ladder_of(matrix, metric, rows, [depths] * len(rows)), rungs=rungs, mask=mask)
+    thresholds = thresholds_for(matrix.counts[rows])
+    depths = [depth for depth, _, _ in thresholds]
+    return replace(
+        with_levels(matrix, metric, rows, [depths] * len(rows)), thresholds=thresholds, mask=mask
+    )
 
 
-def rungs_for(counts: Ints) -> list[tuple[int, int, float]]:
+def thresholds_for(counts: Ints) -> list[tuple[int, int, float]]:
     """Each depth, how many libraries reach it, and its weight. `counts` fall."""
     typical, common = float(np.quantile(counts, 0.75)), int(counts[-1])
     # With fewer libraries than this, a depth's scale and offsets are mostly noise.
@@ -63,11 +65,13 @@ def rungs_for(counts: Ints) -> list[tuple[int, int, float]]:
     ]
 
 
-def ladder_of(matrix: PeakMatrix, metric: str, rows: list[int], depths: list[list[int]]) -> Ladder:
-    """A ladder that lacks only its rungs. Each of `rows` changes level at its own `depths`."""
+def with_levels(
+    matrix: PeakMatrix, metric: str, rows: list[int], depths: list[list[int]]
+) -> RankedMatrix:
+    """A matrix that lacks only its thresholds. Each of `rows` changes level at its own `depths`."""
     runs = [ranking_of(matrix).runs[row] for row in rows]
     levels = _core.depth.levels(matrix.bits, matrix.n_regions, rows, runs, depths)
-    return replace(raw_ladder(matrix, metric, rows), levels=levels)
+    return replace(unranked(matrix, metric, rows), levels=levels)
 
 
 def words(distances: str, depths: Sequence[int]) -> str:
@@ -122,17 +126,19 @@ def depth_matched_distances(
     """
     check_matrix(matrix)
     progress.step("Matching depths")
-    ladder = matched_ladder(matrix, metric, mask)
-    return distances_on(matrix, ladder, count_rungs(ladder))
+    ranked = at_thresholds(matrix, metric, mask)
+    return distances_on(matrix, ranked, count_pairs(ranked))
 
 
-def distances_on(matrix: PeakMatrix, ladder: Ladder, totals: list[UInts32]) -> MatchedDistances:
-    """The distances that follow from the pair counts of a `matched_ladder`."""
-    flat, rungs, weights = _core.depth.distances(ladder, totals)
-    names = tuple(matrix.names[row] for row in ladder.rows)
+def distances_on(
+    matrix: PeakMatrix, ranked: RankedMatrix, totals: list[UInts32]
+) -> MatchedDistances:
+    """The distances that follow from the pair counts of `at_thresholds`."""
+    flat, thresholds, weights = _core.depth.distances(ranked, totals)
+    names = tuple(matrix.names[row] for row in ranked.rows)
     at_depth = tuple(
         Distances(names[:members], values.reshape(members, members).clip(min=0))
-        for values, (_, members, _) in zip(rungs, ladder.rungs, strict=True)
+        for values, (_, members, _) in zip(thresholds, ranked.thresholds, strict=True)
     )
     for each in at_depth:
         check_defined(each.values, each.names)
@@ -140,20 +146,22 @@ def distances_on(matrix: PeakMatrix, ladder: Ladder, totals: list[UInts32]) -> M
     # Offsets change no tree, so they can lift what the alignment left below zero.
     lift = -mean.min(axis=1) / 2
     values = np.zeros((len(matrix.names), len(matrix.names)))
-    values[np.ix_(ladder.rows, ladder.rows)] = (mean + (lift[:, None] + lift)).clip(min=0)
+    values[np.ix_(ranked.rows, ranked.rows)] = (mean + (lift[:, None] + lift)).clip(min=0)
     # A nearly empty library copies its host's distances, so it makes no other library move.
-    hosts, branch = _hosts(matrix, ladder.rows), mean.max() / 2
+    hosts, branch = _hosts(matrix, ranked.rows), mean.max() / 2
     np.fill_diagonal(values, 0)
-    for guest, host in hosts.items():
-        values[guest] = values[:, guest] = values[host] + branch
-        values[guest, guest] = 0
-    depths = pl.DataFrame([rung[:2] for rung in ladder.rungs], ["depth", "libraries"], orient="row")
+    for library, host in hosts.items():
+        values[library] = values[:, library] = values[host] + branch
+        values[library, library] = 0
+    depths = pl.DataFrame(
+        [threshold[:2] for threshold in ranked.thresholds], ["depth", "libraries"], orient="row"
+    )
     return MatchedDistances(
         matrix.names,
         values,
         depths.with_columns(weight=pl.Series(weights)),
         at_depth,
-        {matrix.names[guest]: matrix.names[host] for guest, host in hosts.items()},
+        {matrix.names[library]: matrix.names[host] for library, host in hosts.items()},
     )
 
 
@@ -192,12 +200,16 @@ def ranking_of(matrix: PeakMatrix) -> Ranking:
 
 def _hosts(matrix: PeakMatrix, rows: list[int]) -> dict[int, int]:
     """For each library outside `rows`, the one inside that ranks its regions highest."""
-    guests = sorted(set(range(len(matrix.names))).difference(rows), key=matrix.names.__getitem__)
+    nearly_empty = sorted(
+        set(range(len(matrix.names))).difference(rows), key=matrix.names.__getitem__
+    )
     depth = int(matrix.counts[rows[-1]])
     worth = np.log((depth + 1) / np.arange(1, depth + 1))
     rows, ranking = sorted(rows, key=matrix.names.__getitem__), ranking_of(matrix)
     hosts = {}
-    for guest in guests:
-        present = matrix.row(guest)
-        hosts[guest] = rows[np.argmax([worth[present[ranking[row][:depth]]].sum() for row in rows])]
+    for library in nearly_empty:
+        present = matrix.row(library)
+        hosts[library] = rows[
+            np.argmax([worth[present[ranking[row][:depth]]].sum() for row in rows])
+        ]
     return hosts

@@ -22,8 +22,8 @@ _WHOLE_UP_TO_BYTES, _PART_BYTES = 1 << 30, 1 << 27
 
 
 @dataclass(frozen=True)
-class Ladder:
-    """What the kernels need to compare libraries. Without rungs, they use all regions."""
+class RankedMatrix:
+    """What the kernels need to compare libraries. Without thresholds, they use all regions."""
 
     bits: Words
     columns: int
@@ -33,17 +33,17 @@ class Ladder:
     """Places in `rows`, in order of name."""
     metric: str
     levels: list[Bytes] = field(default_factory=list)
-    """For each region of each of `rows`, in genome order, the first rung that includes it."""
-    rungs: list[tuple[int, int, float]] = field(default_factory=list)
+    """For each region of each of `rows`, in genome order, the first threshold that includes it."""
+    thresholds: list[tuple[int, int, float]] = field(default_factory=list)
     """Each depth, how many libraries reach it, and its weight."""
     mask: bool = False
     cell_types: list[int] | None = None
     """A number for the cell type of each of `rows`, if gains are compared and not `metric`."""
     finer_steps: int = 0
-    """How many of the `levels` lie below the first rung."""
+    """How many of the `levels` lie below the first threshold."""
 
-    def parts(self, bounds: Sequence[int]) -> Iterator[tuple[int, Ladder]]:
-        """For each two neighbouring bounds, a ladder that holds those columns, and its first.
+    def parts(self, bounds: Sequence[int]) -> Iterator[tuple[int, RankedMatrix]]:
+        """For each two neighbouring bounds, a matrix that holds those columns, and its first.
 
         A part may be wider than asked, because rows are cut only where their padding allows.
         """
@@ -71,21 +71,23 @@ def _ones(bits: Words) -> Ints:
     return ones
 
 
-def raw_ladder(matrix: PeakMatrix, metric: str, rows: list[int] | None = None) -> Ladder:
+def unranked(matrix: PeakMatrix, metric: str, rows: list[int] | None = None) -> RankedMatrix:
     """The plain comparison of all regions."""
     rows = list(range(len(matrix.names))) if rows is None else rows
     by_name = sorted(range(len(rows)), key=lambda place: matrix.names[rows[place]])
-    return Ladder(matrix.bits, matrix.n_regions, rows, by_name, metric)
+    return RankedMatrix(matrix.bits, matrix.n_regions, rows, by_name, metric)
 
 
 def _part_count(columns: int) -> int:
     return max(1, min(parallel.cluster_slots(), columns // _LEAST_PART_COLUMNS))
 
 
-def _summed(count: Callable[[Ladder], list[UInts32]], ladder: Ladder, parts: int) -> list[UInts32]:
-    width = _row_step() * math.ceil(max(ladder.columns, 1) / parts / _row_step())
-    bounds = [0, *range(width, ladder.columns, width), ladder.columns]
-    pieces = (part for _, part in ladder.parts(bounds))
+def _summed(
+    count: Callable[[RankedMatrix], list[UInts32]], ranked: RankedMatrix, parts: int
+) -> list[UInts32]:
+    width = _row_step() * math.ceil(max(ranked.columns, 1) / parts / _row_step())
+    bounds = [0, *range(width, ranked.columns, width), ranked.columns]
+    pieces = (part for _, part in ranked.parts(bounds))
     counts = parallel.spread(count, pieces, "Counting pairs", len(bounds) - 1)
     # What a worker sends may be read-only.
     totals = [np.require(each, requirements="W") for each in next(counts)]
@@ -95,14 +97,14 @@ def _summed(count: Callable[[Ladder], list[UInts32]], ladder: Ladder, parts: int
     return totals
 
 
-def count_rungs(ladder: Ladder) -> list[UInts32]:
-    """The pair counts of each rung."""
-    parts = _part_count(ladder.columns)
-    return _summed(_totals, ladder, parts)
+def count_pairs(ranked: RankedMatrix) -> list[UInts32]:
+    """The pair counts of each threshold."""
+    parts = _part_count(ranked.columns)
+    return _summed(_totals, ranked, parts)
 
 
 # Kernels do not pickle, so each goes to a worker inside a function like this one.
-def _totals(part: Ladder) -> list[UInts32]:
+def _totals(part: RankedMatrix) -> list[UInts32]:
     return _core.depth.totals(part)
 
 
@@ -110,17 +112,19 @@ def count_shared(matrix: PeakMatrix) -> UInts32:
     """The regions that each two libraries share, as `_core.bits.fill_distances` takes them."""
     size = matrix.bits.nbytes
     parts = max(_part_count(matrix.n_regions), size // _PART_BYTES * (size > _WHOLE_UP_TO_BYTES))
-    return _summed(_shared, Ladder(matrix.bits, matrix.n_regions, [], [], ""), parts)[0]
+    return _summed(_shared, RankedMatrix(matrix.bits, matrix.n_regions, [], [], ""), parts)[0]
 
 
-def _shared(part: Ladder) -> list[UInts32]:
+def _shared(part: RankedMatrix) -> list[UInts32]:
     return [_core.bits.shared_ones(part.bits, part.columns)]
 
 
-def block_contributions(ladder: Ladder, totals: list[UInts32], bounds: list[int]) -> list[Floats32]:
+def block_contributions(
+    ranked: RankedMatrix, totals: list[UInts32], bounds: list[int]
+) -> list[Floats32]:
     """For each block of columns, how much the distances fall without it."""
-    groups = parallel.batches(len(bounds) - 1, _part_count(ladder.columns))
-    parts = ladder.parts([*(bounds[group.start] for group in groups), bounds[-1]])
+    groups = parallel.batches(len(bounds) - 1, _part_count(ranked.columns))
+    parts = ranked.parts([*(bounds[group.start] for group in groups), bounds[-1]])
     pieces = (
         (part, [bound - first for bound in bounds[group.start : group.stop + 1]])
         for group, (first, part) in zip(groups, parts, strict=True)
@@ -130,5 +134,5 @@ def block_contributions(ladder: Ladder, totals: list[UInts32], bounds: list[int]
     return [block for blocks in found for block in blocks]
 
 
-def _contributions(totals: list[UInts32], piece: tuple[Ladder, list[int]]) -> list[Floats32]:
+def _contributions(totals: list[UInts32], piece: tuple[RankedMatrix, list[int]]) -> list[Floats32]:
     return _core.depth.contributions(piece[0], totals, piece[1])

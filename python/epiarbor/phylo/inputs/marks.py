@@ -126,19 +126,20 @@ class Marks:
 
     def _at_depths(self, compared: Mapping[str, Comparison]) -> list[Distances]:
         """The marks go from their shallowest depth to their deepest in step."""
-        ladders = {mark: each.at_depths() for mark, each in compared.items()}
-        steps = min(_MOST_DEPTHS, max(map(len, ladders.values())))
+        by_mark = {mark: each.at_depths() for mark, each in compared.items()}
+        steps = min(_MOST_DEPTHS, max(map(len, by_mark.values())))
         found = []
         for share in np.linspace(0, 1, steps):
             # A mark without strengths has only the one depth that it came with.
-            rungs = {
-                mark: ladder[round(share * (len(ladder) - 1))] if ladder else compared[mark].core
-                for mark, ladder in ladders.items()
+            thresholds = {
+                mark: ranked[round(share * (len(ranked) - 1))] if ranked else compared[mark].core
+                for mark, ranked in by_mark.items()
             }
             present = (
-                set(map(self._type_of(mark).__getitem__, rungs[mark].names)) for mark in rungs
+                set(map(self._type_of(mark).__getitem__, thresholds[mark].names))
+                for mark in thresholds
             )
             types = sorted(set.intersection(*present))
             if len(types) > 3:
-                found.append(self._joined(rungs, types))
+                found.append(self._joined(thresholds, types))
         return found

@@ -13,13 +13,15 @@ from epiarbor.data.matrix import PeakMatrix, check_matrix
 from epiarbor.phylo.distances import depth as depths
 from epiarbor.phylo.distances import gains
 from epiarbor.phylo.distances.pair_counts import (
-    Ladder,
+    RankedMatrix,
     block_contributions,
-    count_rungs,
-    raw_ladder,
+    count_pairs,
+    unranked,
 )
 from epiarbor.phylo.distances.plain import Distances, distances
+from epiarbor.phylo.inputs.batches import without_batches
 from epiarbor.phylo.inputs.blocks import Blocks, Layout
+from epiarbor.phylo.inputs.levels import correlations_of_levels, gains_of_levels
 from epiarbor.phylo.inputs.protocol import Comparison, Measure
 from epiarbor.runtime import progress
 from epiarbor.runtime.arrays import Floats32, UInts32
@@ -41,6 +43,8 @@ class Presence:
     mask: bool = False
     noun: str = "regions"
     """What the columns are called."""
+    covariates: Sequence[str] = ()
+    """The columns of the samples whose effects are taken out of the distances."""
 
     def __post_init__(self) -> None:
         check_matrix(self.whole)
@@ -72,10 +76,23 @@ class Presence:
     def measures(self) -> Sequence[Measure]:
         if self.samples.height > MOST_LIBRARIES_FOR_GAINS:
             return ["differences"]
-        return ["gains", "differences"]
+        if self.whole.values is None:
+            return ["gains", "differences"]
+        return ["gains", "differences", "correlations"]
 
     def compare(self, measure: Measure) -> Comparison:
-        return self._gains if measure == "gains" else self._differences
+        if measure not in self._adjusted:
+            if measure == "correlations":
+                plain = correlations_of_levels(self.whole, self.covariates)
+            else:
+                plain = self._gains if measure == "gains" else self._differences
+            is_done = measure != "differences" and self.whole.values is not None
+            self._adjusted[measure] = without_batches(plain, self.samples, self.covariates, is_done)
+        return self._adjusted[measure]
+
+    @cached_property
+    def _adjusted(self) -> dict[Measure, Comparison]:
+        return {}
 
     @cached_property
     def matched(self) -> depths.MatchedDistances | None:
@@ -113,16 +130,16 @@ class Presence:
         if not self.is_matched:
             return Comparison(
                 distances(shown, self.distance),
-                partial(_shares, raw_ladder(shown, self.distance), None, _layout(shown)),
+                partial(_shares, unranked(shown, self.distance), None, _layout(shown)),
                 difference_words(self.distance, None),
                 unit,
                 lambda: _weighted(self.matched),
                 for_noise=self._for_noise,
             )
         progress.step("Matching depths")
-        ladder = depths.matched_ladder(self.whole, self.distance, self.mask)
-        words = difference_words(self.distance, [depth for depth, _, _ in ladder.rungs])
-        found = self._on_ladder(ladder, words, unit)
+        ranked = depths.at_thresholds(self.whole, self.distance, self.mask)
+        words = difference_words(self.distance, [depth for depth, _, _ in ranked.thresholds])
+        found = self._compared(ranked, words, unit)
         if self.distance == "hamming" and not self.mask:
             return found
         return replace(found, for_noise=self._for_noise)
@@ -141,21 +158,24 @@ class Presence:
 
     @cached_property
     def _gains(self) -> Comparison:
+        if self.whole.values is not None:
+            progress.step("Comparing gains")
+            return gains_of_levels(self.whole, self.covariates)
         if self.matrix.ranked_by is None or self.matched is None:
-            ladder = gains.plain_ladder(self.whole)
-            totals = count_rungs(ladder)
-            found = gains.plain_distances(self.whole, ladder, totals)
-            shares = partial(_shares, ladder, totals, _layout(self.whole))
+            ranked = gains.unranked_gains(self.whole)
+            totals = count_pairs(ranked)
+            found = gains.plain_distances(self.whole, ranked, totals)
+            shares = partial(_shares, ranked, totals, _layout(self.whole))
             return Comparison(found, shares, gains.words(None), gains.UNIT)
         progress.step("Comparing gains")
-        ladder = gains.matched_ladder(self.whole)
-        words = gains.words([depth for depth, _, _ in ladder.rungs])
-        return self._on_ladder(ladder, words, gains.UNIT)
+        ranked = gains.at_thresholds(self.whole)
+        words = gains.words([depth for depth, _, _ in ranked.thresholds])
+        return self._compared(ranked, words, gains.UNIT)
 
-    def _on_ladder(self, ladder: Ladder, words: str, unit: str) -> Comparison:
-        totals = count_rungs(ladder)
-        found = depths.distances_on(self.whole, ladder, totals)
-        shares = partial(_shares, ladder, totals, _layout(self.whole))
+    def _compared(self, ranked: RankedMatrix, words: str, unit: str) -> Comparison:
+        totals = count_pairs(ranked)
+        found = depths.distances_on(self.whole, ranked, totals)
+        shares = partial(_shares, ranked, totals, _layout(self.whole))
         return Comparison(found, shares, words, unit, partial(_weighted, found), found.hosts)
 
 
@@ -164,9 +184,9 @@ def _layout(matrix: PeakMatrix) -> Layout:
 
 
 def _shares(
-    ladder: Ladder, totals: list[UInts32] | None, layout: Layout, blocks: Blocks
+    ranked: RankedMatrix, totals: list[UInts32] | None, layout: Layout, blocks: Blocks
 ) -> list[Floats32]:
-    return block_contributions(ladder, totals or count_rungs(ladder), blocks.bounds(layout))
+    return block_contributions(ranked, totals or count_pairs(ranked), blocks.bounds(layout))
 
 
 def _weighted(matched: depths.MatchedDistances | None) -> list[Distances]:

@@ -14,8 +14,8 @@ from epiarbor.phylo.distances.plain import Distances
 from epiarbor.phylo.inputs.blocks import Blocks, Layout
 from epiarbor.runtime.arrays import Floats32
 
-Measure = Literal["differences", "gains"]
-"""Whether distances count all that differs, or only what two samples have both gained."""
+Measure = Literal["differences", "gains", "correlations"]
+"""Whether distances are from all regions that differ, shared gains, or the levels' correlation."""
 
 
 @dataclass(frozen=True, eq=False)

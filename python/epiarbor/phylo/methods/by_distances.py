@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
@@ -43,12 +44,21 @@ class DistanceMethod(Method):
 
 
 def resampled_trees(
-    distances: Distances, shares: list[Floats32], draws: UInts32, is_minimum_evolution: bool = False
+    distances: Distances,
+    shares: list[Floats32],
+    draws: UInts32,
+    is_minimum_evolution: bool = False,
+    clades: Sequence[list[int]] = (),
 ) -> Replicates:
-    """A tree for each row of `draws`, by neighbour joining or minimum evolution."""
+    """A tree for each row of `draws`, by neighbour joining or minimum evolution.
+
+    Joining keeps each of `clades` together. They hold places in the sorted names.
+    """
     batches = [draws[each] for each in parallel.batches(len(draws), parallel.cluster_slots())]
     leaves = len(distances.names)
-    build = partial(_build, distances.lower_triangle(), leaves, shares, is_minimum_evolution)
+    build = partial(
+        _build, distances.lower_triangle(), leaves, shares, is_minimum_evolution, list(clades)
+    )
     parents = np.concatenate(list(parallel.spread(build, batches, "Bootstrapping", len(batches))))
     return Replicates(tuple(sorted(distances.names)), parents.reshape(len(draws), -1))
 
@@ -58,7 +68,8 @@ def _build(
     leaves: int,
     shares: list[Floats32],
     is_minimum_evolution: bool,
+    clades: list[list[int]],
     draws: UInts32,
 ) -> Ints32:
     """The kernel itself does not pickle."""
-    return _core.depth.replicates(triangle, leaves, shares, draws, is_minimum_evolution)
+    return _core.depth.replicates(triangle, leaves, shares, draws, is_minimum_evolution, clades)

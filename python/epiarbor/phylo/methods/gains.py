@@ -7,23 +7,18 @@ from dataclasses import replace
 
 import numpy as np
 
+from epiarbor import _core
 from epiarbor.phylo.distances.gains import cell_types
 from epiarbor.phylo.distances.plain import Distances
 from epiarbor.phylo.inputs.presence import Presence
 from epiarbor.phylo.inputs.protocol import TreeInput, blocks_of
 from epiarbor.phylo.methods.by_distances import resampled_trees
 from epiarbor.phylo.methods.joining import neighbor_joining
-from epiarbor.phylo.methods.protocol import Method, Search, TreeFit, finished, with_guests
+from epiarbor.phylo.methods.protocol import Method, Search, TreeFit, finished, with_nearly_empty
 from epiarbor.phylo.support import agreement
 from epiarbor.phylo.tree import Tree
 from epiarbor.runtime import progress
-from epiarbor.runtime.arrays import Floats, Ints
 
-_MISLABELLED = 2
-"""A library this many times as far from its replicates as from another cell type goes alone."""
-_APART = 1000.0
-"""Far more than any logarithm of a share, so that a cell type's libraries are joined first."""
-_ROUNDING = 1e-10
 MOST_LIBRARIES_FOR_LIKELIHOOD = 64
 """Beyond this, even its quick search would take most of the run."""
 
@@ -47,7 +42,7 @@ class Gains(Method):
             progress.step("Bootstrapping")
             blocks = blocks_of(data)
             shares, draws = comparison.shares(blocks), blocks.draws(search.replicates, search.seed)
-            replicates = resampled_trees(_held_apart(core, units), shares, draws)
+            replicates = resampled_trees(core, shares, draws, clades=_clades(core, units))
             if has_replicates:
                 # A branch that was assumed is judged by the trees that do not assume it.
                 free = resampled_trees(core, shares, draws)
@@ -56,7 +51,7 @@ class Gains(Method):
             finished(tree, replicates, comparison),
             comparison,
             replicates,
-            with_guests(neighbor_joining(core), comparison),
+            with_nearly_empty(neighbor_joining(core), comparison),
         )
 
     def depth_shares(self, data: TreeInput, fit: TreeFit, search: Search) -> dict[int, float]:
@@ -68,17 +63,19 @@ class Gains(Method):
         return shares | {mask: free[mask] for mask in assumed if mask in free}
 
     def rival(self, data: TreeInput) -> str:
-        """Likelihood where it can be had. It is a model of peak calls, on a tree of cell types."""
-        if not isinstance(data, Presence) or data.samples.height > MOST_LIBRARIES_FOR_LIKELIHOOD:
+        """For peaks it is likelihood, a model of calls on a tree of cell types, where quick."""
+        if not isinstance(data, Presence):
             return "nj"
-        are_calls = data.whole.values is None or data.whole.values.kind == "binary"
-        return "quick_likelihood" if are_calls and has_splits(data) else "nj"
+        if data.whole.values is not None:
+            return "correlation"
+        is_quick = data.samples.height <= MOST_LIBRARIES_FOR_LIKELIHOOD
+        return "quick_likelihood" if is_quick and has_splits(data) else "nj"
 
     def words(self, compared: str, common_depth: int | None, search: Search) -> str:
         return (
             f"{compared} The tree was built by neighbour joining (Saitou and Nei 1987). Any "
-            "replicates were joined first, unless one lay twice as far from the others as from "
-            "another cell type; the branches that join them were tested without that constraint."
+            "replicates were joined first, unless their label seemed swapped; the branches that "
+            "join them were tested without that constraint."
         )
 
 
@@ -88,46 +85,25 @@ def has_splits(data: Presence) -> bool:
 
 
 def units_of(data: TreeInput, core: Distances) -> Units:
-    """The cell types, with each library that is plainly mislabelled as one of its own."""
+    """The cell types, with each swapped library as one of its own."""
     type_of = dict(zip(data.samples["sample"], cell_types(data.samples), strict=True))
     _, types = np.unique([type_of[name] for name in core.names], return_inverse=True)
-    views = [core]
-    if isinstance(data, Presence) and data.whole.ranked_by is None:
-        # Unequal depth alone can put replicates far apart, but not by every correction for it.
-        views += data.compare("differences").for_noise()
-    units = types.copy()
-    for library in range(len(types)):
-        if all(_is_mislabelled(library, view.values[library], types) for view in views):
-            units[library] = len(types) + library
-    return dict(zip(core.names, units.tolist(), strict=True))
+    return dict(zip(core.names, types.tolist(), strict=True))
 
 
-def _is_mislabelled(library: int, distances: Floats, types: Ints) -> bool:
-    is_replicate = types == types[library]
-    nearest_other = distances[~is_replicate].min(initial=np.inf)
-    is_replicate[library] = False
-    if not is_replicate.any():
-        return False
-    return bool(np.median(distances[is_replicate]) > _MISLABELLED * nearest_other)
-
-
-def _held_apart(distances: Distances, units: Units) -> Distances:
-    """The distances with a long stem added below each unit, which leaves the rest of a tree."""
-    numbers = np.array([units[name] for name in distances.names])
-    if len(set(numbers)) in (1, len(numbers)):
-        return distances
-    return Distances(distances.names, distances.values + _APART * (numbers != numbers[:, None]))
+def _clades(distances: Distances, units: Units) -> list[list[int]]:
+    """The libraries of each unit, as places in the sorted names."""
+    members: dict[int, list[int]] = {}
+    for place, name in enumerate(sorted(distances.names)):
+        members.setdefault(units[name], []).append(place)
+    return list(members.values())
 
 
 def _joined(distances: Distances, units: Units) -> Tree:
     """The neighbour-joining tree in which each unit is a subtree."""
-    tree = neighbor_joining(_held_apart(distances, units))
-    # A stem is half of the added distance. Between only two units, both lie on one branch.
-    stems = np.rint(tree.lengths / (_APART / 2)) * (_APART / 2)
-    lengths = tree.lengths - stems
-    negative = tree.negative_branches + int((lengths < -_ROUNDING).sum())
-    lengths[lengths < _ROUNDING] = 0
-    return replace(tree, lengths=lengths, negative_branches=negative)
+    order, clades = distances.name_order(), _clades(distances, units)
+    parents, lengths = _core.tree.neighbor_joining(distances.values, order, clades)
+    return Tree.from_arrays(distances.names, parents, lengths)
 
 
 def _assumed(tree: Tree, units: Units) -> frozenset[int]:

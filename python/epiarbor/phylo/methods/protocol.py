@@ -95,7 +95,7 @@ def finished(tree: Tree, replicates: Replicates | None, comparison: Comparison) 
     """The tree with its supports, and with the libraries that were too empty to take part."""
     if replicates:
         tree = replicates.annotate(tree)
-    return with_guests(without_tied_supports(tree), comparison)
+    return with_nearly_empty(without_tied_supports(tree), comparison)
 
 
 def without_tied_supports(tree: Tree) -> Tree:
@@ -104,15 +104,18 @@ def without_tied_supports(tree: Tree) -> Tree:
     return replace(tree, supports=np.where(is_tied, 0.0, tree.supports))
 
 
-def with_guests(tree: Tree, comparison: Comparison) -> Tree:
+def with_nearly_empty(tree: Tree, comparison: Comparison) -> Tree:
     """Hangs each nearly empty library beside its host, on a branch without length or support."""
     if not comparison.hosts:
         return tree
     nodes, used = tree.to_nodes(), comparison.distances
     leaves = dict(zip(tree.names, nodes, strict=False))
-    for guest, host in comparison.hosts.items():
-        fork, length = leaves[host], used.select([guest, host]).values[0, 1]
+    for name, host in comparison.hosts.items():
+        fork, length = leaves[host], used.select([name, host]).values[0, 1]
         leaves[host] = Node(host, fork.length)
         fork.name, fork.length, fork.support = "", 0.0, 0.0
-        fork.children = [leaves[host], Node(guest, max(length - leaves[host].length, 0.0))]
+        fork.children = [leaves[host], Node(name, max(length - leaves[host].length, 0.0))]
     return replace(Tree.from_nodes(nodes[-1], used.names), negative_branches=tree.negative_branches)
+
+
+with_guests = with_nearly_empty

@@ -2,11 +2,11 @@
 
 import polars as pl
 
-from epiarbor.data.counts import has_halves
+from epiarbor.data import verdicts
 from epiarbor.phylo.quality import members_of
 from epiarbor.phylo.tree import Tree
 
-_NO_BATCHES = ("sample", "cell_type", "group", "path", "format", "mark")
+_NO_BATCHES = ("sample", "cell_type", "group", "path", "format", "mark", "cells", *verdicts.COLUMNS)
 
 
 def batch_columns(tree: Tree, samples: pl.DataFrame) -> dict[int, str]:
@@ -22,13 +22,13 @@ def batch_columns(tree: Tree, samples: pl.DataFrame) -> dict[int, str]:
         return [sum(map(bit.__getitem__, each)) for each in members_of(samples, column).values()]
 
     labels = [masks_of("cell_type"), masks_of("group")]
-    skipped = (*_NO_BATCHES, "half", "cells") if has_halves(samples) else _NO_BATCHES
+    skipped = (*_NO_BATCHES, verdicts.HALF) if verdicts.has_halves(samples) else _NO_BATCHES
+    libraries = pl.Series(verdicts.library_of(samples))
     found: dict[int, list[str]] = {}
     for column in samples.drop(skipped, strict=False).columns:
         batches = masks_of(column)
-        known = sum(batches)
         # Where most batches hold one library, any split keeps them whole.
-        if not 2 <= len(batches) <= known.bit_count() / 2:
+        if not 2 <= len(batches) <= libraries.filter(samples[column].is_not_null()).n_unique() / 2:
             continue
         for mask in tree.split_masks().values():
             sides = (mask, mask ^ everything)

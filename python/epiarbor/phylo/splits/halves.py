@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from epiarbor.data.counts import HALF
+from epiarbor.data.verdicts import HALF
 from epiarbor.phylo.tree import Tree
 from epiarbor.runtime.arrays import Bools, Floats32
 
@@ -22,10 +22,10 @@ def halves_correlations(reads: Floats32, samples: pl.DataFrame, tree: Tree) -> d
     Each side is set against each subtree next to the branch on the other side, and the least
     correlation counts. A split that parts the halves of a cell type gets 0.
     """
-    totals = reads.sum(axis=1, dtype=np.float64)
+    totals = np.nansum(reads, axis=1, dtype=np.float64)
     products = np.zeros((len(reads), len(reads)))
     for first in range(0, reads.shape[1], _REGIONS_AT_ONCE):
-        part = reads[:, first : first + _REGIONS_AT_ONCE]
+        part = np.nan_to_num(reads[:, first : first + _REGIONS_AT_ONCE])
         # Counts vary as much as their mean, so this gives all regions the same noise.
         scaled = part / np.sqrt(np.maximum(part.sum(axis=0, dtype=np.float64), 1e-9))
         products += scaled @ scaled.T

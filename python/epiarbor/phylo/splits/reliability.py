@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from epiarbor.data.counts import has_halves
+from epiarbor.data.verdicts import has_halves, library_of
 from epiarbor.phylo.distances.plain import Distances
 from epiarbor.phylo.inputs.marks import Marks
 from epiarbor.phylo.inputs.presence import Presence
@@ -34,7 +34,7 @@ RELIABLE_HALVES_CORRELATION = 0.05
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence:
+class SplitTests:
     """What the tests say of each split, by its mask. A test leaves out what it cannot judge."""
 
     is_tested: bool = False
@@ -45,8 +45,8 @@ class Evidence:
     rival_supports: Mapping[int, float] = field(default_factory=dict)
     """The highest support of a sound split of the rival's tree that contradicts this one."""
     batches: Mapping[int, str] = field(default_factory=dict)
-    halves: frozenset[int] = frozenset()
-    """The splits that only rejoin the random halves of one group of cells."""
+    within_library: frozenset[int] = frozenset()
+    """The splits that only rejoin the lanes of one library, or the halves of one group of cells."""
     halves_correlations: Mapping[int, float] = field(default_factory=dict)
     rival: Tree | None = None
     rival_method: str | None = None
@@ -73,17 +73,17 @@ class Evidence:
         )
 
 
-def examine(data: TreeInput, method: Method, fit: TreeFit, search: Search) -> Evidence:
+def examine(data: TreeInput, method: Method, fit: TreeFit, search: Search) -> SplitTests:
     """Tests each split across depths, against noise, and against the method's rival."""
     progress.step("Testing the splits")
     tree, samples = fit.tree, data.samples
-    evidence = Evidence(
+    tested = SplitTests(
         depth_shares=method.depth_shares(data, fit, search),
         batches=batch_columns(tree, samples),
-        halves=_within_cell_types(tree, samples) if has_halves(samples) else frozenset(),
+        within_library=_within_libraries(tree, samples),
     )
     if search.replicates < FEWEST_REPLICATES:
-        return evidence
+        return tested
     differences, rival = data.compare("differences"), method_named(method.rival(data))
     views = differences.for_noise() or [differences.distances]
     score = partial(_lowest_margins, views, fit.comparison.hosts)
@@ -91,12 +91,12 @@ def examine(data: TreeInput, method: Method, fit: TreeFit, search: Search) -> Ev
     least_margin = _NOISE_MARGIN_WITHOUT_STRENGTHS if sizes else _NOISE_MARGIN
     if sizes:
         margins = beyond_depth(margins, tree, sizes, method.models_depth or rival.models_depth)
-    evidence = replace(evidence, is_tested=True, noise_margins=margins, least_margin=least_margin)
+    tested = replace(tested, is_tested=True, noise_margins=margins, least_margin=least_margin)
     if has_halves(samples) and data.matrix is not None and data.matrix.values is not None:
         correlations = halves_correlations(data.matrix.values.array, samples, tree)
-        evidence = replace(evidence, halves_correlations=correlations)
+        tested = replace(tested, halves_correlations=correlations)
     if rival.measure not in data.measures:
-        return evidence
+        return tested
     with progress.silenced():
         usual = Search(replicates=default_replicates(rival, data), seed=search.seed)
         other = fit.rival if fit.rival and search == usual else rival.fit(data, usual)
@@ -104,14 +104,14 @@ def examine(data: TreeInput, method: Method, fit: TreeFit, search: Search) -> Ev
     # A split that depth or noise gave the rival is no objection. Without strengths, though, depth
     # also hides true splits from the margin, so a rival that models depth is spared that test.
     is_spared = bool(sizes) and rival.models_depth
-    its_own = Evidence(True, depth_shares, score(other.tree), -1 if is_spared else least_margin)
+    its_own = SplitTests(True, depth_shares, score(other.tree), -1 if is_spared else least_margin)
     objections = {
         mask: other.tree.supports[node]
         for node, mask in other.tree.split_masks().items()
         if not _failed_tests(mask, 100, its_own)
     }
     against = _contradicted(tree, objections)
-    return replace(evidence, rival=other.tree, rival_method=rival.name, rival_supports=against)
+    return replace(tested, rival=other.tree, rival_method=rival.name, rival_supports=against)
 
 
 def _sizes_without_strengths(data: TreeInput) -> list[dict[str, float]]:
@@ -144,21 +144,21 @@ def _contradicted(tree: Tree, others: Mapping[int, float]) -> dict[int, float]:
     }
 
 
-def _within_cell_types(tree: Tree, samples: pl.DataFrame) -> frozenset[int]:
-    type_of = dict(samples.select("sample", "cell_type").rows())
+def _within_libraries(tree: Tree, samples: pl.DataFrame) -> frozenset[int]:
+    library = dict(zip(samples["sample"], library_of(samples), strict=True))
     everything = (1 << len(tree.names)) - 1
     return frozenset(
         mask
         for mask in tree.split_masks().values()
         for side in (mask, mask ^ everything)
-        if len({type_of[name] for name in tree.names_in(side)}) == 1
+        if len({library[name] for name in tree.names_in(side)}) == 1
     )
 
 
 def branch_table(
-    tree: Tree, evidence: Evidence, extra: Mapping[str, Mapping[int, float]] | None = None
+    tree: Tree, tested: SplitTests, extra: Mapping[str, Mapping[int, float]] | None = None
 ) -> pl.DataFrame:
-    """A row a branch, with the evidence for its split. `samples` lists its smaller side.
+    """A row a branch, with the tested for its split. `samples` lists its smaller side.
 
     `extra` holds further columns, by split mask.
     """
@@ -173,9 +173,9 @@ def branch_table(
     def numbers(by_mask: Mapping[int, float]) -> pl.Series:
         return pl.Series([by_mask.get(mask) for mask in masks], dtype=pl.Float64)
 
-    supports, of_halves = tree.supports[:-1], evidence.halves_correlations
+    supports, of_halves = tree.supports[:-1], tested.halves_correlations
     failed = [
-        _failed_tests(mask, support, evidence) if mask else None
+        _failed_tests(mask, support, tested) if mask else None
         for mask, support in zip(masks, supports, strict=True)
     ]
     return pl.DataFrame(
@@ -184,20 +184,20 @@ def branch_table(
             "parent": tree.parents[:-1].astype(np.int64),
             "length": tree.lengths[:-1],
             "support": pl.Series(supports, nan_to_null=True),
-            "depth_share": numbers(evidence.depth_shares),
+            "depth_share": numbers(tested.depth_shares),
             "reliable": pl.Series(
                 [None if tests is None else not tests for tests in failed], dtype=pl.Boolean
             ),
             **{name: numbers(column) for name, column in (extra or {}).items()},
             "size": [side.bit_count() for side in sides],
             "samples": [", ".join(tree.names_in(side)) for side in sides],
-            "noise_margin": numbers(evidence.noise_margins),
+            "noise_margin": numbers(tested.noise_margins),
             **({"halves_correlation": numbers(of_halves)} if of_halves else {}),
-            "rival_support": numbers(evidence.rival_supports),
+            "rival_support": numbers(tested.rival_supports),
             "failed": pl.Series(
                 [", ".join(tests) if tests else None for tests in failed], dtype=pl.String
             ),
-            "batch": pl.Series([evidence.batches.get(mask) for mask in masks], dtype=pl.String),
+            "batch": pl.Series([tested.batches.get(mask) for mask in masks], dtype=pl.String),
         }
     )
 
@@ -219,15 +219,15 @@ def branch_values(tree: Tree, table: pl.DataFrame, column: str) -> list[Any]:
     return [said.get(one, said.get(other)) for one, other in sides]
 
 
-def _failed_tests(mask: int, support: float, evidence: Evidence) -> list[str] | None:
+def _failed_tests(mask: int, support: float, tested: SplitTests) -> list[str] | None:
     """The tests that a split failed, or None if it was not put to them."""
-    if not evidence.is_tested or np.isnan(support) or mask in evidence.halves:
+    if not tested.is_tested or np.isnan(support) or mask in tested.within_library:
         return None
     passed = {
         "resampling": support >= RELIABLE_SUPPORT,
-        "depth": evidence.depth_shares.get(mask, 1) >= RELIABLE_DEPTH_SHARE,
-        "noise": evidence.noise_margins.get(mask, 0) >= evidence.least_margin,
-        "halves": evidence.halves_correlations.get(mask, 1) >= RELIABLE_HALVES_CORRELATION,
-        "rival": evidence.rival_supports.get(mask, 0) < RELIABLE_SUPPORT,
+        "depth": tested.depth_shares.get(mask, 1) >= RELIABLE_DEPTH_SHARE,
+        "noise": tested.noise_margins.get(mask, 0) >= tested.least_margin,
+        "halves": tested.halves_correlations.get(mask, 1) >= RELIABLE_HALVES_CORRELATION,
+        "rival": tested.rival_supports.get(mask, 0) < RELIABLE_SUPPORT,
     }
     return [test for test, is_passed in passed.items() if not is_passed]

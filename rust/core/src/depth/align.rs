@@ -1,13 +1,13 @@
-//! Brings the rungs' distances onto one scale, and averages them.
+//! Brings the thresholds' distances onto one scale, and averages them.
 
-use super::ladder::Rung;
+use super::ranked::Threshold;
 use super::tally::Tally;
 use crate::Result;
 use crate::bits::Metric;
 use crate::interrupt::checkpoint;
 use crate::tree::Triangle;
 
-/// Rungs disagree by about a tenth of their signal for reasons other than sampling, so a rung
+/// Thresholds disagree by about a tenth of their signal for reasons other than sampling, so a threshold
 /// gains little from a ratio of signal to sampling variance above this.
 const SUFFICIENT_SIGNAL: f64 = 100.0;
 
@@ -39,19 +39,20 @@ impl Parts {
     }
 }
 
-/// Each rung's weight, lowered where sampling noise rivals its signal. They sum to 1.
-pub(super) fn weights(rungs: &[Rung], totals: &[Tally]) -> Vec<f64> {
-    let reliability = |rung: &Rung, tally: &Tally| {
+/// Each threshold's weight, lowered where sampling noise rivals its signal. They sum to 1.
+pub(super) fn weights(thresholds: &[Threshold], totals: &[Tally]) -> Vec<f64> {
+    let reliability = |threshold: &Threshold, tally: &Tally| {
         let distances = tally.distances(Metric::Hamming, true).ok()?;
         // The binomial variance of the logarithm of a shared fraction.
-        let noise = distances.values().iter().map(|d| d.exp_m1()).sum::<f64>() / rung.depth as f64;
-        let signal = Parts::of(distances.values(), rung.members).signal;
+        let noise =
+            distances.values().iter().map(|d| d.exp_m1()).sum::<f64>() / threshold.depth as f64;
+        let signal = Parts::of(distances.values(), threshold.members).signal;
         (signal > 0.0).then(|| signal / (signal + SUFFICIENT_SIGNAL * noise))
     };
-    let weighted = rungs
+    let weighted = thresholds
         .iter()
         .zip(totals)
-        .map(|(rung, tally)| rung.weight * reliability(rung, tally).unwrap_or(0.0));
+        .map(|(threshold, tally)| threshold.weight * reliability(threshold, tally).unwrap_or(0.0));
     let mut weights: Vec<f64> = weighted.collect();
     if let (true, Some(deepest)) = (weights.iter().all(|&weight| weight == 0.0), weights.last_mut())
     {
@@ -61,34 +62,37 @@ pub(super) fn weights(rungs: &[Rung], totals: &[Tally]) -> Vec<f64> {
     weights.iter().map(|weight| weight / total).collect()
 }
 
-/// The weighted mean of the rungs, with rung `reference` scaled by `unit`.
+/// The weighted mean of the thresholds, with threshold `reference` scaled by `unit`.
 ///
-/// Each rung is aligned to the one below by a scale and an offset for each library. A pair that
-/// does not reach a rung keeps its value from the last one that it did.
+/// Each threshold is aligned to the one below by a scale and an offset for each library. A pair that
+/// does not reach a threshold keeps its value from the last one that it did.
 pub(super) fn average(
-    rungs: impl Iterator<Item = Result<Triangle>>,
+    thresholds: impl Iterator<Item = Result<Triangle>>,
     weights: &[f64],
     reference: usize,
     unit: f64,
 ) -> Result<Triangle> {
     let (mut latest, mut offsets, mut mean, mut mean_offsets) = (vec![], vec![], vec![], vec![]);
     let (mut scale, mut reference_scale) = (1.0, 1.0);
-    for (index, (rung, weight)) in rungs.zip(weights).enumerate() {
+    for (index, (threshold, weight)) in thresholds.zip(weights).enumerate() {
         checkpoint()?;
-        let rung = rung?;
+        let threshold = threshold?;
         if index == 0 {
-            (latest, offsets) = (rung.values().to_vec(), vec![0.0; rung.size()]);
+            (latest, offsets) = (threshold.values().to_vec(), vec![0.0; threshold.size()]);
             (mean, mean_offsets) = (vec![0.0; latest.len()], offsets.clone());
         } else {
-            let (below, own) =
-                (Parts::of(&latest, rung.size()), Parts::of(rung.values(), rung.size()));
+            let (below, own) = (
+                Parts::of(&latest, threshold.size()),
+                Parts::of(threshold.values(), threshold.size()),
+            );
             if below.signal > 0.0 && own.signal > 0.0 {
                 scale = (below.signal / own.signal).sqrt();
             }
-            for i in 0..rung.size() {
+            for i in 0..threshold.size() {
                 let offset = below.offsets[i] - scale * own.offsets[i];
                 offsets[i] = offset;
-                let cells = latest[Triangle::offset(i)..].iter_mut().zip(rung.row(i)).zip(&offsets);
+                let cells =
+                    latest[Triangle::offset(i)..].iter_mut().zip(threshold.row(i)).zip(&offsets);
                 cells.for_each(|((cell, value), other)| *cell = scale * value + offset + other);
             }
         }
@@ -99,7 +103,7 @@ pub(super) fn average(
             sums.iter_mut().zip(values).for_each(|(sum, value)| *sum += weight * value);
         }
     }
-    // Taking the offsets out again leaves libraries of equal depth with the plain mean of their rungs.
+    // Taking the offsets out again leaves libraries of equal depth with the plain mean of their thresholds.
     let factor = unit / reference_scale;
     for (i, offset) in mean_offsets.iter().enumerate() {
         let cells = mean[Triangle::offset(i)..][..i].iter_mut().zip(&mean_offsets);

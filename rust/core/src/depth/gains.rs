@@ -2,13 +2,13 @@
 //!
 //! A region's *height* in a library counts the steps of depth that include it, so it falls with the
 //! logarithm of its rank. Its *floor* is one step above the height that all but an eighth of the
-//! cell types reach. A library's *gain* is its height above the floor, and above the rung that it
+//! cell types reach. A library's *gain* is its height above the floor, and above the threshold that it
 //! is compared on.
 //!
 //! Without ranks, a region that few cell types lack may only have been missed by them. So there is
 //! no floor, and a region weighs as much as the share of the cell types that lack it.
 
-use super::ladder::Rung;
+use super::ranked::Threshold;
 use super::tally::Tally;
 use crate::simd::vectorized;
 
@@ -22,32 +22,37 @@ const PARTS: u32 = 32;
 
 pub(super) type Heights = [u8; CHUNK];
 
-/// How a ladder measures gains.
+/// How a matrix measures gains.
 #[derive(Debug, Clone)]
 pub struct Gains {
     /// The cell type of each library, numbered from 0.
     pub cell_types: Vec<usize>,
-    /// How many steps of depth lie below the first rung, to tell its strongest regions apart.
+    /// How many steps of depth lie below the first threshold, to tell its strongest regions apart.
     /// Libraries without ranks have none.
     pub finer_steps: u8,
 }
 
 impl Gains {
-    /// Adds each rung's products of gains, for one chunk of columns.
-    pub(super) fn tally(&self, heights: &[Heights], rungs: &[Rung], tallies: &mut [Tally]) {
+    /// Adds each threshold's products of gains, for one chunk of columns.
+    pub(super) fn tally(
+        &self,
+        heights: &[Heights],
+        thresholds: &[Threshold],
+        tallies: &mut [Tally],
+    ) {
         vectorized(
             #[inline(always)]
             || {
-                let of_types = self.of_cell_types(heights, rungs);
+                let of_types = self.of_cell_types(heights, thresholds);
                 let (floor, weights) = match self.finer_steps {
                     0 => ([0; CHUNK], shares_lacking(&of_types)),
                     _ => (floor(of_types), [1; CHUNK]),
                 };
                 let runs = equal_columns(heights, &weights);
-                for (index, (rung, tally)) in rungs.iter().zip(tallies).enumerate() {
-                    let cut = (rungs.len() - 1 - index) as u8;
+                for (index, (threshold, tally)) in thresholds.iter().zip(tallies).enumerate() {
+                    let cut = (thresholds.len() - 1 - index) as u8;
                     let floor = floor.map(|at| at.max(cut));
-                    add_products(&heights[..rung.members], &floor, &weights, &runs, tally);
+                    add_products(&heights[..threshold.members], &floor, &weights, &runs, tally);
                 }
             },
         );
@@ -55,12 +60,13 @@ impl Gains {
 
     /// Each cell type's height, which is that of its highest library.
     #[inline(always)]
-    fn of_cell_types(&self, heights: &[Heights], rungs: &[Rung]) -> Vec<Heights> {
+    fn of_cell_types(&self, heights: &[Heights], thresholds: &[Threshold]) -> Vec<Heights> {
         let types = self.cell_types.iter().max().map_or(0, |last| last + 1);
         let mut of_types = vec![[0; CHUNK]; types];
         for (library, (own, &cell_type)) in heights.iter().zip(&self.cell_types).enumerate() {
             // A shallow library may have any region at a height that it does not reach.
-            let unseen = rungs.iter().filter(|rung| library >= rung.members).count() as u8;
+            let unseen =
+                thresholds.iter().filter(|threshold| library >= threshold.members).count() as u8;
             for (highest, &height) in of_types[cell_type].iter_mut().zip(own) {
                 *highest = height.max(unseen).max(*highest);
             }

@@ -1,4 +1,4 @@
-//! The counts of one rung, which add over columns, and the distances that follow from them.
+//! The counts of one threshold, which add over columns, and the distances that follow from them.
 
 use crate::bits::{BitMatrix, Metric, Panel, ROW_GROUP, count_ones, shared_columns};
 use crate::tree::Triangle;

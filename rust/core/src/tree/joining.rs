@@ -27,15 +27,25 @@ const TWIN_TRIALS: u8 = 4;
 ///
 /// Branch lengths may be negative. Row `i` becomes leaf `i`.
 pub fn neighbor_joining(distances: Triangle) -> Result<Tree> {
-    join_all(distances, TWIN_TRIALS)
+    join_all(distances, &[], TWIN_TRIALS)
 }
 
-fn join_all(distances: Triangle, twin_trials: u8) -> Result<Tree> {
+/// As [`neighbor_joining`], but the rows of each of `clades` are first joined among themselves.
+pub fn constrained_joining(distances: Triangle, clades: &[Vec<usize>]) -> Result<Tree> {
+    let mut rows = clades.concat();
+    rows.sort_unstable();
+    let are_rows = rows.last().is_none_or(|&last| last < distances.size());
+    ensure(are_rows && rows.is_sorted_by(|a, b| a < b), "the clades are not separate rows")?;
+    join_all(distances, clades, TWIN_TRIALS)
+}
+
+fn join_all(distances: Triangle, clades: &[Vec<usize>], twin_trials: u8) -> Result<Tree> {
     ensure(distances.size() >= 3, "a tree needs at least three samples")?;
     vectorized(
         #[inline(always)]
         || {
             let mut joiner = Joiner::new(distances, twin_trials);
+            joiner.join_clades(clades.to_vec())?;
             while joiner.live.len() > 3 {
                 checkpoint()?;
                 let pair = joiner.closest_pair();
@@ -123,6 +133,29 @@ impl Joiner {
     #[inline(always)]
     fn weight(&self) -> f64 {
         (self.live.len() - 2) as f64
+    }
+
+    /// Joins the best pair that lies within a clade, until each clade is one cluster.
+    fn join_clades(&mut self, mut clades: Vec<Vec<usize>>) -> Result<()> {
+        loop {
+            clades.retain(|slots| slots.len() > 1);
+            if clades.is_empty() || self.live.len() == 3 {
+                return Ok(());
+            }
+            checkpoint()?;
+            let mut best = Pair { criterion: f64::INFINITY, first_leaves: (0, 0), high: 0, low: 0 };
+            for slots in &clades {
+                for &high in slots {
+                    for &low in slots.iter().filter(|&&low| low < high) {
+                        let scaled = self.weight() * self.distances.row(high)[low];
+                        self.offer(scaled - self.sums[low] - self.sums[high], high, low, &mut best);
+                    }
+                }
+            }
+            ensure(best.criterion.is_finite(), "the distances are not all finite")?;
+            self.join(best.high, best.low);
+            clades.iter_mut().for_each(|slots| slots.retain(|&slot| slot != best.low));
+        }
     }
 
     #[inline(always)]
@@ -388,7 +421,7 @@ mod tests {
             let pairs = (0..size).flat_map(|i| (0..i).map(move |j| (i, j)));
             let distance = |a: usize, b: usize| table[a.max(b) * kinds + a.min(b)];
             let values: Vec<f64> = pairs.map(|(i, j)| distance(kind[i], kind[j])).collect();
-            let tree = |trials| join_all(Triangle::new(values.clone(), size).unwrap(), trials);
+            let tree = |trials| join_all(Triangle::new(values.clone(), size).unwrap(), &[], trials);
             assert_eq!(tree(TWIN_TRIALS).unwrap().into_parts(), tree(0).unwrap().into_parts());
         }
     }

@@ -6,6 +6,6 @@ mod topology;
 mod triangle;
 
 pub use bootstrap::replicate_trees;
-pub use joining::neighbor_joining;
+pub use joining::{constrained_joining, neighbor_joining};
 pub use topology::{NO_PARENT, Tree};
 pub use triangle::{Triangle, first_flaw};

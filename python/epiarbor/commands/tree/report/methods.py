@@ -39,7 +39,7 @@ def reliable_means(summary: Summary) -> str:
     """What a split had to do to be called reliable, as a clause that starts with `it`."""
     conditions = {
         "resampling": f"it had a support of at least {RELIABLE_SUPPORT}%",
-        "depth": f"it held at {RELIABLE_DEPTH_SHARE:.0%} or more of the single depths",
+        "depth": f"it held at {RELIABLE_DEPTH_SHARE:.0%} or more of the thresholds on strength",
         "noise": (
             "it remained in the squared distances, where unequal noise makes no split (margin "
             f"at least {summary.get('least_noise_margin')})"
@@ -107,7 +107,7 @@ def _data_sentences(summary: Summary) -> list[str]:
     if not isinstance(chosen, str):
         chosen = ", ".join(chosen)
     if kind := summary.get("values"):
-        return [*prepared, _values_sentence(kind, summary["regions"])]
+        return [*prepared, _values_sentence(kind, summary["regions"], "by" in summary["depth"])]
     kept = "Peaks on " + {"all": "all chromosomes"}.get(chosen, chosen)
     if options["min_pvalue"] is not None:
         kept += f" with -log10 p above {options['min_pvalue']:g}"
@@ -123,7 +123,7 @@ def _data_sentences(summary: Summary) -> list[str]:
     return [*prepared, f"{kept} were coded as present or absent in {summary['regions']:,} {unit}."]
 
 
-def _values_sentence(kind: str, regions: int) -> str:
+def _values_sentence(kind: str, regions: int, are_levels: bool) -> str:
     if kind == "binary":
         return f"Each library was given as present or absent in {regions:,} regions."
     if kind == "timing":
@@ -132,6 +132,8 @@ def _values_sentence(kind: str, regions: int) -> str:
             "lists of regions, a profile has the earlier half of its bins."
         )
     what = {"counts": "read counts", "signal": "mean signal"}.get(kind, f"{kind} values")
+    if are_levels:
+        return f"Each library was given as {what} in {regions:,} regions."
     if kind in ("counts", "normalised"):
         what += " (per base, where the regions had coordinates)"
     return (

@@ -4,8 +4,8 @@ from scipy.spatial.distance import pdist, squareform
 
 import epiarbor as ea
 from epiarbor import _core
-from epiarbor.phylo.distances import pair_counts as ladder
-from epiarbor.phylo.distances.depth import matched_ladder
+from epiarbor.phylo.distances import pair_counts as ranked
+from epiarbor.phylo.distances.depth import at_thresholds
 from epiarbor.phylo.inputs.blocks import draw_blocks
 from epiarbor.runtime import parallel
 from epiarbor.simulate.peaks import SimulatedPeaks
@@ -20,16 +20,16 @@ def matrix():
 @pytest.mark.parametrize("mask", [False, True])
 def test_any_division_of_the_genome_gives_the_same_numbers(matrix, parts, mask, monkeypatch):
     def numbers():
-        rungs = matched_ladder(matrix, "hamming", mask)
+        thresholds = at_thresholds(matrix, "hamming", mask)
         bounds = draw_blocks(*matrix.shape, 1, 0)[0]
         return (
             ea.distances(matrix, "jaccard").values,
             ea.depth_matched_distances(matrix, mask=mask).values,
-            ladder.block_contributions(rungs, ladder.count_rungs(rungs), bounds),
+            ranked.block_contributions(thresholds, ranked.count_pairs(thresholds), bounds),
         )
 
     whole = numbers()
-    monkeypatch.setattr(ladder, "_LEAST_PART_COLUMNS", 1)
+    monkeypatch.setattr(ranked, "_LEAST_PART_COLUMNS", 1)
     monkeypatch.setattr(parallel, "cluster_slots", lambda: parts)
     for divided, expected in zip(numbers(), whole, strict=True):
         np.testing.assert_array_equal(divided, expected)
@@ -55,7 +55,7 @@ def test_a_ranking_of_windows_takes_a_word_a_peak(matrix):
         assert sorted(regions) == np.flatnonzero(matrix.row(row)).tolist()
 
 
-def test_counts_of_another_ladder_are_refused(matrix):
-    plain = ladder.raw_ladder(matrix, "hamming")
+def test_counts_of_another_ranked_are_refused(matrix):
+    plain = ranked.unranked(matrix, "hamming")
     with pytest.raises(ea.InputError, match="wrong shape"):
-        _core.depth.distances(plain, [ladder.count_rungs(plain)[0][:-1]])
+        _core.depth.distances(plain, [ranked.count_pairs(plain)[0][:-1]])

@@ -1,4 +1,4 @@
-//! Counts pairs on every rung in one pass over the set bits.
+//! Counts pairs on every threshold in one pass over the set bits.
 
 use std::ops::Range;
 
@@ -12,19 +12,19 @@ use crate::intervals::run_regions;
 use crate::{Error, Result, ensure};
 
 #[derive(Debug, Clone, Copy)]
-pub struct Rung {
+pub struct Threshold {
     pub depth: usize,
     /// How many of the leading libraries reach this depth.
     pub members: usize,
-    /// The rung's weight, before its sampling noise is taken into account.
+    /// The threshold's weight, before its sampling noise is taken into account.
     pub weight: f64,
 }
 
-pub struct Ladder<'a> {
+pub struct RankedMatrix<'a> {
     rows: Vec<&'a [u64]>,
     columns: usize,
-    rungs: Vec<Rung>,
-    /// For each set bit of each row, the first rung that includes it. Empty for raw distances.
+    thresholds: Vec<Threshold>,
+    /// For each set bit of each row, the first threshold that includes it. Empty for raw distances.
     levels: Vec<&'a [u8]>,
     mask: bool,
     gains: Option<Gains>,
@@ -37,14 +37,18 @@ pub(super) struct Strip {
     ones_before: Vec<usize>,
 }
 
-impl<'a> Ladder<'a> {
-    /// One rung that holds all regions of the chosen rows, which gives the plain distances.
+impl<'a> RankedMatrix<'a> {
+    /// One threshold that holds all regions of the chosen rows, which gives the plain distances.
     pub fn raw(matrix: BitMatrix<'a>, rows: &[usize]) -> Result<Self> {
         ensure(rows.iter().all(|&row| row < matrix.rows()), "there is no such row")?;
         Ok(Self {
             rows: rows.iter().map(|&row| matrix.row(row)).collect(),
             columns: matrix.columns(),
-            rungs: vec![Rung { depth: matrix.columns(), members: rows.len(), weight: 1.0 }],
+            thresholds: vec![Threshold {
+                depth: matrix.columns(),
+                members: rows.len(),
+                weight: 1.0,
+            }],
             levels: Vec::new(),
             mask: false,
             gains: None,
@@ -64,21 +68,27 @@ impl<'a> Ladder<'a> {
     /// Each row has a ranking of its columns, as runs, strongest first.
     pub fn levels(&self, rankings: &[&[u32]], depths: &[Vec<usize>]) -> Result<Vec<Vec<u8>>> {
         let rise = depths.iter().all(|own| own.is_sorted() && own.len() < 255);
-        ensure(rise && depths.len() == self.rows.len(), "the rungs are not a ladder")?;
+        ensure(rise && depths.len() == self.rows.len(), "the thresholds do not rise")?;
         ensure(rankings.len() == self.rows.len(), "each library needs a ranking")?;
         let rows = self.rows.par_iter().zip(rankings).zip(depths);
         rows.map(|((row, ranking), depths)| levels(row, ranking, depths)).collect()
     }
 
-    /// Rungs of rising depth over these rows, given their [`levels`](Self::levels).
+    /// Thresholds of rising depth over these rows, given their [`levels`](Self::levels).
     ///
-    /// With `mask`, each rung drops the columns in which at most one member differs from the rest.
-    pub fn with_rungs(self, levels: Vec<&'a [u8]>, rungs: Vec<Rung>, mask: bool) -> Result<Self> {
-        let nested = rungs.is_sorted_by(|a, b| a.depth < b.depth && a.members >= b.members);
-        let starts_whole = rungs.first().is_some_and(|rung| rung.members == self.rows.len());
-        ensure(nested && starts_whole, "the rungs are not a ladder")?;
-        let steps = rungs.len() + self.finer_steps();
-        ensure(steps < 255, "the rungs are not a ladder")?;
+    /// With `mask`, each threshold drops the columns in which at most one member differs from the rest.
+    pub fn with_thresholds(
+        self,
+        levels: Vec<&'a [u8]>,
+        thresholds: Vec<Threshold>,
+        mask: bool,
+    ) -> Result<Self> {
+        let nested = thresholds.is_sorted_by(|a, b| a.depth < b.depth && a.members >= b.members);
+        let starts_whole =
+            thresholds.first().is_some_and(|threshold| threshold.members == self.rows.len());
+        ensure(nested && starts_whole, "the thresholds do not rise")?;
+        let steps = thresholds.len() + self.finer_steps();
+        ensure(steps < 255, "the thresholds do not rise")?;
         let fits = |(row, levels): (&&[u64], &&[u8])| {
             let highest = levels.iter().fold(0, |highest, &level| level.max(highest));
             count_ones(row) as usize == levels.len() && usize::from(highest) <= steps
@@ -86,11 +96,11 @@ impl<'a> Ladder<'a> {
         let all_fit =
             levels.len() == self.rows.len() && self.rows.par_iter().zip(&levels).all(fits);
         ensure(all_fit, "each region of a library needs a level")?;
-        Ok(Self { levels, rungs, mask, ..self })
+        Ok(Self { levels, thresholds, mask, ..self })
     }
 
-    pub(super) fn rungs(&self) -> &[Rung] {
-        &self.rungs
+    pub(super) fn thresholds(&self) -> &[Threshold] {
+        &self.thresholds
     }
 
     pub(super) fn is_ranked(&self) -> bool {
@@ -106,7 +116,7 @@ impl<'a> Ladder<'a> {
     }
 
     pub(super) fn empty_tallies(&self) -> Result<Vec<Tally>> {
-        self.rungs.iter().map(|rung| Tally::new(rung.members)).collect()
+        self.thresholds.iter().map(|threshold| Tally::new(threshold.members)).collect()
     }
 
     /// The counts over all columns.
@@ -160,12 +170,12 @@ impl<'a> Ladder<'a> {
             return self.count_gains(gains, strip, tallies);
         }
         let words = strip.columns.start / 64..strip.columns.end.div_ceil(64);
-        panels.resize_with(self.rungs.len(), Panel::default);
-        for (panel, rung) in panels.iter_mut().zip(&self.rungs) {
-            panel.reshape(rung.members, words.len());
+        panels.resize_with(self.thresholds.len(), Panel::default);
+        for (panel, threshold) in panels.iter_mut().zip(&self.thresholds) {
+            panel.reshape(threshold.members, words.len());
         }
         let width = panels[0].width();
-        let mut planes = vec![0; width * (self.rungs.len() + 1)];
+        let mut planes = vec![0; width * (self.thresholds.len() + 1)];
         let mut own = vec![0; width];
         for (index, row) in self.rows.iter().enumerate() {
             own[..words.len()].copy_from_slice(&row[words.clone()]);
@@ -174,17 +184,18 @@ impl<'a> Ladder<'a> {
                 own[words.len() - 1] &= (1 << (strip.columns.end % 64)) - 1;
             }
             if let Some(levels) = self.levels.get(index) {
-                spread_over_rungs(&own, &levels[strip.ones_before[index]..], &mut planes);
+                spread_over_thresholds(&own, &levels[strip.ones_before[index]..], &mut planes);
             } else {
                 planes[..width].copy_from_slice(&own);
             }
-            let reached = self.rungs.iter().take_while(|rung| index < rung.members).count();
+            let reached =
+                self.thresholds.iter().take_while(|threshold| index < threshold.members).count();
             for (panel, plane) in panels[..reached].iter_mut().zip(planes.chunks(width)) {
                 panel.words_mut()[index * width..][..width].copy_from_slice(plane);
             }
         }
-        for ((panel, tally), rung) in panels.iter_mut().zip(tallies).zip(&self.rungs) {
-            let words = &mut panel.words_mut()[..rung.members * width];
+        for ((panel, tally), threshold) in panels.iter_mut().zip(tallies).zip(&self.thresholds) {
+            let words = &mut panel.words_mut()[..threshold.members * width];
             tally.add_sizes(words.chunks(width).map(count_ones));
             let columns = if self.mask { mask(words, width)? } else { strip.columns.len() };
             tally.add_pairs(panel, columns)?;
@@ -193,7 +204,7 @@ impl<'a> Ladder<'a> {
     }
 
     fn count_gains(&self, gains: &Gains, strip: &Strip, tallies: &mut [Tally]) -> Result<()> {
-        let steps = (self.rungs.len() + self.finer_steps()) as u8;
+        let steps = (self.thresholds.len() + self.finer_steps()) as u8;
         let mut heights = vec![[0; CHUNK]; self.rows.len()];
         let mut next_level = strip.ones_before.clone();
         for start in strip.columns.clone().step_by(CHUNK) {
@@ -211,7 +222,7 @@ impl<'a> Ladder<'a> {
                         *next += 1;
                     });
             }
-            gains.tally(&heights, &self.rungs, tallies);
+            gains.tally(&heights, &self.thresholds, tallies);
         }
         Ok(())
     }
@@ -243,8 +254,8 @@ fn levels(row: &[u64], ranking: &[u32], depths: &[usize]) -> Result<Vec<u8>> {
     checkpoint().map(|()| levels)
 }
 
-/// Gives each rung's plane the ones of that level and of all below it.
-fn spread_over_rungs(row: &[u64], levels: &[u8], planes: &mut [u64]) {
+/// Gives each threshold's plane the ones of that level and of all below it.
+fn spread_over_thresholds(row: &[u64], levels: &[u8], planes: &mut [u64]) {
     planes.fill(0);
     let mut next = 0;
     ones(row).for_each(|column| {

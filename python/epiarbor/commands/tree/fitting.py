@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 
+import numpy as np
 import polars as pl
 
 from epiarbor.commands.tree.options import NEED_COORDINATES, NEED_PEAKS, NEED_REGIONS, TreeOptions
+from epiarbor.data.covariates import covariates
 from epiarbor.data.matrix import PeakMatrix
 from epiarbor.io.sheets import sample_table
 from epiarbor.phylo.distances.depth import MatchedDistances
@@ -21,10 +23,12 @@ from epiarbor.phylo.methods.inference import (
     method_named,
 )
 from epiarbor.phylo.methods.protocol import Method, Search, TreeFit
-from epiarbor.phylo.splits.reliability import Evidence, examine
+from epiarbor.phylo.splits.reliability import SplitTests, examine
 from epiarbor.phylo.tree import Tree
 from epiarbor.runtime import progress
 from epiarbor.runtime.errors import InputError
+
+_LEAST_COMPLETE = 0.2
 
 
 @dataclass(frozen=True)
@@ -41,15 +45,18 @@ class Origin:
     """The trees of `--sweep`."""
     mark_trees: dict[str, Tree] = field(default_factory=dict)
     """The tree of each mark alone, if there are several."""
+    checks: list[str] = field(default_factory=list)
+    """What the checks of the study found, in sentences."""
+    global_shift: str | None = None
 
 
 @dataclass(frozen=True)
-class Study:
+class Fitted:
     """A fitted tree, and what the way to it left for the checks."""
 
     method: Method
     fit: TreeFit
-    evidence: Evidence
+    tested: SplitTests
     samples: pl.DataFrame
     matrix: PeakMatrix | None
     origin: Origin
@@ -58,10 +65,24 @@ class Study:
 def presence(matrix: PeakMatrix, options: TreeOptions) -> Presence:
     """A matrix as the options say to compare it."""
     noun = "windows" if options.representation == "window" else "regions"
-    return Presence(matrix, options.depth, options.distance, options.mask, noun)
+    columns = covariates(matrix.samples, options.covariate)
+    if options.method not in (None, "gains", "refined"):
+        # The other methods are those of the literature, and take the data as they are unless asked.
+        columns = columns[: len({name.lower() for name in options.covariate})]
+    return Presence(
+        _comparable(matrix), options.depth, options.distance, options.mask, noun, columns
+    )
 
 
-def study_input(data: TreeInput, origin: Origin, options: TreeOptions) -> Study:
+def _comparable(matrix: PeakMatrix) -> PeakMatrix:
+    """The regions that no library is missing. If those are few, the gaps are filled in instead."""
+    if matrix.values is None:
+        return matrix
+    is_complete = ~np.isnan(matrix.values.array.sum(axis=0))
+    return matrix.where(is_complete) if is_complete.mean() >= _LEAST_COMPLETE else matrix
+
+
+def fit_input(data: TreeInput, origin: Origin, options: TreeOptions) -> Fitted:
     """Fits the tree of any kind of input, and tests its splits."""
     method = default_method(data) if options.method is None else method_named(options.method)
     replicates = options.bootstrap
@@ -69,7 +90,7 @@ def study_input(data: TreeInput, origin: Origin, options: TreeOptions) -> Study:
         replicates = default_replicates(method, data)
     search = Search(replicates=replicates, ratchet=options.ratchet, seed=options.seed)
     fit = fit_tree(data, method, search)
-    evidence = examine(data, method, fit, search)
+    tested = examine(data, method, fit, search)
 
     sizes, notes, tables = origin.sizes, list(origin.notes), dict(origin.tables)
     if isinstance(data, Presence):
@@ -84,18 +105,18 @@ def study_input(data: TreeInput, origin: Origin, options: TreeOptions) -> Study:
             "takes longer."
         )
     origin = replace(origin, sizes=sizes, notes=notes, tables=tables | dict(fit.tables))
-    return Study(method, fit, evidence, data.samples, data.matrix, origin)
+    return Fitted(method, fit, tested, data.samples, data.matrix, origin)
 
 
-def study_timing(matrix: PeakMatrix, origin: Origin, options: TreeOptions) -> Study:
+def fit_timing(matrix: PeakMatrix, origin: Origin, options: TreeOptions) -> Fitted:
     """Fits the tree of timing profiles, which differ by degrees and have no depth."""
     options.refuse(("mask", "distance", "depth"), "timing profiles")
     if options.method not in (None, "nj", "bme"):
         raise InputError(f"--method {options.method} cannot apply to timing. Use nj or bme.")
-    return study_input(Timing(matrix), origin, options.but(method=options.method or "nj"))
+    return fit_input(Timing(matrix), origin, options.but(method=options.method or "nj"))
 
 
-def study_distances(given: Distances, options: TreeOptions) -> Study:
+def fit_distances(given: Distances, options: TreeOptions) -> Fitted:
     """Fits the tree of a distance matrix, which has no regions to test it by."""
     options.refuse(NEED_PEAKS + NEED_COORDINATES + NEED_REGIONS, "a distance matrix")
     if set(options.export) - {"phylip"}:
@@ -105,4 +126,4 @@ def study_distances(given: Distances, options: TreeOptions) -> Study:
     comparison = Comparison(given, lambda blocks: [], "", "units of the given distances")
     fit = TreeFit(method.from_distances(given), comparison)
     note = "The input is a distance matrix, so there are no regions to resample for supports."
-    return Study(method, fit, Evidence(), sample_table(given.names), None, Origin(notes=[note]))
+    return Fitted(method, fit, SplitTests(), sample_table(given.names), None, Origin(notes=[note]))

@@ -1,8 +1,9 @@
-"""Checks that a tree reflects cell types and not artefacts."""
+"""Describes a tree's samples: what explains their places, who is near whom, and the main axes."""
 
 import numpy as np
 import polars as pl
 
+from epiarbor.data import verdicts
 from epiarbor.phylo.distances.plain import Distances
 from epiarbor.phylo.tree import Tree
 from epiarbor.runtime.arrays import Floats, Ints
@@ -12,7 +13,7 @@ OUTLIER_SCORE = 3.5
 _PERMUTATIONS, _PERMUTATIONS_IF_LARGE, _LARGE = 999, 199, 300
 # Finding all axes takes cubic time, but up to here less than importing SciPy.
 _SOLVED_WHOLE = 1000
-_NOT_FACTORS = ("sample", "path", "format")
+_NOT_FACTORS = ("sample", "path", "format", *verdicts.COLUMNS)
 
 
 def explained_by(tree: Tree, samples: pl.DataFrame, seed: int = 0) -> pl.DataFrame:
@@ -102,12 +103,11 @@ def library_flags(distances: Distances, samples: pl.DataFrame) -> pl.DataFrame:
     spread = max(1.4826 * np.median(np.abs(mean - np.median(mean))), 0.05 * np.median(mean))
     # The two last stages of a series are far from the rest, but not from each other.
     is_alone = values[np.arange(size), nearest] > np.median(mean)
-    types = samples["cell_type"]
     return samples.select("sample", "cell_type", "group").with_columns(
         mean_distance=mean,
         nearest=samples["sample"].gather(nearest),
         is_outlier=is_alone & (mean - np.median(mean) > OUTLIER_SCORE * spread),
-        is_stray_replicate=types.is_duplicated() & (types.gather(nearest) != types),
+        is_stray_replicate=verdicts.is_swapped(samples),
     )
 
 

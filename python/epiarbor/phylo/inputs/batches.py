@@ -1,0 +1,76 @@
+"""Takes a batch effect out of distances.
+
+An effect that is independent of the cell types adds one constant to the distance of any two
+libraries from different batches. Where batches cut across the tree, that constant is the one
+without which the distances fit a tree best. Where a batch is a clade, it cannot be told from the
+clade's branch, and `splits/batches.py` flags the split.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import TypeVar
+
+import numpy as np
+import polars as pl
+
+from epiarbor import _core
+from epiarbor.data.covariates import design, indicators
+from epiarbor.phylo.distances.plain import Distances
+from epiarbor.phylo.inputs.protocol import Comparison
+from epiarbor.phylo.tree import Tree
+from epiarbor.runtime.arrays import Floats
+
+_TRIED = np.linspace(0, 0.95, 20)
+"""As shares of the least distance between two batches."""
+_LEAST_LIBRARIES, _MOST_LIBRARIES = 6, 300
+_MISFIT_LEFT = 0.5
+"""Without replicates in several batches, an effect must account for the rest of the misfit."""
+
+D = TypeVar("D", bound=Distances)
+
+
+def without_batches(
+    comparison: Comparison, samples: pl.DataFrame, covariates: Sequence[str], is_adjusted: bool
+) -> Comparison:
+    """The comparison less each covariate's constant.
+
+    If it `is_adjusted` for the covariates that vary within cell types, those are passed over.
+    """
+    if not _LEAST_LIBRARIES <= len(comparison.core.names) <= _MOST_LIBRARIES:
+        return comparison
+    for column in covariates:
+        is_replicated = bool(design(samples, [column]).size)
+        if is_replicated and is_adjusted:
+            continue
+        without = partial(_without, samples=samples, column=column)
+        misfits = np.array([_misfit(without(comparison.core, share)) for share in _TRIED])
+        if misfits.min() >= misfits[0] * (1 if is_replicated else _MISFIT_LEFT):
+            continue
+        less = partial(without, share=_TRIED[misfits.argmin()])
+        comparison = replace(
+            comparison,
+            distances=less(comparison.distances),
+            at_depths=partial(list, tuple(map(less, comparison.at_depths()))),
+            words=f"{comparison.words} The distance that a difference in {column} adds was "
+            "estimated as the one that left the best fit to a tree, and subtracted.",
+        )
+    return comparison
+
+
+def _without(distances: D, share: float, samples: pl.DataFrame, column: str) -> D:
+    label_of = dict(samples.select("sample", pl.col(column).cast(pl.String).alias("label")).rows())
+    members = indicators(pl.Series([label_of[name] for name in distances.names], dtype=pl.String))
+    is_known = members.any(axis=1)
+    differs = (members @ members.T == 0) & np.outer(is_known, is_known)
+    if not differs.any():
+        return distances
+    least = distances.values[differs].min()
+    return replace(distances, values=distances.values - share * least * differs)
+
+
+def _misfit(distances: Distances) -> float:
+    """The squared differences between the distances and the paths of their tree."""
+    arrays = _core.tree.neighbor_joining(distances.values, distances.name_order())
+    paths: Floats = Tree.from_arrays(distances.names, *arrays).path_lengths()
+    return round(float(((paths - distances.values) ** 2).sum()), 12)
