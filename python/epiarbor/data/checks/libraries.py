@@ -58,7 +58,8 @@ def log_distances(levels: Floats32) -> Floats:
     """-log correlation, in which a library's noise adds the same to all of its distances."""
     centred = levels - levels.mean(axis=1, keepdims=True, dtype=np.float64)
     centred /= np.maximum(np.linalg.norm(centred, axis=1, keepdims=True), 1e-12)
-    return np.asarray(-np.log((centred @ centred.T).clip(0.01, 1)).round(9))
+    # The logarithm of a correlation near 0 would be mostly noise.
+    return np.asarray(-np.log((centred @ centred.T).clip(0.05, 1)).round(9))
 
 
 def swapped(
@@ -95,12 +96,14 @@ def swapped(
             return {names[row]: found[row] for row in sorted(found)}
         row = max(rows, key=lambda row: strays[row][1])
         nearest = strays[row][0]
-        found[row] = label_of[types[nearest]]
-        is_parted = views[0][nearest, types == types[nearest]].max() > views[0][nearest, row]
-        if sizes[row] == sizes[nearest] == 2 and is_parted and nearest in first:
-            found.setdefault(nearest, label_of[types[row]])
+        own, other = (np.flatnonzero(types == types[each]) for each in (row, nearest))
+        others_stray = any(each in first and first[each][0] in own for each in other)
+        if len(own) == len(other) == 2 and others_stray:
+            found |= dict.fromkeys(own.tolist(), label_of[types[nearest]])
+            found |= dict.fromkeys(other.tolist(), label_of[types[row]])
         else:
-            types[row] = types[nearest]
+            found[row] = label_of[types[nearest]]
+        types[row] = types[nearest]
 
 
 def _strays(distances: Floats, types: Ints) -> dict[int, tuple[int, float]]:
@@ -120,8 +123,13 @@ def _strays(distances: Floats, types: Ints) -> dict[int, tuple[int, float]]:
         if not is_replicate.any() or not is_fourth.any():
             continue
         gaps = own[is_replicate] - own[nearest]
-        beyond = distances[nearest, is_fourth] - distances[np.ix_(is_replicate, is_fourth)]
+        nearer = np.minimum(own, distances[nearest])[is_fourth]
+        beyond = nearer - distances[np.ix_(is_replicate, is_fourth)]
         branch = float(((gaps + np.quantile(beyond, 0.75, axis=1)) / 2).min())
-        if gaps.min() >= _LEAST_GAP and branch >= _LEAST_BRANCH * max(own[nearest], gaps.min()):
+        if (count := is_replicate.sum()) > 1:
+            # A cell type in the middle of the tree has nothing of its own, but the replicates may.
+            among = distances[np.ix_(is_replicate, is_replicate)].sum() / (count * (count - 1))
+            branch = max(branch, (gaps.min() + distances[nearest, is_replicate].min() - among) / 2)
+        if gaps.min() >= _LEAST_GAP and branch >= _LEAST_BRANCH * own[nearest] + 0.1 * gaps.min():
             strays[row] = nearest, branch
     return strays
