@@ -1,4 +1,5 @@
 import gzip
+import re
 
 import h5py
 import hdf5plugin
@@ -208,3 +209,143 @@ def test_clusters_that_pandas_turned_into_floats_and_text_keep_their_numbers():
     counts = ea.read_counts(annotated(MATRIX, OBS.assign(kind=clusters), PEAKS), group_by="kind")
     assert counts.by_cell_type().names == ("1", "2")
     assert counts.notes[0].startswith("20 cells have no group")
+
+
+def test_columns_that_are_constant_within_samples_come_along(tmp_path):
+    obs = OBS.assign(
+        Group=np.where(OBS["kind"] == "B", "b", "t or nk"),
+        sample=OBS["kind"] + "'s tube",
+        is_sorted=OBS["kind"] == "T",
+        depth=np.arange(len(OBS)) / 2,
+    )
+    cells = annotated(MATRIX, obs, PEAKS)
+    sources = [(cells, None), (write_h5ad(cells, tmp_path / "c.h5ad"), None)]
+    obs.to_csv(tmp_path / "obs.csv")
+    for source, table in [*sources, (annotated(MATRIX, OBS[[]], PEAKS), tmp_path / "obs.csv")]:
+        samples = ea.read_counts(source, cells=table, group_by="kind").samples
+        assert samples.drop("cells").row(-1, named=True) == {
+            **{"sample": "T_half2", "cell_type": "T", "group": "t or nk", "half": "2"},
+            **{"cells_sample": "T's tube", "is_sorted": "True"},
+        }
+    donors = ea.read_counts(cells, group_by="kind", replicate_by="donor", min_cells=1).samples
+    assert donors["donor"].to_list() == ["1", "2"] * 3
+
+
+def test_several_columns_make_one_cell_type():
+    counts = ea.read_counts(annotated(MATRIX, OBS, PEAKS), group_by=["kind", "donor"], min_cells=2)
+    assert counts.samples.select("sample", "kind", "donor").row(2) == ("B_2_half1", "B", "2")
+    both = OBS["kind"] + OBS["donor"].astype(str)
+    assert np.array_equal(counts.by_cell_type().to_numpy(), sums_by(MATRIX, both))
+
+
+def test_names_are_treated_alike_in_obs_and_in_a_table(tmp_path):
+    obs = OBS.assign(kind=["Ca"] * 30 + ["CA "] * 20 + ["NA"] * 15 + ["b"] * 25)
+    obs.to_csv(tmp_path / "obs.csv")
+    for table in (None, obs, tmp_path / "obs.csv"):
+        counts = ea.read_counts(annotated(MATRIX, obs, PEAKS), cells=table, group_by="kind")
+        assert counts.samples["cell_type"].to_list() == ["Ca", "Ca", "b", "b"]
+        assert counts.notes == ("15 cells have no group and were left out.",)
+
+
+@pytest.mark.parametrize("shuffle", [False, True])
+@pytest.mark.parametrize("dtype", [">f8", "u1", "<i4"])
+def test_gzipped_chunks_are_inflated_as_hdf5_would(shuffle, dtype, tmp_path):
+    path = write_h5ad(annotated(MATRIX, OBS, PEAKS), tmp_path / "cells.h5ad")
+    with h5py.File(path, "r+") as file:
+        for name, kind, length in (("data", dtype, 33), ("indices", "i8", 100)):
+            values = file["X"].pop(name)[:].astype(kind)
+            options = {"chunks": (length,), "compression": "gzip", "shuffle": shuffle}
+            file["X"].create_dataset(name, data=values, **options)
+    assert np.array_equal(summed(path), SUMS)
+
+
+def test_a_damaged_hdf5_file_gives_counts_or_an_input_error(tmp_path):
+    path = write_h5ad(annotated(MATRIX, OBS, PEAKS), tmp_path / "c.h5ad", compression="gzip")
+    whole, refused = path.read_bytes(), 0
+    marks = [found.start() for found in re.finditer(b"TREE|SNOD|HEAP|GCOL|x\x5e", whole)]
+    for number, at in enumerate(marks):
+        (path := tmp_path / f"{number}.h5ad").write_bytes(whole[:at] + b"?" + whole[at + 1 :])
+        try:
+            assert np.array_equal(summed(path), SUMS)
+        except ea.InputError:
+            refused += 1
+    assert refused > 10
+
+
+def test_counts_in_raw_are_preferred_to_logarithms(tmp_path):
+    cells = annotated(MATRIX.log1p()[:, :20], OBS, PEAKS[:20])
+    cells.raw = annotated(MATRIX, OBS, PEAKS)
+    for source in (cells, write_h5ad(cells, tmp_path / "cells.h5ad")):
+        assert np.array_equal(summed(source), SUMS)
+        assert summed(source, layer="X").shape == (3, 20)
+
+
+def test_a_dask_array_is_summed_by_its_blocks():
+    import dask.array
+
+    for matrix in (MATRIX, MATRIX.toarray()):
+        blocks = dask.array.from_array(matrix, chunks=(25, 40), asarray=False)
+        assert np.array_equal(summed(annotated(blocks, OBS, PEAKS)), SUMS)
+
+
+def test_peaks_are_found_among_more_genes():
+    genes = [f"gene{number}" for number in range(69)] + ["KRTAP9-2-1"]
+    matrix = scipy.sparse.hstack([np.ones((len(OBS), 70)), MATRIX]).tocsr()
+    assert np.array_equal(summed(annotated(matrix, OBS, genes + PEAKS)), SUMS)
+
+
+def test_the_peaks_of_a_mudata_file_take_their_labels_from_any_modality(tmp_path):
+    parts = {
+        "chromatin": annotated(MATRIX, OBS[[]], PEAKS),
+        "rna": annotated(MATRIX[::-1], OBS[::-1], [f"gene{at}" for at in range(len(PEAKS))]),
+    }
+    with h5py.File(tmp_path / "m.h5mu", "w", userblock_size=512) as file:
+        for name, part in parts.items():
+            with h5py.File(write_h5ad(part, tmp_path / name)) as stored:
+                file.copy(stored, f"mod/{name}")
+        for frame in ("obs", "var"):
+            file.copy(f"mod/chromatin/{frame}", frame)
+    counts = ea.read_counts(tmp_path / "m.h5mu", group_by="rna:kind")
+    assert np.array_equal(counts.by_cell_type().to_numpy(), SUMS)
+
+
+def test_a_set_of_snapatac2_is_read_after_it_has_moved(tmp_path):
+    path = write_h5ad(annotated(MATRIX, OBS, PEAKS), tmp_path / "all.h5ads")
+    with h5py.File(path, "r+") as file:
+        del file["X"]
+        file["uns/AnnDataSet/keys"] = ["a", "b"]
+        file["uns/AnnDataSet/file_path"] = ["/old/a.h5ad", "b.h5ad"]
+        file["uns/AnnDataSet"].attrs["_index"] = "keys"
+    write_h5ad(annotated(MATRIX[:40], OBS[:40][[]], PEAKS), tmp_path / "a.h5ad")
+    with pytest.raises(ea.InputError, match=r"lists b\.h5ad, which is neither"):
+        summed(path)
+    write_h5ad(annotated(MATRIX[40:], OBS[40:][[]], PEAKS), tmp_path / "b.h5ad")
+    assert np.array_equal(summed(path), SUMS)
+
+
+@pytest.mark.parametrize(
+    ("case", "file", "table"),
+    [
+        ("containers", "both.h5mu", None),
+        ("containers", "cells.zarr", None),
+        ("h5ad-raw", "cells.h5ad", None),
+        ("multiome-more-genes", "cells.h5ad", None),
+        ("mtx-spacing", "mex", "cells.tsv"),
+        ("mtx-unsigned", "mex", "cells.tsv"),
+        ("signac-cell-id", "mex", "meta.csv"),
+    ],
+)
+def test_files_of_other_programs_give_the_same_counts(case, file, table, data):
+    folder = data.parent / "cases/reading" / case
+    counts = ea.read_counts(folder / file, cells=table and folder / table, group_by="cell_type")
+    assert (counts.regions.height, counts.to_numpy().sum()) == (60, 1270)
+
+
+def test_other_containers_are_refused_by_their_names(tmp_path):
+    with h5py.File(tmp_path / "a", "w") as file:
+        file.create_group("row_attrs")
+    (tmp_path / "b").write_bytes(gzip.compress((tmp_path / "a").read_bytes()))
+    (tmp_path / "c").write_bytes(gzip.compress(b"X\n\0\0\0\3"))
+    for name, cause in zip("abc", ("a loom file", "gunzip", "an object of R"), strict=True):
+        with pytest.raises(ea.InputError, match=cause):
+            summed(tmp_path / name)
