@@ -1,18 +1,19 @@
-"""Peak files to the overlap matrix, against polars-bio, pyranges1, bedtools and a tuned script.
+"""Each text format, plain and gzipped, against the quickest polars and NumPy script that we found.
 
-Each contender runs in a process of its own, and is timed without its imports.
-pyranges1 needs Python 3.12. Under an older one, PYRANGES_PYTHON may name a Python that has it,
-with polars and pyarrow.
+The files are simulated. Each contender runs in a process of its own, and is timed by the clock
+without its imports. The scripts check nothing, and the one for peaks reads no strengths.
+
+Peaks are also read by polars-bio, pyranges1 and bedtools. pyranges1 needs Python 3.12. Under an
+older one, PYRANGES_PYTHON may name a Python that has it, with polars and pyarrow.
 """
 
-import gzip
+import math
 import os
-import shutil
 import subprocess
 import sys
 import tempfile
 import time
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import chdir
 from pathlib import Path
 
 import numpy as np
@@ -21,12 +22,103 @@ import polars as pl
 from harness import Row, print_table, run_process
 
 LIBRARIES, PEAKS = 72, 150_000
+TRACKS, BIN = 40, 5_000
+REGIONS, SAMPLES = 500_000, 200
+CELLS, GROUPS, ENTRIES, FRAGMENTS = 10_000, 20, 20_000_000, 10_000_000
+CHROMOSOMES, CHROMOSOME_LENGTH = 20, 150_000_000
 HAS_PYRANGES = sys.version_info >= (3, 12) or "PYRANGES_PYTHON" in os.environ
 COLUMNS = {"chrom": pl.String, "start": pl.Int64, "end": pl.Int64}
 COLUMNS |= {f"other{place}": pl.String for place in range(7)}
+HEADLESS = {"separator": "\t", "has_header": False, "quote_char": None}
+SCRIPT = "polars and NumPy script"
 
 
-def with_epiarbor():
+def windows(count, width):
+    """So many regions, evenly spaced."""
+    chromosome, place = np.divmod(np.arange(count), count // CHROMOSOMES)
+    start = place * (CHROMOSOME_LENGTH * CHROMOSOMES // count)
+    chrom = "chr" + pl.Series(chromosome + 1).cast(pl.String)
+    return pl.DataFrame({"chrom": chrom, "start": start, "end": start + width})
+
+
+def write_peaks(rng):
+    from epiarbor.simulate.peaks import SimulatedPeaks
+
+    SimulatedPeaks(LIBRARIES, PEAKS).write(Path())
+    return sorted(Path().glob("*.narrowPeak"))
+
+
+def write_tracks(rng):
+    bins = windows(CHROMOSOMES * CHROMOSOME_LENGTH // BIN, BIN)
+
+    def waves():
+        return np.convolve(rng.normal(0, 0.2, bins.height), np.hanning(200), "same")
+
+    shared, paths = waves(), [Path(f"track{number}.bedGraph") for number in range(TRACKS)]
+    for path in paths:
+        values = shared + 0.4 * waves() + rng.normal(0, 0.2, bins.height)
+        bins.with_columns(value=values.round(6)).write_csv(
+            path, separator="\t", include_header=False
+        )
+    return paths
+
+
+def write_counts(rng):
+    rates = rng.lognormal(2.5, 1.2, REGIONS)
+    counts = {
+        f"sample{number}": rng.poisson(rates * rng.gamma(5, 0.2, REGIONS)).astype(np.int32)
+        for number in range(SAMPLES)
+    }
+    windows(REGIONS, 500).with_columns(**counts).write_csv("counts.tsv", separator="\t")
+    return [Path("counts.tsv")]
+
+
+def write_cells(rng):
+    """Writes the cells' types and 200,000 peaks, and returns the barcodes."""
+    letters = rng.choice(list("ACGT"), (CELLS, 16))
+    barcodes = pl.Series("barcode", ["".join(row) + "-1" for row in letters])
+    types = [f"type{cell % GROUPS}" for cell in range(CELLS)]
+    pl.DataFrame({"barcode": barcodes, "type": types}).write_csv("cells.tsv", separator="\t")
+    barcodes.to_frame().write_csv("barcodes.tsv", include_header=False)
+    windows(200_000, 500).write_csv("peaks.bed", separator="\t", include_header=False)
+    return barcodes
+
+
+def write_market(rng):
+    write_cells(rng)
+    steps = rng.integers(1, 101, (CELLS, ENTRIES // CELLS))
+    entries = {
+        "peak": (steps.cumsum(axis=1) * 200_000 // steps.sum(axis=1, keepdims=True)).ravel(),
+        "cell": np.repeat(np.arange(CELLS) + 1, ENTRIES // CELLS),
+        "reads": rng.geometric(0.5, ENTRIES),
+    }
+    with open("matrix.mtx", "wb") as file:
+        file.write(b"%%MatrixMarket matrix coordinate integer general\n")
+        file.write(f"200000 {CELLS} {ENTRIES}\n".encode())
+        file.flush()
+        pl.DataFrame(entries).write_csv(file, separator=" ", include_header=False)
+    return [Path("matrix.mtx")]
+
+
+def write_fragments(rng):
+    """Sorted by position, with half of the fragments at peaks."""
+    barcodes, half = write_cells(rng), FRAGMENTS // CHROMOSOMES // 2
+    with open("fragments.tsv", "wb") as file:
+        for chromosome in range(1, CHROMOSOMES + 1):
+            near = rng.integers(0, 10_000, half) * 15_000 + rng.integers(0, 500, half)
+            start = np.sort(np.concatenate([near, rng.integers(0, CHROMOSOME_LENGTH, half)]))
+            columns = {
+                "chrom": f"chr{chromosome}",
+                "start": start,
+                "end": start + rng.integers(40, 400, len(start)),
+                "barcode": barcodes.gather(rng.integers(0, CELLS, len(start))),
+                "reads": rng.integers(1, 5, len(start)),
+            }
+            pl.DataFrame(columns).write_csv(file, separator="\t", include_header=False)
+    return [Path("fragments.tsv")]
+
+
+def our_peaks():
     from epiarbor import overlap_matrix, read_peaks
 
     def run(paths):
@@ -36,10 +128,36 @@ def with_epiarbor():
     return run
 
 
+def our_tracks():
+    from epiarbor import read_tracks
+
+    return lambda paths: size_and_sum(read_tracks(paths, BIN).values)
+
+
+def our_counts(**options):
+    from epiarbor import read_counts
+
+    return lambda paths: size_and_sum(read_counts(paths[0], **options).to_numpy())
+
+
+def our_market():
+    return our_counts(cells="cells.tsv", group_by="type")
+
+
+def our_fragments():
+    return our_counts(cells="cells.tsv", group_by="type", regions="peaks.bed")
+
+
+def size_and_sum(values):
+    """The answer that contenders must agree on. It is worked out after the clock has stopped."""
+    yield values.size
+    yield values.sum(dtype=float)
+
+
 def coordinates(paths, chrom=pl.String):
     schema = COLUMNS | {"chrom": chrom}
     scans = [
-        pl.scan_csv(path, separator="\t", has_header=False, schema=schema, quote_char=None).select(
+        pl.scan_csv(path, schema=schema, **HEADLESS).select(
             "chrom", "start", "end", library=pl.lit(library, pl.UInt16)
         )
         for library, path in enumerate(paths)
@@ -82,7 +200,7 @@ def with_pyranges():
     return run
 
 
-def with_script():
+def script_peaks():
     def run(paths):
         peaks = coordinates(paths, pl.Categorical)
         offsets = peaks["chrom"].to_physical().to_numpy().astype(np.int64) << 32
@@ -98,18 +216,71 @@ def with_script():
     return run
 
 
-def with_bare_parse():
-    """No contender: what polars needs for the columns that we read, with nothing done to them."""
-    options = {"separator": "\t", "has_header": False, "quote_char": None, "raise_if_empty": False}
-    schema = COLUMNS | {"other4": pl.Float64}
-
-    def rows_in(path):
-        stored = Path(path).read_bytes()
-        return pl.read_csv(stored, schema=schema, columns=[0, 1, 2, 7], **options).height
+def script_tracks():
+    schema = {"chrom": pl.Categorical, "start": pl.Int32, "end": pl.Int32, "value": pl.Float64}
+    per_chromosome = CHROMOSOME_LENGTH // BIN
 
     def run(paths):
-        with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
-            return 0, sum(pool.map(rows_in, paths))
+        # Each row lies in one bin, so the script reads no ends and weighs nothing.
+        place = pl.col("chrom").to_physical() * per_chromosome + pl.col("start") // BIN
+        scans = [pl.scan_csv(path, schema=schema, **HEADLESS) for path in paths]
+        values = np.full((len(paths), CHROMOSOMES * per_chromosome), np.nan)
+        tracks = pl.collect_all([scan.select(place, "value") for scan in scans])
+        for row, track in zip(values, tracks, strict=True):
+            row[track["chrom"].to_numpy()] = track["value"].to_numpy()
+        return size_and_sum(values)
+
+    return run
+
+
+def script_counts():
+    schema = {"chrom": pl.Categorical, "start": pl.Int64, "end": pl.Int64}
+    schema |= {f"sample{number}": pl.Int32 for number in range(SAMPLES)}
+
+    def run(paths):
+        table = pl.read_csv(paths[0], separator="\t", schema=schema, quote_char=None)
+        return size_and_sum(table[:, 3:].to_numpy())
+
+    return run
+
+
+def groups_of_cells():
+    cells = pl.read_csv("cells.tsv", separator="\t")
+    return cells["barcode"], np.unique(cells["type"].to_numpy(), return_inverse=True)[1]
+
+
+def script_market():
+    schema = dict.fromkeys(["peak", "cell", "reads"], pl.Int32)
+
+    def run(paths):
+        _, group_of = groups_of_cells()
+        peaks = pl.read_csv("peaks.bed", **HEADLESS).height
+        options = HEADLESS | {"separator": " ", "skip_lines": 2}
+        peak, cell, reads = map(pl.Series.to_numpy, pl.read_csv(paths[0], schema=schema, **options))
+        places = (group_of * peaks - 1).astype(np.int32)[cell - 1] + peak
+        return size_and_sum(np.bincount(places, reads, GROUPS * peaks))
+
+    return run
+
+
+def script_fragments():
+    def run(paths):
+        barcodes, group_of = groups_of_cells()
+        peaks = pl.read_csv("peaks.bed", **HEADLESS)
+        chromosomes = pl.Enum(peaks[:, 0].unique(maintain_order=True))
+        offsets = peaks[:, 0].cast(chromosomes).to_physical().to_numpy().astype(np.int64) << 32
+        starts, ends = offsets + peaks[:, 1].to_numpy(), offsets + peaks[:, 2].to_numpy()
+        rows = pl.read_csv(paths[0], columns=[0, 1, 2, 3], **HEADLESS)
+        offsets = rows[:, 0].cast(chromosomes).to_physical().to_numpy().astype(np.int64) << 32
+        groups = group_of[rows[:, 3].cast(pl.Enum(barcodes)).to_physical().to_numpy()]
+        counts = np.zeros(GROUPS * len(starts), np.int64)
+        for bases in (offsets + rows[:, 1].to_numpy(), offsets + rows[:, 2].to_numpy() - 1):
+            peak = np.searchsorted(starts, bases, "right") - 1
+            inside = (peak >= 0) & (bases < ends[peak])
+            counts += np.bincount(
+                groups[inside] * len(starts) + peak[inside], minlength=len(counts)
+            )
+        return size_and_sum(counts)
 
     return run
 
@@ -130,57 +301,90 @@ def with_bedtools():
     return run
 
 
-CONTENDERS = {
-    "epiarbor": with_epiarbor,
-    "polars-bio": with_polars_bio,
-    "pyranges1": with_pyranges,
-    "polars and NumPy script": with_script,
-    "sort and bedtools merge": with_bedtools,
-    "bare parse": with_bare_parse,
-}
-TARGETS = {
-    "polars-bio": 3,
-    "pyranges1": 3,
-    "polars and NumPy script": 1,
-    "sort and bedtools merge": 10,
+# The work, what writes its files, what packs them, our way, and each peer with its target.
+FORMATS = {
+    "peaks": (
+        f"{LIBRARIES} x {PEAKS:,} peaks to the matrix",
+        write_peaks,
+        "gzip",
+        our_peaks,
+        {
+            SCRIPT: (script_peaks, 2),
+            "polars-bio": (with_polars_bio, 3),
+            "pyranges1": (with_pyranges, 3),
+            "sort and bedtools merge": (with_bedtools, 10),
+        },
+    ),
+    "bedgraph": (
+        f"{TRACKS} bedGraph files to bins of 5 kb",
+        write_tracks,
+        "gzip",
+        our_tracks,
+        {SCRIPT: (script_tracks, 2)},
+    ),
+    "counts": (
+        f"a table of {REGIONS:,} by {SAMPLES} counts",
+        write_counts,
+        "gzip",
+        our_counts,
+        {SCRIPT: (script_counts, 2)},
+    ),
+    "market": (
+        f"Matrix Market, {ENTRIES:,} entries to {GROUPS} groups",
+        write_market,
+        "gzip",
+        our_market,
+        {SCRIPT: (script_market, 2)},
+    ),
+    "fragments": (
+        f"{FRAGMENTS:,} fragments to {GROUPS} groups by 200,000 peaks",
+        write_fragments,
+        "bgzip",
+        our_fragments,
+        {SCRIPT: (script_fragments, 2)},
+    ),
 }
 
 
-def measure(name, paths, repeats):
-    python = os.environ.get("PYRANGES_PYTHON") if name == "pyranges1" else None
-    runs = [run_process([python or sys.executable, __file__, name, *paths]) for _ in range(repeats)]
+def contend(contender, paths):
+    run = globals()[contender]()
+    began = time.perf_counter()
+    answer = run(paths)
+    print(time.perf_counter() - began, *answer)
+
+
+def measure(contender, paths):
+    """The shortest time, the peak memory and the answer."""
+    python = os.environ.get("PYRANGES_PYTHON") if contender is with_pyranges else None
+    command = [python or sys.executable, __file__, contender.__name__, *paths]
+    runs = [run_process(command) for _ in range(1 if contender is with_bedtools else 3)]
     seconds, *answer = min(tuple(map(float, output.split()[-3:])) for _, _, output in runs)
     return seconds, runs[0][1], answer
 
 
-def rows():
-    from epiarbor.simulate.peaks import SimulatedPeaks
-
-    with tempfile.TemporaryDirectory() as folder:
-        SimulatedPeaks(LIBRARIES, PEAKS).write(Path(folder))
-        plain = sorted(Path(folder).glob("*.narrowPeak"))
-        for path in plain:
-            with path.open("rb") as source, gzip.open(f"{path}.gz", "wb", 4) as target:
-                shutil.copyfileobj(source, target)
-        for kind, paths in (("plain", plain), ("gzipped", [f"{path}.gz" for path in plain])):
-            ours, memory, answer = measure("epiarbor", paths, 3)
-            for name, target in TARGETS.items():
-                if name == "pyranges1" and not HAS_PYRANGES:
-                    print("skipped pyranges1, which needs Python 3.12", file=sys.stderr)
-                    continue
-                peer, peer_memory, expected = measure(name, paths, 1 if "bedtools" in name else 2)
-                assert answer == expected, name
-                work = f"{LIBRARIES} x {PEAKS:,} peaks to the matrix, {kind}"
-                yield Row(
-                    work, ours, name, peer, target, f"{memory:,.0f} MB against {peer_memory:,.0f}"
-                )
-        yield Row("polars' bare parse of the plain files", measure("bare parse", plain, 3)[0])
+def compared(work, paths, contender, peers):
+    ours, memory, answer = measure(contender, paths)
+    for name, (peer, target) in peers.items():
+        if peer is with_pyranges and not HAS_PYRANGES:
+            print("skipped pyranges1, which needs Python 3.12", file=sys.stderr)
+            continue
+        seconds, peer_memory, expected = measure(peer, paths)
+        assert all(map(math.isclose, answer, expected)), (name, answer, expected)
+        yield Row(work, ours, name, seconds, target, f"{memory:,.0f} MB against {peer_memory:,.0f}")
 
 
-if __name__ == "__main__" and len(sys.argv) > 1:
-    contender = CONTENDERS[sys.argv[1]]()
-    began = time.perf_counter()
-    regions, ones = contender(sys.argv[2:])
-    print(time.perf_counter() - began, regions, ones)
+def rows(formats=FORMATS):
+    for work, write, packer, contender, peers in map(FORMATS.get, formats):
+        with tempfile.TemporaryDirectory() as folder, chdir(folder):
+            plain = write(np.random.default_rng(0))
+            yield from compared(f"{work}, plain", plain, contender, peers)
+            for path in plain:
+                subprocess.run([packer, path], check=True)
+            packed = [f"{path}.gz" for path in plain]
+            yield from compared(f"{work}, {packer}ped", packed, contender, peers)
+
+
+if __name__ == "__main__" and set(sys.argv[1:]) <= set(FORMATS):
+    print_table(rows(sys.argv[1:] or FORMATS))
 elif __name__ == "__main__":
-    print_table(rows())
+    contend(sys.argv[1], sys.argv[2:])
