@@ -24,7 +24,7 @@ from epiarbor.runtime.parallel import located
 PathLike = str | os.PathLike[str]
 
 MAX_BYTES = 4 << 30
-_PIPE_BYTES = 16 << 20
+_PIPE_BYTES = 1 << 16
 _CHECKSUM_BYTES = 1 << 18
 
 
@@ -93,15 +93,15 @@ def read_bytes(path: PathLike) -> tuple[Source, bytes]:
     forking.before_polars()
     try:
         with located(name).open("rb") as file:
-            stated, size = os.fstat(file.fileno()).st_size, 0
-            while max(stated, size) <= MAX_BYTES and (part := file.read(stated or _PIPE_BYTES)):
+            size = os.fstat(file.fileno()).st_size
+            while size <= MAX_BYTES and (part := file.read(_PIPE_BYTES if parts else size + 1)):
+                size = size + len(part) if parts else len(part)
                 parts.append(part)
-                size += len(part)
     except InputError:
         raise
     except (OSError, ValueError) as cause:
         raise unreadable(name, cause) from None
-    if max(stated, size) > MAX_BYTES:
+    if size > MAX_BYTES:
         raise _too_large(name, MAX_BYTES)
     stored = b"".join(parts)
     return Source.opened(name, xxhash.xxh128_hexdigest(stored)), stored

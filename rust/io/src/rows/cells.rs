@@ -7,10 +7,18 @@ use super::fields::quoted_length;
 /// Up to here, a float holds every whole number.
 const LARGEST_EXACT: f64 = (1_u64 << 53) as f64;
 
-/// A field with the text that follows it, so that its bytes can be loaded as whole words.
+/// Each byte of a word.
+const EACH: u64 = u64::from_le_bytes([1; 8]);
+const POWERS_OF_TEN: [f64; 16] =
+    [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15];
+const MOST_WORDS: usize = 3;
+/// From the right place on, this masks all but the last bytes of some words.
+static MASKS: [[u8; 8 * MOST_WORDS]; 2] = [[0; 8 * MOST_WORDS], [u8::MAX; 8 * MOST_WORDS]];
+
+/// A field with the text before it, so that its bytes can be loaded as whole words.
 #[derive(Clone, Copy)]
 pub struct Cell<'a> {
-    onwards: &'a [u8],
+    text: &'a [u8],
     length: usize,
 }
 
@@ -21,70 +29,119 @@ pub enum NoNumber {
 }
 
 impl<'a> Cell<'a> {
+    /// The last `length` bytes of `text`.
     #[inline(always)]
-    pub fn new(text: &'a [u8], start: usize, end: usize) -> Self {
-        Self { onwards: &text[start..], length: end - start }
+    pub fn ending(text: &'a [u8], length: usize) -> Self {
+        Self { text, length }
     }
 
     pub fn whole(text: &'a [u8]) -> Self {
-        Self::new(text, 0, text.len())
+        Self::ending(text, text.len())
     }
 
     #[inline(always)]
     pub fn bytes(self) -> &'a [u8] {
-        &self.onwards[..self.length]
+        &self.text[self.text.len() - self.length..]
     }
 
-    /// The cell as words padded with zeros, if it fits.
+    /// The cell as words with zeros before it, if it fits. `zero` is the byte that becomes 0.
     #[inline(always)]
-    pub fn words<const N: usize>(self) -> Option<[u64; N]> {
+    pub fn words<const N: usize>(self, zero: u8) -> Option<[u64; N]> {
         if self.length > 8 * N {
             return None;
         }
-        let Some(words) = self.onwards.as_chunks().0.first_chunk::<N>() else {
-            let mut words = [[0; 8]; N];
-            words.as_flattened_mut()[..self.length].copy_from_slice(self.bytes());
-            return Some(words.map(u64::from_le_bytes));
-        };
-        Some(std::array::from_fn(|index| {
-            let bits = 8 * self.length.saturating_sub(8 * index).min(8) as u32;
-            u64::from_le_bytes(words[index]) & u64::MAX.checked_shr(64 - bits).unwrap_or(0)
-        }))
+        let mut bytes = [[0; 8]; N];
+        match self.text.len().checked_sub(8 * N) {
+            Some(start) => bytes.as_flattened_mut().copy_from_slice(&self.text[start..]),
+            None => bytes = self.padded(),
+        }
+        let masks = MASKS.as_flattened()[8 * (MOST_WORDS - N) + self.length..].as_chunks().0;
+        let mut words = [0; N];
+        for index in 0..N {
+            let word = u64::from_le_bytes(bytes[index]) ^ (EACH * u64::from(zero));
+            words[index] = word & u64::from_le_bytes(masks[index]);
+        }
+        Some(words)
     }
 
-    /// The value of one to eight digits. Counts vary in length at random, so this has no branch on
-    /// the length, as the crates have (Lemire 2021, Software: Practice and Experience 51:1700).
-    #[inline(always)]
-    fn few_digits(self) -> Option<u32> {
-        const EACH: u64 = u64::from_le_bytes([1; 8]);
-        let word = self.onwards.first_chunk().filter(|_| (1..=8).contains(&self.length))?;
-        let digits = (u64::from_le_bytes(*word) ^ (EACH * 0x30)) << (64 - 8 * self.length);
-        if (digits | digits.wrapping_add(EACH * 6)) & (EACH * 0xf0) != 0 {
-            return None;
-        }
-        let pairs = digits.wrapping_mul(10 << 8 | 1) >> 8 & 0x00ff_00ff_00ff_00ff;
-        let fours = pairs.wrapping_mul(100 << 16 | 1) >> 16 & 0x0000_ffff_0000_ffff;
-        Some((fours.wrapping_mul(10_000 << 32 | 1) >> 32) as u32)
+    #[cold]
+    fn padded<const N: usize>(self) -> [[u8; 8]; N] {
+        let mut bytes = [[0; 8]; N];
+        bytes.as_flattened_mut()[8 * N - self.text.len()..].copy_from_slice(self.text);
+        bytes
     }
+
+    // The crates branch on a number's length, which no CPU can predict in a table. So short
+    // numbers are first tried as words (Lemire 2021, Software: Practice and Experience 51:1700).
 
     #[inline(always)]
     pub fn integer(self, missing: &[String]) -> Result<i64, NoNumber> {
-        match self.few_digits() {
-            Some(value) => Ok(value.into()),
+        match self.words::<2>(b'0').filter(|_| self.length > 0).and_then(value_of) {
+            Some(value) => Ok(value),
             None => read(self.bytes(), missing, integer),
         }
     }
 
     #[inline(always)]
     pub fn number(self, missing: &[String]) -> Result<f64, NoNumber> {
-        match self.few_digits() {
-            Some(value) => Ok(value.into()),
-            None => read(self.bytes(), missing, number),
+        self.decimal().map_or_else(|| read(self.bytes(), missing, number), Ok)
+    }
+
+    /// As [`Self::number`], but quickest for small counts.
+    #[inline(always)]
+    pub fn count(self, missing: &[String]) -> Result<f32, NoNumber> {
+        match self.words::<1>(b'0').filter(|_| self.length > 0).and_then(value_of) {
+            Some(value) => Ok(value as f32),
+            None => self.number(missing).map(|value| value as f32),
         }
+    }
+
+    /// The value of up to 15 digits, with a minus and a point or without. Both the digits and the
+    /// power of ten are exact as floats, so one division rounds correctly (Clinger 1990).
+    #[inline(always)]
+    fn decimal(self) -> Option<f64> {
+        let is_negative = *self.bytes().first()? == b'-';
+        let length = self.length - usize::from(is_negative);
+        let [first, second] = Self::ending(self.text, length).words(b'0')?;
+        let joined = |first, second| u128::from(first) | u128::from(second) << 64;
+        let point = joined(non_digits(first), non_digits(second)).trailing_zeros() / 8;
+        let mut digits = joined(first, second);
+        let has_point = point < 16;
+        if has_point {
+            let before = digits & ((1 << (8 * point)) - 1);
+            digits ^= before ^ u128::from(b'.' ^ b'0') << (8 * point);
+            if (digits >> (8 * point)) as u8 != 0 {
+                return None;
+            }
+            digits |= before << 8;
+        }
+        let value = value_of([digits as u64, (digits >> 64) as u64])
+            .filter(|_| (1..16).contains(&(length - usize::from(has_point))))?;
+        let value = value as f64 / POWERS_OF_TEN[15_u32.saturating_sub(point) as usize];
+        Some(f64::from_bits(value.to_bits() | u64::from(is_negative) << 63))
     }
 }
 
+/// Bits in the first byte that is above 9, and maybe in later ones.
 #[inline(always)]
+fn non_digits(word: u64) -> u64 {
+    (word | word.wrapping_add(EACH * 6)) & (EACH * 0xf0)
+}
+
+/// The number whose digits are these words' bytes, if all are digits.
+#[inline(always)]
+fn value_of<const N: usize>(words: [u64; N]) -> Option<i64> {
+    let (mut value, mut wrong) = (0, 0);
+    for digits in words {
+        let pairs = digits.wrapping_mul(10 << 8 | 1) >> 8 & 0x00ff_00ff_00ff_00ff;
+        let fours = pairs.wrapping_mul(100 << 16 | 1) >> 16 & 0x0000_ffff_0000_ffff;
+        value = value * 100_000_000 + (fours.wrapping_mul(10_000 << 32 | 1) >> 32);
+        wrong |= non_digits(digits);
+    }
+    (wrong == 0).then_some(value as i64)
+}
+
+#[inline(never)]
 fn read<T>(
     cell: &[u8],
     missing: &[String],

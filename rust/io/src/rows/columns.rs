@@ -45,7 +45,7 @@ pub enum Values {
 /// A stretch of a column that one part of the text fills.
 pub enum Stretch<'a> {
     Lengths(&'a mut [u32]),
-    Labels(&'a mut [u32], Box<Names>),
+    Labels(&'a mut [u32], Box<SeenLabels>),
     Keys(&'a mut [u32], &'a Names),
     Integers(&'a mut [i64]),
     Numbers(&'a mut [f64]),
@@ -56,75 +56,99 @@ pub enum Stretch<'a> {
 #[derive(Default, Clone)]
 pub struct Findings {
     pub is_odd: bool,
+    has_missing: bool,
     text: Vec<u8>,
     labels: Vec<String>,
 }
 
 impl Stretch<'_> {
     /// Reads a column of the grid into the rows from `first` on.
+    #[inline(always)]
     pub fn fill(
         &mut self,
         first: usize,
-        (grid, index): (&Grid, usize),
+        (grid, column): (&Grid, usize),
         missing: &[String],
         found: &mut Findings,
     ) {
-        let cells = grid.column(index);
-        let mut note = |cause| found.is_odd |= matches!(cause, NoNumber::Odd);
+        let mut note = |cause| match cause {
+            NoNumber::Missing => found.has_missing = true,
+            NoNumber::Odd => found.is_odd = true,
+        };
         match self {
-            Self::Lengths(lengths) => write(&mut lengths[first..], cells, |cell| {
+            Self::Lengths(lengths) => grid.read(column, &mut lengths[first..], |cell| {
                 let text = cleaned(cell.bytes());
                 found.text.extend_from_slice(&text);
                 text.len() as u32
             }),
-            Self::Labels(codes, known) => {
-                // Sorted files repeat one chromosome, which needs no lookup.
-                let mut last = (None, 0);
-                write(&mut codes[first..], cells, |cell| {
-                    let word = cell.words::<1>();
-                    if word.is_none() || word != last.0 {
-                        let code = known.get(cell);
-                        let new = || add_label(cell, known, &mut found.labels);
-                        last = (word, code.unwrap_or_else(new));
-                    }
-                    last.1
-                });
-            }
-            Self::Keys(codes, known) => write(&mut codes[first..], cells, |cell| {
-                known.get(cell).or_else(|| cleaned_key(cell, known)).unwrap_or(NO_CODE)
-            }),
-            Self::Integers(values) => write(&mut values[first..], cells, |cell| {
-                cell.integer(missing).map_err(&mut note).unwrap_or(NO_INTEGER)
-            }),
-            Self::Numbers(values) => write(&mut values[first..], cells, |cell| {
-                cell.number(missing).map_err(&mut note).unwrap_or(f64::NAN)
-            }),
-            Self::Singles(values) => write(&mut values[first..], cells, |cell| {
-                cell.number(missing).map_err(&mut note).unwrap_or(f64::NAN) as f32
-            }),
+            Self::Labels(codes, known) => grid.read(
+                column,
+                &mut codes[first..],
+                #[inline(always)]
+                |cell| known.code_of(cell, &mut found.labels),
+            ),
+            Self::Keys(codes, known) => grid.read(
+                column,
+                &mut codes[first..],
+                #[inline(always)]
+                |cell| known.get(cell).or_else(|| cleaned_key(cell, known)).unwrap_or(NO_CODE),
+            ),
+            Self::Integers(values) => grid.read(
+                column,
+                &mut values[first..],
+                #[inline(always)]
+                |cell| cell.integer(missing).map_err(&mut note).unwrap_or(NO_INTEGER),
+            ),
+            Self::Numbers(values) => grid.read(
+                column,
+                &mut values[first..],
+                #[inline(always)]
+                |cell| cell.number(missing).map_err(&mut note).unwrap_or(f64::NAN),
+            ),
+            Self::Singles(values) => grid.read(
+                column,
+                &mut values[first..],
+                #[inline(always)]
+                |cell| cell.count(missing).map_err(&mut note).unwrap_or(f32::NAN),
+            ),
         }
     }
 }
 
-#[inline(always)]
-fn write<'a, T>(
-    values: &mut [T],
-    cells: impl Iterator<Item = Cell<'a>>,
-    mut read: impl FnMut(Cell<'a>) -> T,
-) {
-    for (value, cell) in values.iter_mut().zip(cells) {
-        *value = read(cell);
-    }
+/// The labels that a part has met.
+pub struct SeenLabels {
+    all: Names,
+    /// Short ones by their hash, so that the chromosomes of an unsorted file cost no wrong branch.
+    recent: [(u64, u32); 256],
 }
 
-#[cold]
-fn add_label(cell: Cell, known: &mut Names, labels: &mut Vec<String>) -> u32 {
-    // Files joined by `cat` and `paste` keep their byte-order marks.
-    let label = String::from_utf8_lossy(&cleaned(cell.bytes())).replace('\u{feff}', "");
-    let code = labels.len() as u32;
-    labels.push(label.trim().to_owned());
-    known.insert(cell, code);
-    code
+impl SeenLabels {
+    fn new() -> Box<Self> {
+        // No cell of UTF-8 has these bytes.
+        Box::new(Self { all: Names::default(), recent: [(u64::MAX, 0); 256] })
+    }
+
+    /// The cell's place in `labels`, to which it is added if it is new.
+    #[inline(always)]
+    fn code_of(&mut self, cell: Cell, labels: &mut Vec<String>) -> u32 {
+        let Some([word]) = cell.words(0) else { return self.looked_up(cell, labels) };
+        let slot = ((word ^ word >> 32).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 56) as usize;
+        if self.recent[slot].0 != word {
+            self.recent[slot] = (word, self.looked_up(cell, labels));
+        }
+        self.recent[slot].1
+    }
+
+    #[inline(never)]
+    fn looked_up(&mut self, cell: Cell, labels: &mut Vec<String>) -> u32 {
+        self.all.get(cell).unwrap_or_else(|| {
+            // Files joined by `cat` and `paste` keep their byte-order marks.
+            let label = String::from_utf8_lossy(&cleaned(cell.bytes())).replace('\u{feff}', "");
+            self.all.insert(cell, labels.len() as u32);
+            labels.push(label.trim().to_owned());
+            labels.len() as u32 - 1
+        })
+    }
 }
 
 fn cleaned_key(cell: Cell, known: &Names) -> Option<u32> {
@@ -163,7 +187,7 @@ impl<'a> Room<'a> {
     pub fn stretches(&mut self, lengths: &[usize]) -> Vec<Stretch<'_>> {
         match self {
             Self::Lengths(all) => cut(all, lengths, Stretch::Lengths),
-            Self::Labels(all) => cut(all, lengths, |it| Stretch::Labels(it, Box::default())),
+            Self::Labels(all) => cut(all, lengths, |it| Stretch::Labels(it, SeenLabels::new())),
             Self::Keys(all, known) => cut(all, lengths, |it| Stretch::Keys(it, known)),
             Self::Integers(all) => cut(all, lengths, Stretch::Integers),
             Self::Numbers(all) => cut(all, lengths, Stretch::Numbers),
@@ -175,6 +199,7 @@ impl<'a> Room<'a> {
         if found.iter().any(|part| part.is_odd) {
             return Ok(Values::Odd);
         }
+        let has_missing = found.iter().any(|part| part.has_missing);
         let codes = |codes| arrays::numbers(DataType::UInt32, codes, |code| code == NO_CODE);
         Ok(Values::Array(match self {
             Self::Lengths(all) => {
@@ -188,10 +213,14 @@ impl<'a> Room<'a> {
             }
             Self::Keys(all, _) => codes(without_gaps(all, parts))?,
             Self::Integers(all) => {
-                arrays::numbers(DataType::Int64, without_gaps(all, parts), |it| it == NO_INTEGER)?
+                arrays::numbers(DataType::Int64, without_gaps(all, parts), |it| {
+                    has_missing && it == NO_INTEGER
+                })?
             }
             Self::Numbers(all) => {
-                arrays::numbers(DataType::Float64, without_gaps(all, parts), f64::is_nan)?
+                arrays::numbers(DataType::Float64, without_gaps(all, parts), |it| {
+                    has_missing && it.is_nan()
+                })?
             }
         }))
     }

@@ -23,7 +23,7 @@ impl Names {
     }
 
     pub(super) fn insert(&mut self, name: Cell, number: u32) {
-        match name.words::<3>() {
+        match name.words::<3>(0) {
             Some(words) => self.short.insert(words.into(), number),
             None => self.long.insert(name.bytes().into(), number),
         };
@@ -31,7 +31,7 @@ impl Names {
 
     #[inline(always)]
     pub(super) fn get(&self, name: Cell) -> Option<u32> {
-        match name.words::<3>() {
+        match name.words::<3>(0) {
             Some(words) => self.short.get(&words.into()).copied(),
             None => self.long.get(name.bytes()).copied(),
         }

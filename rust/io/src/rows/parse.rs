@@ -2,6 +2,7 @@
 
 use epiarbor_core::interrupt::checkpoint;
 use epiarbor_core::memory::zeroed;
+use epiarbor_core::simd::vectorized;
 use epiarbor_core::{Error, Result, ensure};
 use rayon::prelude::*;
 
@@ -118,8 +119,12 @@ impl<'a> Table<'a> {
             let grid = window
                 .grid(lines, self.layout, needed)
                 .map_err(|misfit| self.refusal(offset + start, misfit))?;
+            let missing = &self.layout.missing;
             for ((stretch, &index), found) in stretches.iter_mut().zip(indices).zip(&mut found) {
-                stretch.fill(rows, (&grid, index), &self.layout.missing, found);
+                vectorized(
+                    #[inline(always)]
+                    || stretch.fill(rows, (&grid, index), missing, found),
+                );
             }
             rows += grid.rows();
         }

@@ -3,6 +3,7 @@
 //! Most windows are a regular grid, whose separators are found 64 bytes at a time (Langdale and
 //! Lemire 2019, VLDB Journal 28:941). Any other is first copied into one, line by line.
 
+use epiarbor_core::simd::vectorized;
 use memchr::memchr;
 use wide::u8x16;
 
@@ -25,14 +26,15 @@ impl<'a> Grid<'a> {
         (self.starts.len() - 1) / self.width
     }
 
-    /// A column's cell in each row.
+    /// Writes what `read` makes of a column's cell in each row.
     #[inline(always)]
-    pub fn column(&self, index: usize) -> impl Iterator<Item = Cell<'a>> + use<'a> {
-        let (text, starts, width) = (self.text, self.starts, self.width);
-        (0..self.rows()).map(move |row| {
-            let bounds = &starts[row * width + index..][..2];
-            Cell::new(text, bounds[0] as usize, bounds[1] as usize - 1)
-        })
+    pub fn read<T>(&self, column: usize, values: &mut [T], mut read: impl FnMut(Cell<'a>) -> T) {
+        let mut field = column;
+        for value in &mut values[..self.rows()] {
+            let (start, end) = (self.starts[field] as usize, self.starts[field + 1] as usize - 1);
+            *value = read(Cell::ending(&self.text[..end], end - start));
+            field += self.width;
+        }
     }
 }
 
@@ -58,7 +60,11 @@ impl Window {
         layout: &Layout,
         needed: usize,
     ) -> Result<Grid<'a>, Misfit> {
-        if let Some((fields, width)) = self.scan(lines, layout, needed) {
+        let regular = vectorized(
+            #[inline(always)]
+            || self.scan(lines, layout, needed),
+        );
+        if let Some((fields, width)) = regular {
             return Ok(Grid { text: lines, starts: &self.starts[..=fields], width });
         }
         let fields = self.tidy(lines, layout, needed)?;
@@ -66,6 +72,7 @@ impl Window {
     }
 
     /// The numbers of fields in all and in a row, if all lines are rows with as many.
+    #[inline(always)]
     fn scan(&mut self, lines: &[u8], layout: &Layout, needed: usize) -> Option<(usize, usize)> {
         if self.starts.len() < lines.len() + 2 * BLOCK {
             self.starts = vec![0; lines.len() + 2 * BLOCK];
@@ -125,6 +132,7 @@ impl Window {
 
 /// Notes what follows each separator and line end, from `starts[1]` on, and counts the fields and
 /// the lines. None if one of them may lie between quotes.
+#[inline(always)]
 fn find_starts<const QUOTES: bool>(
     text: &[u8],
     separator: u8,
@@ -162,8 +170,12 @@ fn find_starts<const QUOTES: bool>(
 /// A bit for each place in the block that holds `byte`.
 #[inline(always)]
 fn places_of(byte: u8, block: &[u8; BLOCK]) -> u64 {
-    let equal = |part: &[u8; 16]| u8x16::new(*part).simd_eq(u8x16::splat(byte)).to_bitmask();
-    block.as_chunks().0.iter().rev().fold(0, |places, part| places << 16 | u64::from(equal(part)))
+    let mut places = 0;
+    for (index, part) in block.as_chunks().0.iter().enumerate() {
+        let equal = u8x16::new(*part).simd_eq(u8x16::splat(byte));
+        places |= u64::from(equal.to_bitmask()) << (16 * index);
+    }
+    places
 }
 
 /// Sets each bit at or below which an odd number of bits is set.
