@@ -142,3 +142,14 @@ def test_a_rank_in_place_of_a_score_is_refused_until_the_sheet_says(tmp_path, fr
     )
     library = ea.read_peaks(sheet.with_columns(lower_is_better=True)).libraries[0]
     assert library.strengths.argmax() == next(iter(frames.values()))["strength"].arg_max()
+
+
+def test_a_formats_own_signal_ranks_the_peaks_even_if_the_weaker_are_shared_more(tmp_path, frames):
+    """As in H3K27me3, where the strongest domains are those of one tissue."""
+    for name, frame in frames.items():
+        signal = 2 + 100 / pl.col("strength").rank("ordinal")
+        unused = {"name": pl.lit("."), "score": 1000, "strand": pl.lit(".")}
+        broad = frame.select("chrom", "start", "end", **unused, signal=signal, p=-1, q=-1)
+        broad.write_csv(tmp_path / name, separator="\t", include_header=False)
+    library = ea.read_peaks([tmp_path / name for name in frames]).libraries[0]
+    assert (library.strength_kind, library.strengths.max()) == ("signal", 102)

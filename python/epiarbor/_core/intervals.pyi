@@ -1,7 +1,20 @@
-from epiarbor.runtime.arrays import Floats32, Ints, Ints32, UInts32, Words
+from epiarbor.runtime.arrays import Floats, Floats32, Ints, Ints32, UInts32, Words
 
 POSITION_BITS: int
 
+class Binned:
+    means: Floats
+    bases: Floats
+    used: int
+    reaches: list[int]
+    range: tuple[float, float]
+    infinite: int
+
+def reaches(rows: tuple[UInts32, Ints, Ints], chromosomes: int) -> list[int]: ...
+def bin_means(
+    first_bins: Ints, size: int, rows: tuple[UInts32, Ints, Ints], values: Floats
+) -> Binned: ...
+def side_by_side(first_bins: Ints, arrays: list[tuple[Floats, Ints]]) -> tuple[Ints, Floats]: ...
 def pack(
     chromosomes: UInts32, order: UInts32, starts: Ints, ends: Ints, strengths: Floats32 | None
 ) -> Words: ...

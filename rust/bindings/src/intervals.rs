@@ -5,7 +5,7 @@ use pyo3::prelude::*;
 #[pymodule(submodule)]
 pub mod intervals {
     use epiarbor_core::intervals::{self as core, Library, Regions};
-    use numpy::{IntoPyArray, PyReadwriteArray2};
+    use numpy::{IntoPyArray, PyArray1, PyReadwriteArray2};
     use pyo3::prelude::*;
     use rayon::prelude::*;
 
@@ -89,6 +89,60 @@ pub mod intervals {
             libraries.par_iter().map(|library| core::ranking(library, regions)).collect()
         })?;
         Ok(ranked.into_iter().map(|regions| regions.into_pyarray(py)).collect())
+    }
+
+    /// Chromosome codes, starts and ends.
+    type Columns<'py> = (Input1<'py, u32>, Input1<'py, i64>, Input1<'py, i64>);
+
+    fn columns<'a>((codes, starts, ends): &'a Columns) -> PyResult<core::Intervals<'a>> {
+        core::Intervals::new(codes.as_slice()?, starts.as_slice()?, ends.as_slice()?).map_err(error)
+    }
+
+    #[pyfunction]
+    fn reaches(py: Python<'_>, rows: Columns, chromosomes: usize) -> PyResult<Vec<i64>> {
+        let rows = columns(&rows)?;
+        py.detach(|| rows.reaches(chromosomes)).map_err(error)
+    }
+
+    #[pyclass(frozen, get_all)]
+    struct Binned {
+        means: Py<PyArray1<f64>>,
+        bases: Py<PyArray1<f64>>,
+        used: usize,
+        reaches: Vec<i64>,
+        range: (f64, f64),
+        infinite: usize,
+    }
+
+    #[pyfunction]
+    fn bin_means(
+        py: Python<'_>,
+        first_bins: Input1<i64>,
+        size: i64,
+        rows: Columns,
+        values: Input1<f64>,
+    ) -> PyResult<Binned> {
+        let (first_bins, rows, values) =
+            (first_bins.as_slice()?, columns(&rows)?, values.as_slice()?);
+        let core::Binned { means, bases, used, reaches, range, infinite } =
+            run(py, || core::bin_means(first_bins, size, rows, values))?;
+        let [means, bases] = [means, bases].map(|values| values.into_pyarray(py).unbind());
+        Ok(Binned { means, bases, used, reaches, range, infinite })
+    }
+
+    #[pyfunction]
+    fn side_by_side<'py>(
+        py: Python<'py>,
+        first_bins: Input1<i64>,
+        arrays: Vec<(Input1<f64>, Input2<i64>)>,
+    ) -> PyResult<(Array<'py, i64>, Array<'py, f64>)> {
+        let mut tracks = Vec::new();
+        for (values, places) in &arrays {
+            tracks.push((values.as_slice()?, row_major(places)?.as_chunks().0));
+        }
+        let first_bins = first_bins.as_slice()?;
+        let (kept, matrix) = run(py, || core::side_by_side(first_bins, &tracks))?;
+        Ok((kept.into_pyarray(py), matrix.into_pyarray(py)))
     }
 
     #[pyfunction]

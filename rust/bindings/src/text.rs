@@ -24,11 +24,6 @@ pub mod text {
     #[pymodule_export]
     const LONGEST_LINE: usize = inflate::LONGEST_LINE;
 
-    #[pyfunction]
-    fn count_bytes(py: Python<'_>, text: &[u8], wanted: &[u8]) -> Vec<usize> {
-        py.detach(|| epiarbor_core::text::count_bytes(text, wanted))
-    }
-
     /// The content of a file that is plain, or gzip of at most `limit` bytes that inflates at once.
     #[pyfunction]
     fn inflated<'py>(

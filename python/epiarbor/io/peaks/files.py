@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import sys
 from dataclasses import dataclass, replace
-from typing import cast
 
 import numpy as np
 import polars as pl
@@ -14,6 +13,7 @@ from epiarbor.genome.chromosomes import codes_in, unify
 from epiarbor.io.intervals import open_intervals
 from epiarbor.io.layouts import StrengthKind
 from epiarbor.io.peaks.strengths import Stated, read_ranked
+from epiarbor.io.tables.cells import labels_of
 from epiarbor.io.tables.reader import TableLike
 from epiarbor.io.tables.text import Source
 from epiarbor.runtime import ledger
@@ -126,7 +126,7 @@ def read_library(source: TableLike, sample: str, stated: Stated) -> Library:
             f"{intervals.format.name}."
         )
     # Libraries share one copy of each name, which counts where scaffolds are thousands.
-    spellings = list(map(sys.intern, cast(pl.Enum, frame["chrom"].dtype).categories.to_list()))
+    spellings = list(map(sys.intern, labels_of(frame["chrom"])))
     chromosomes = unify([spellings])
     packed = _core.intervals.pack(
         frame["chrom"].to_physical().cast(pl.UInt32).to_numpy(),

@@ -197,7 +197,9 @@ def _ranking(
     elif scale == "phred":
         values = values / 10
     form = {"probability": "raw ", "log": "-log10 ", "phred": "-10 log10 "}.get(scale, "")
-    is_assumed = is_guess and scale == "as is" and stated == Stated()
+    # A format's own signal is enrichment. A score, or bedGraph's bare value, could be anything.
+    is_bare = kind == "score" or (not heading and table.width == 4)
+    is_assumed = is_guess and scale == "as is" and is_bare and stated == Stated()
     return Ranking(_as_strengths(values), kind, f"{form}{_IN_WORDS[kind]} in {place}", is_assumed)
 
 

@@ -1,9 +1,10 @@
 """Puts the tracks of one signal file on a grid of bins."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from dataclasses import dataclass
+from itertools import groupby, pairwise
 
 import numpy as np
 import polars as pl
@@ -14,9 +15,10 @@ from epiarbor.genome.fit import Extent
 from epiarbor.io.signal.bigwig import BigWig
 from epiarbor.io.signal.files import SignalFile, in_order, is_in_order
 from epiarbor.io.signal.missing import likely_codes, may_hold_code, without_codes
+from epiarbor.io.tables.cells import labels_of
 from epiarbor.io.tables.text import Source
 from epiarbor.runtime import ledger
-from epiarbor.runtime.arrays import Floats, Ints
+from epiarbor.runtime.arrays import Floats, Ints, UInts32
 from epiarbor.runtime.errors import InputError
 
 MAX_BINS = 50_000_000
@@ -88,9 +90,13 @@ def bin_file(
         binned = list(_bin_rows(file, columns, size, tracks, totals))
     for column, track in zip(columns, binned, strict=True):
         which = f", column {file.headings[column]}" if len(file.signals) > 1 else ""
-        if np.isnan(track.values).all():
+        lowest, highest = (
+            np.fmin.reduce(track.values, initial=np.nan),
+            np.fmax.reduce(track.values, initial=np.nan),
+        )
+        if np.isnan(lowest):
             raise InputError(f"{file.name}{which}: holds no values.")
-        if max(np.nanmax(track.values), -np.nanmin(track.values)) > MAX_VALUE:
+        if max(highest, -lowest) > MAX_VALUE:
             raise InputError(
                 f"{file.name}{which}: has values past the limit of {MAX_VALUE:g}. "
                 "If one stands for missing data, name it with --missing."
@@ -114,8 +120,8 @@ def _bin_bigwig(
     ledger.kept(file.name, "with a value", binned.used)
     bases = np.where(binned.bases > 0, binned.bases, np.nan)
     values = np.where(np.isnan(bases), np.nan, binned.totals) if totals else binned.totals / bases
-    ends = {name: end for name, end in zip(file.lengths, binned.reaches, strict=True) if end}
-    extent = Extent(file.name, ends, int(np.median(binned.first_widths or [1])))
+    resolution = int(np.median(binned.first_widths or [1]))
+    extent = _extent(file.name, file.lengths, binned.reaches, resolution)
     return BinnedTrack(grid, values, extent, (source.result(),), binned.infinite, codes)
 
 
@@ -125,60 +131,65 @@ def _bin_rows(
     places, values = file.read(columns)
     if places.is_empty():
         raise InputError(f"{file.name}: holds no values.")
-    # One file may spell a chromosome in two ways.
-    spellings = places["chrom"].dtype.categories.to_list()  # type: ignore[attr-defined]
-    names = unify([spellings])
-    codes = pl.Series(codes_in(names, spellings), dtype=pl.UInt32)
-    places = places.with_columns(chrom=codes.gather(places["chrom"].to_physical()))
-    lengths = _ends(places, names)
-    grid = Grid({name: lengths.get(name, 0) for name in names}, size)
+    names = labels_of(places["chrom"])
+    if len(unified := unify([names])) < len(names):
+        # The file spells a chromosome in two ways.
+        spelled = pl.Series(unified, dtype=pl.Enum(unified)).gather(codes_in(unified, names))
+        places = places.with_columns(chrom=spelled.gather(places["chrom"].to_physical()))
+        names = list(unified)
+    coordinates, is_sorted, source = _arrays(places), is_in_order(places), file.checksum()
+    reaches = _core.intervals.reaches(coordinates, len(names))
+    grid = Grid(dict(zip(names, reaches, strict=True)), size)
     grid.check_size(tracks, file.name)
-    resolution = int(np.median((places["end"] - places["start"]).to_numpy()[:10_000]))
-    source, ordered, first_bins = file.checksum(), is_in_order(places), grid.first_bins()
+    resolution = int(np.median(coordinates[2][:10_000] - coordinates[1][:10_000]))
+
+    def bin_means(column: pl.Series) -> "_core.intervals.Binned":
+        rows = coordinates
+        if not is_sorted:
+            ordered = in_order(places, column)
+            rows, column = _arrays(ordered), ordered["value"]
+        return _core.intervals.bin_means(grid.first_bins(), size, rows, column.to_numpy())
+
     for index, column in zip(columns, values, strict=True):
-        missing_codes = likely_codes(column) if file.missing is None else ()
-        column = without_codes(column, missing_codes)
-        rows = places.with_columns(value=column) if ordered else in_order(places, column)
-        chrom, start, end, value = (np.ascontiguousarray(each.to_numpy()) for each in rows)
-        means, bases = _core.hmm.bin_intervals(first_bins, size, chrom, start, end, value)
-        usable = pl.Series(np.isfinite(value) & (end > start))
+        binned, codes = bin_means(column), tuple[float, ...]()
+        if file.missing is None and may_hold_code(*binned.range):
+            codes = likely_codes(column)
+            binned = bin_means(without_codes(column, codes)) if codes else binned
         which = f" in {file.headings[index]}" if len(file.signals) > 1 else ""
-        if not which or not usable.all():
-            ledger.kept(file.name, f"with a value{which}", int(usable.sum()))
-        ends = lengths if usable.all() else _ends(rows.drop("value").filter(usable), names)
+        if not which or binned.used < places.height:
+            ledger.kept(file.name, f"with a value{which}", binned.used)
         yield BinnedTrack(
             grid,
-            means * bases if totals else means,
-            Extent(file.name, ends, resolution),
+            binned.means * binned.bases if totals else binned.means,
+            _extent(file.name, names, binned.reaches, resolution),
             (source,) if source else (),
-            int(np.isinf(value).sum()),
-            missing_codes,
+            binned.infinite,
+            codes,
         )
 
 
-def _ends(places: pl.DataFrame, names: Sequence[str]) -> dict[str, int]:
-    ends = places.group_by("chrom").agg(pl.col("end").max()).sort("chrom")
-    return {names[code]: end for code, end in ends.rows()}
+def _arrays(rows: pl.DataFrame) -> tuple[UInts32, Ints, Ints]:
+    codes = rows["chrom"].to_physical().cast(pl.UInt32)
+    return codes.to_numpy(), rows["start"].to_numpy(), rows["end"].to_numpy()
 
 
-def log_ratio(early: BinnedTrack, late: BinnedTrack) -> BinnedTrack:
-    """log2(early / late), each as a share of its total. A bin empty in either is missing."""
-    grid = shared_grid([early.grid, late.grid])
-    shares = np.full((2, grid.first_bins()[-1]), np.nan)
-    for share, track in zip(shares, (early, late), strict=True):
-        if np.nanmin(track.values) < 0 or not np.nanmax(track.values) > 0:
-            raise InputError(
-                f"{track.extent.file}: is one of an early and late pair, so it must hold counts, "
-                "but its values are negative or all zero. Give a ratio as a track of its own."
-            )
-        counted = np.where(track.values > 0, track.values, np.nan)
-        # Sorted, so that the order of chromosomes cannot change the rounding.
-        share[track.grid.places_in(grid)] = counted / np.nansum(np.sort(counted))
-    values = np.log2(shares[0] / shares[1])
-    files = f"{early.extent.file} with {late.extent.file}"
-    if np.isnan(values).all():
-        raise InputError(f"{files}: no bin has counts in both. Are they on one assembly?")
-    ends = shared_grid([Grid(each.extent.ends, grid.size) for each in (early, late)]).lengths
-    extent = Extent(files, ends, max(early.extent.resolution, late.extent.resolution))
-    sources, codes = early.sources + late.sources, early.codes + late.codes
-    return BinnedTrack(grid, values, extent, sources, early.infinite + late.infinite, codes)
+def _extent(file: str, names: Iterable[str], reaches: Sequence[int], resolution: int) -> Extent:
+    ends = {name: end for name, end in zip(names, reaches, strict=True) if end}
+    return Extent(file, ends, resolution)
+
+
+def on_grid(tracks: Sequence[BinnedTrack], grid: Grid) -> tuple[pl.DataFrame, Floats]:
+    """The bins of a shared grid in which some track has a value, and those bins by the tracks."""
+    names, first = list(grid.lengths), grid.first_bins()
+    places, placed = Places(names), []
+    for own, neighbours in groupby(tracks, lambda track: track.grid):
+        stretches = np.zeros((len(names), 2), np.int64)
+        stretches[places.of(own.lengths)] = list(pairwise(own.first_bins()))
+        placed += [(track.values, stretches) for track in neighbours]
+    kept, values = _core.intervals.side_by_side(first, placed)
+    codes = np.repeat(np.arange(len(names)), np.diff(np.searchsorted(kept, first)))
+    starts = (kept - first[codes]) * grid.size
+    ends = np.minimum(starts + grid.size, np.array(list(grid.lengths.values()))[codes])
+    chrom = pl.Series(names, dtype=pl.Enum(names)).gather(codes)
+    bins = pl.DataFrame({"chrom": chrom, "start": starts, "end": ends})
+    return bins, values.reshape(len(kept), len(tracks))

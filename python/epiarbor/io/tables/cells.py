@@ -4,7 +4,7 @@ import re
 import string
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, cast
 
 import polars as pl
 
@@ -114,6 +114,11 @@ def checked(values: pl.Series, column: Column) -> pl.Series:
     if column.required and values.null_count():
         raise BadCellError(values.is_null().arg_true()[0], f"{values.name} is missing.")
     return values
+
+
+def labels_of(values: pl.Series) -> list[str]:
+    """The names that a `label` column's codes stand for."""
+    return cast(pl.Enum, values.dtype).categories.to_list()
 
 
 def _labels(cells: pl.Series) -> pl.Series:
