@@ -74,6 +74,23 @@ def _placement_of_tracks(folder: Folder) -> None:
     folder.summary.setdefault("chromosome_lengths", {})
 
 
+def _states(folder: Folder) -> None:
+    summary, options = folder.summary, folder.summary["options"]
+    for measure in ("noise", "least_difference", "mean_confidence", "described_fraction"):
+        summary.setdefault(measure, None)
+    summary.setdefault("described_limit", summary["least_difference"])
+    summary.setdefault("explained", {"mean": None, "differences": None})
+    summary.setdefault("replicate_agreement", None)
+    summary.setdefault("preparation", [])
+    summary.setdefault("normalized", options["normalize"] == "quantile")
+    summary.setdefault("chromosome_lengths", {})
+    summary.setdefault("distance_unit", "1 - r")
+    others = ["all chromosomes but the autosomes"] if options["chromosomes"] == "autosomes" else []
+    summary.setdefault("chromosomes_left_out", others)
+    tracks = folder.tables.get("replicates", folder.tables["tracks"])
+    folder.tables.setdefault("samples", tracks.select("sample", "cell_type", "group"))
+
+
 def _switches(folder: Folder) -> None:
     summary = folder.summary
     summary.setdefault("preparation", [])
@@ -87,9 +104,11 @@ _FROM_FORMAT_1: dict[str, Callable[[Folder], None]] = {
     "ancestors": _ancestors,
     "annotate": _annotation,
     "compare-trees": _comparison_of_trees,
+    "decode": _states,
     "place": _placement,
     "place-states": _placement_of_tracks,
     "score": _annotation,
+    "states": _states,
     "switches": _switches,
     "tree": _tree,
 }

@@ -1,12 +1,12 @@
 """Simulated peak files of any size, from a known tree."""
 
+import gzip
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import polars as pl
-from xopen import xopen
 
 from epiarbor.data.matrix import PeakMatrix
 from epiarbor.data.peaks import Peaks
@@ -86,7 +86,8 @@ class SimulatedPeaks:
         """Writes a file for each library, compressed if the suffix says so. Returns their sheet."""
         folder.mkdir(parents=True, exist_ok=True)
         for name, frame in self.frames():
-            with xopen(folder / f"{name}{suffix}", "wb", threads=0) as file:
+            opened = gzip.open if suffix.endswith(".gz") else open
+            with opened(folder / f"{name}{suffix}", "wb") as file:
                 file.write(bed_text(frame).encode())
         sheet = pl.DataFrame({"sample": self.tree.names}).with_columns(
             path=pl.col("sample") + suffix

@@ -15,7 +15,6 @@ pub mod overlaps;
 pub mod random;
 pub mod search;
 pub mod simd;
-pub mod text;
 pub mod tree;
 pub mod zones;
 
