@@ -3,6 +3,7 @@
 import gzip
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -86,7 +87,7 @@ class SimulatedPeaks:
         """Writes a file for each library, compressed if the suffix says so. Returns their sheet."""
         folder.mkdir(parents=True, exist_ok=True)
         for name, frame in self.frames():
-            opened = gzip.open if suffix.endswith(".gz") else open
+            opened = partial(gzip.open, compresslevel=6) if suffix.endswith(".gz") else open
             with opened(folder / f"{name}{suffix}", "wb") as file:
                 file.write(bed_text(frame).encode())
         sheet = pl.DataFrame({"sample": self.tree.names}).with_columns(
