@@ -73,7 +73,8 @@ def test_counts_are_carried_to_other_regions_by_their_reads_per_base():
     counts = ea.read_counts(pl.DataFrame(own | {"a": [10, 60, 7, 30]}))
     wanted = {"chrom": "1", "start": [50, 250, 400, 900], "end": [150, 350, 500, 950]}
     matrix = ea.read_counts(pl.DataFrame(wanted | {"b": [2, 3, 4, 5]})).to_matrix()
-    assert counts.on(matrix).values.array.tolist() == [[20, 30, 7, 0]]
+    np.testing.assert_allclose(counts.on(matrix).values.array, [[20, 30, 7, np.nan]])
+    assert counts.covers(matrix).tolist() == [True, True, True, False]
 
 
 def test_counts_are_carried_by_their_ids():

@@ -9,7 +9,7 @@ from functools import cached_property, partial
 import numpy as np
 import polars as pl
 
-from epiarbor.data.counting.projection import values_on
+from epiarbor.data.counting.projection import by_coordinates, by_names
 from epiarbor.data.matrix import PeakMatrix, as_runs, empty_bits, pack_row, spans_of
 from epiarbor.data.matrix_values import ValueKind, Values
 from epiarbor.data.samples import rows_of
@@ -17,6 +17,7 @@ from epiarbor.data.verdicts import HALF as HALF
 from epiarbor.data.verdicts import SPIKE_IN
 from epiarbor.data.verdicts import has_halves as has_halves
 from epiarbor.genome.chromosomes import chromosome_key
+from epiarbor.genome.fit import Extent, check_one_genome
 from epiarbor.genome.roles import roles
 from epiarbor.io.sheets import sample_table
 from epiarbor.runtime import ledger
@@ -154,8 +155,28 @@ class Counts:
 
     def on(self, matrix: PeakMatrix, name: str = "the tree") -> PeakMatrix:
         """As `to_matrix`, but in the regions of another matrix, which errors call `name`."""
-        carried = values_on(self, matrix, name)
+        carried = Values(self._carried(matrix, name), self.kind)
         return ranked_matrix(self.samples, carried, matrix.chromosomes, matrix.spans, matrix.ids)
+
+    def covers(self, matrix: PeakMatrix, name: str = "the tree") -> Bools:
+        """Which regions of another matrix equal or overlap one of these."""
+        ones = Values(np.ones((1, self.shape[1]), np.float32), "signal")
+        return np.asarray(replace(self, values=ones)._carried(matrix, name)[0] > 0)
+
+    def _carried(self, matrix: PeakMatrix, name: str) -> Floats32:
+        if matrix.regions is not None and self.regions is not None:
+            check_one_genome([Extent.of(matrix.regions, name), Extent.of(self.regions, self.name)])
+            carried = by_coordinates(self.values, self.regions, matrix.regions)
+        elif matrix.ids is not None and self.ids is not None:
+            carried = by_names(self.to_numpy(), self.ids.to_frame("id"), matrix.ids.to_frame("id"))
+        else:
+            raise InputError(
+                f"{self.name}: its regions cannot be matched to those of {name}. Both need "
+                "coordinates, or both need ids."
+            )
+        if np.isnan(carried).all():
+            raise InputError(f"{self.name}: has no region in common with {name}.")
+        return carried
 
 
 def _spike_ins(chrom: pl.Series) -> list[str]:

@@ -62,19 +62,19 @@ class Columns:
         data = set(self.data)
         return [self.headings[at] for at in self.numeric if at not in data and self.headings[at]]
 
-    def refuse_doubts(self, name: str, drop: Collection[str], on_one_scale: bool) -> None:
-        """Refuses the data columns that the values cannot confirm, unless they are dropped."""
-        for places, cause in (
-            (self.named, "is headed like an annotation, but its numbers are like the samples'"),
-            (
-                self.unlike if on_one_scale else [],
-                "holds another sort of numbers than most columns",
-            ),
-        ):
-            if doubted := [self.headings[at] for at in places if self.headings[at] not in drop]:
+    def refuse_doubts(
+        self, table: str, names: Sequence[str], drop: Collection[str], on_one_scale: bool
+    ) -> None:
+        """Refuses the `data`, by these names, that the values cannot confirm, unless dropped."""
+        kept = {at: name for at, name in zip(self.data, names, strict=True) if name not in drop}
+        doubts = {"may be a sample or an annotation, such as a score": self.named}
+        if on_one_scale:
+            doubts["holds another sort of numbers than most columns"] = self.unlike
+        for cause, places in doubts.items():
+            if doubted := [kept[at] for at in places if at in kept]:
                 raise InputError(
-                    f"{name}: {listed(doubted)} {cause}. If it is no sample, use --drop "
-                    f"{doubted[0]}. Else name the samples with --groups, or in a header."
+                    f"{table}: the column {listed(doubted)} {cause}. If it is no sample, use "
+                    f"--drop {doubted[0]}. Else name the samples with --groups."
                 )
 
 
@@ -112,8 +112,7 @@ def data_columns(
     pool = pool[~is_apart[pool]]
     is_inside = (np.arange(table.width) > pool[0]) & (np.arange(table.width) < pool[-1])
 
-    ordered = np.sort(numbers, axis=1)
-    distinct = (np.diff(ordered, axis=1) > 0).sum(axis=1) + 1
+    distinct = (np.diff(np.sort(numbers, axis=1), axis=1) > 0).sum(axis=1) + 1
     is_constant = distinct == 1
     is_unlike = _of_another_sort(numbers, distinct, pool, is_named)
     alike = pool[~is_unlike[pool] & ~is_constant[pool]]
@@ -132,10 +131,9 @@ def data_columns(
     data, named, unlike = (
         np.flatnonzero(is_data & also).tolist() for also in (True, is_doubted, is_unlike)
     )
-    unexplained = np.flatnonzero(
-        is_numeric & ~is_data & ~is_empty & (~is_named | (differences == 2))
-    )
-    return Columns(headings, numeric, data, named, unlike, [headings[at] for at in unexplained])
+    is_notable = is_numeric & ~is_data & ~is_empty & (~is_named | (differences == 2))
+    notable = [headings[at] for at in np.flatnonzero(is_notable).tolist()]
+    return Columns(headings, numeric, data, named, unlike, notable)
 
 
 def _names_annotation(heading: str) -> bool:
@@ -193,7 +191,7 @@ def _keeps_books(
         is_place = ~((numbers < start) | (numbers > end + 1)).any(axis=1)
         is_large = np.fmin.reduce(numbers, axis=1, initial=np.inf) > 10
         is_finite = np.isfinite(numbers + start + end).any(axis=1)
-        found |= is_finite & (is_width & (is_named | (is_telling & is_large)))
+        found |= is_finite & is_width & (is_named | (is_telling & is_large))
         found |= is_finite & is_place & (is_named | is_telling)
     return found
 
@@ -204,22 +202,20 @@ def _of_another_sort(numbers: Floats, distinct: Ints, pool: Ints, is_named: Bool
     highest = np.fmax.reduce(numbers, axis=1)
     negative = (numbers < 0).sum(axis=1) / filled
     is_whole = _are_whole(numbers)
-    is_share = (negative == 0) & (highest <= 1)
+    ones = (numbers == 1).sum(axis=1)
+    # Among counts, so many ones would come with some twos.
+    is_share = (negative == 0) & (highest <= 1) & (~is_whole | (ones**2 > 20 * filled))
+    is_share_alone = is_share & (is_named | (np.median(highest[pool]) > 3)) & ~is_share[pool].all()
     # Counts thin out towards their highest value, and labels such as clusters do not.
-    at_top = (numbers == highest[:, None]).sum(axis=1)
-    is_label = is_whole & (at_top > np.maximum(2, filled / 100)) & (distinct < filled / 4)
-    is_label &= (2 * (numbers == 0).sum(axis=1) < filled) & (
-        3 * distinct < np.median(distinct[pool])
-    )
-
-    def is_rare(has: Bools) -> Bools:
-        share = has[pool].mean()
-        return is_named if share == 0.5 else has != (share > 0.5)
-
+    is_label = is_whole & ((numbers == highest[:, None]).sum(axis=1) > np.maximum(2, filled / 100))
+    is_label &= 2 * (numbers == 0).sum(axis=1) < filled
+    is_label &= distinct < np.minimum(filled / 4, np.median(distinct[pool]) / 3)
     usual = np.median(negative[pool])
     is_signed_alone = (np.minimum(negative, usual) < 0.01) & (np.maximum(negative, usual) > 0.2)
+    wholes = is_whole[pool].mean()
+    differs = is_named if wholes == 0.5 else is_whole != (wholes > 0.5)
     is_telling = is_named | (numbers.shape[1] >= _ENOUGH_ROWS)
-    differs = is_rare(is_whole) | (is_telling & (is_rare(is_share) | is_signed_alone | is_label))
+    differs = differs | (is_telling & (is_share_alone | is_signed_alone | is_label))
     # A library without reads is of any sort.
     return np.asarray(differs & np.nan_to_num(numbers).any(axis=1))
 

@@ -51,30 +51,35 @@ class Groups:
         keys += [name for name in self.samples.columns if plain_name(name) in ("bamreads", "path")]
         return places_of([self.samples[key].to_list() for key in keys], headings)
 
-    def among(self, headings: Sequence[str], data: str) -> tuple[pl.DataFrame, list[int]]:
-        """The samples in the order of the headings, and their places. `data` must have them all."""
+    def among(
+        self, headings: Sequence[str], names: Sequence[str], data: str
+    ) -> tuple[pl.DataFrame, list[int]]:
+        """The samples in the order of the headings, and their places. `data` must have them all.
+
+        Where a sample only spells its heading differently, it takes that heading's name in `names`.
+        """
         places = self.find(headings)
         absent = [name for name, place in zip(self.names, places, strict=True) if place is None]
         if absent:
-            free = [name for at, name in enumerate(sample_names(headings)) if at not in places]
-            close = get_close_matches(absent[0], free, cutoff=0) or sample_names(headings)[:3]
+            free = [name for at, name in enumerate(names) if at not in places]
+            close = get_close_matches(absent[0], free, cutoff=0) or names[:3]
             raise InputError(
                 f"{self.name}: lists {listed(absent)}, which {data} lacks. It has "
                 f"{', '.join(close)}. Make the names agree, or use --drop {absent[0]}."
             )
         rows = {place: row for row, place in enumerate(places) if place is not None}
-        chosen, headed = sorted(rows), sample_names(headings)
+        chosen = sorted(rows)
         samples = self.samples[[rows[place] for place in chosen]]
-        # Where the two only spell a name differently, the data's spelling stands.
-        names = [
-            headed[place] if _as_in_r(name) == _as_in_r(headings[place]) else name
+        spelled = [
+            names[place] if _as_in_r(name) == _as_in_r(headings[place]) else name
             for place, name in zip(chosen, samples["sample"], strict=True)
         ]
-        return relabelled(samples, names), chosen
+        return relabelled(samples, spelled), chosen
 
     def label(self, samples: pl.DataFrame, data: str) -> tuple[pl.DataFrame, list[int]]:
         """As `among`, for samples that have labels already. Those that are stated here win."""
-        stated, rows = self.among(samples["sample"].to_list(), data)
+        names = samples["sample"].to_list()
+        stated, rows = self.among(names, names, data)
         stated, older = (without_own_cell_types(each) for each in (stated, samples[rows]))
         merged = older.with_columns(
             column.fill_null(older[column.name]) if column.name in older else column
@@ -150,7 +155,7 @@ def places_of(keys: Sequence[Sequence[str | None]], headings: Sequence[str]) -> 
     return places
 
 
-def _unique(names: Mapping[int, str]) -> dict[str, int]:
+def _unique(names: dict[int, str]) -> dict[str, int]:
     """The place of each name that only one place has."""
     first = {name: place for place, name in reversed(names.items())}
     last = {name: place for place, name in names.items()}

@@ -234,7 +234,7 @@ def resolve_sheet(inputs: SamplesLike | Sheet) -> Sheet:
 
 def sheet_of_files(files: Sequence[PathLike]) -> Sheet:
     """A sample for each file, named after it. No file is opened."""
-    paths = list(map(os.fspath, files))
+    paths = [os.fspath(file) for file in files]
     return Sheet(sample_table(_names_after(paths), path=paths), tuple(paths))
 
 
@@ -244,22 +244,16 @@ def _names_after(paths: list[str]) -> list[str]:
     for file, count in Counter(files).items():
         if count > 1:
             raise InputError(f"{paths[files.index(file)]}: the file is given twice.")
-    names = [_FILE_SUFFIXES.sub("", file.name) or file.name for file in files]
-    clashes = Counter(names)
-    twins = {
-        name: [f for f, n in zip(files, names, strict=True) if n == name]
-        for name in clashes
-        if clashes[name] > 1
-    }
-    for name, group in twins.items():
+    twins: dict[str, list[Path]] = {}
+    for file in files:
+        twins.setdefault(_FILE_SUFFIXES.sub("", file.name) or file.name, []).append(file)
+    names = {group[0]: name for name, group in twins.items()}
+    for group in (group for group in twins.values() if len(group) > 1):
         common = os.path.commonpath(group)
         longer = [file.relative_to(common).as_posix() for file in group]
-        shorter = [_FILE_SUFFIXES.sub("", each) for each in longer]
-        for file, new in zip(
-            group, shorter if len(set(shorter)) == len(group) else longer, strict=True
-        ):
-            names[files.index(file)] = new or name
-    return names
+        shorter = [_FILE_SUFFIXES.sub("", each) or each for each in longer]
+        names |= zip(group, shorter if len(set(shorter)) == len(group) else longer, strict=True)
+    return [names[file] for file in files]
 
 
 def _from_table(table: Table) -> Sheet:

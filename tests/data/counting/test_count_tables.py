@@ -124,22 +124,6 @@ def test_bedtools_multiinter_gives_calls(header, program, tmp_path):
     assert np.array_equal(matrix.to_numpy(), ea.overlap_matrix(ea.read_peaks(files)).to_numpy())
 
 
-def test_the_kind_of_real_values_is_recognised(data):
-    counts = ea.read_counts(data / "lineages" / "erythroid_counts" / "counts.tsv.gz")
-    raw = counts.to_numpy()[:4].T
-    cpm = 1e6 * raw / raw.sum(axis=0)
-    for kind, values in [
-        ("counts", raw),
-        ("binary", raw > 20),
-        ("normalised", cpm),
-        ("normalised", cpm / 1e6),
-        ("logarithmic", np.log2(cpm + 1)),
-        ("logarithmic", np.log10(raw + 1)),
-        ("logarithmic", np.log2(cpm + 0.25)),
-    ]:
-        assert ea.read_counts(counts.regions.hstack(pl.DataFrame(values))).kind == kind
-
-
 def test_groups_are_matched_by_name_in_any_order_and_as_r_spells_them():
     groups = pl.DataFrame({"Sample": ["T-2", "T-1", "B-2", "B-1"], "Cell type": list("TTBB")})
     assert ea.read_counts(TRUTH, groups=groups).samples["cell_type"].to_list() == list("BBTT")

@@ -16,7 +16,7 @@ _LARGEST_LOGARITHM = 32
 # Reads grow at least in proportion to a region's width: with the power 1.4 and 1.7 in two real
 # studies. Per base, that power is less by 1.
 _LEAST_POWER_OF_SUMS = 0.85
-_REGIONS_TO_JUDGE, _FEWEST_REGIONS = 20_000, 30
+_VALUES_TO_JUDGE, _FEWEST_REGIONS = 250_000, 30
 
 
 def interpreted(
@@ -32,9 +32,9 @@ def interpreted(
     """
     lowest, highest = float(np.fmin.reduce(array, None)), float(np.fmax.reduce(array, None))
     kind, notes = stated, []
+    step = max(min(array.size // _VALUES_TO_JUDGE, array.shape[1] // 1000), 1)
+    some = array[:, ::step].copy()
     if kind is None:
-        step = max(array.shape[1] // _REGIONS_TO_JUDGE, 1)
-        some = array[:, ::step]
         are_whole = is_whole(some) and all(map(is_whole, array))
         if are_whole and lowest >= 0 and highest <= 1:
             kind = "binary"
@@ -57,7 +57,7 @@ def interpreted(
                 f"The numbers of {name} were taken as {_IN_WORDS[kind]}. --values states otherwise."
             )
     if lowest < 0 and kind not in ("logarithmic", "timing"):
-        if _lacks_tail(array[:, :_REGIONS_TO_JUDGE], lowest, highest) and -lowest > highest / 2:
+        if _lacks_tail(some, lowest, highest) and -lowest > highest / 2:
             raise InputError(f"{name}: has large negative numbers, which cannot be {kind}.")
         notes.append(
             f"{np.count_nonzero(array < 0):,} numbers of {name} are below 0, as when an input is "
@@ -82,8 +82,10 @@ def _is_per_base(some: Floats32, regions: pl.DataFrame) -> bool:
     x, y = np.log(widths[is_usable]), np.log(totals[is_usable])
     if len(x) < _FEWEST_REGIONS or x.std() < 0.05:
         return False
-    (power, _), covariance = np.polyfit(x, y, 1, cov=True)
-    return bool(power + 2 * np.sqrt(covariance[0, 0]) < _LEAST_POWER_OF_SUMS)
+    x, y = x - x.mean(), y - y.mean()
+    power = x @ y / (x @ x)
+    error = (y - power * x).std() / np.sqrt(x @ x)
+    return bool(power + 2 * error < _LEAST_POWER_OF_SUMS)
 
 
 def _has_scaled_rows(some: Floats32) -> bool:
@@ -91,12 +93,15 @@ def _has_scaled_rows(some: Floats32) -> bool:
 
     Real regions differ far more than that.
     """
-    rows: Floats = some[:, :: max(some.size // 1_000_000, 1)].T.astype(np.float64)
+    rows: Floats = some.T.astype(np.float64)
     rows = rows[rows.std(axis=1) > 0]
     if len(rows) < _FEWEST_REGIONS or len(some) < 3:
         return False
     by_chance = (rows - rows.mean(axis=0)).var(axis=1, ddof=1).mean() / len(some)
     # The median and the maximum of sparse counts may well be constant.
-    levels = [np.mean] if is_whole(some) else [np.mean, np.max]
-    levels += [np.median] if np.mean(rows < 0) > 0.25 else []
-    return any(level(rows, axis=1).var() < 0.25 * by_chance for level in levels)
+    levels = [rows.mean(axis=1)]
+    if not is_whole(some):
+        levels.append(rows.max(axis=1))
+    if np.mean(rows < 0) > 0.25:
+        levels.append(np.median(rows, axis=1))
+    return any(level.var() < 0.25 * by_chance for level in levels)

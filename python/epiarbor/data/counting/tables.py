@@ -10,11 +10,11 @@ from epiarbor.data.counting.kinds import interpreted
 from epiarbor.data.counts import Counts
 from epiarbor.data.matrix_values import ValueKind
 from epiarbor.io.counts.features import Features, features_named
-from epiarbor.io.counts.tables import CountTable
+from epiarbor.io.counts.tables import EXPECTED, CountTable
 from epiarbor.io.groups import read_groups, sample_names
 from epiarbor.io.sheets import rows_of_mark, sample_table, samples_of_rows, without
 from epiarbor.io.tables.cells import Column
-from epiarbor.io.tables.reader import Table, TableLike
+from epiarbor.io.tables.reader import TableLike
 from epiarbor.runtime import ledger
 from epiarbor.runtime.arrays import Bools, Floats32
 from epiarbor.runtime.errors import InputError
@@ -25,23 +25,20 @@ _is_per_base = re.compile(r"(?i)(\b|_)([rf]pkm|tpm)(\b|_)").search
 
 
 def counts_in(
-    table: Table | CountTable,
+    found: CountTable,
     groups: TableLike | None,
     mark: str | None,
     drop: Sequence[str],
     stated: ValueKind | None,
 ) -> Counts:
     """The counts of the samples that `groups` names, or else of those that the values show."""
-    found = table if isinstance(table, CountTable) else CountTable(table)
     name, headings = found.name, found.headings()
     samples, places, notes = _samples(found, groups, mark, drop, stated)
     array, features, reading = found.read(places)
     rows = array.shape[1]
-    used = set(places)
-    if unused := [
-        headings[at] for at in found.columns.numeric if not found.long and at not in used
-    ]:
-        reading += f"; no samples: {listed(filter(None, unused)) or 'row names'}"
+    unused = set() if found.long else set(found.columns.numeric).difference(places)
+    if others := listed(headings[at] for at in unused if headings[at]):
+        reading += f"; no samples: {others}"
 
     # deepTools writes nan where a track has no record. Read from the track itself, that is 0.
     are_of_tracks = all(_is_track(headings[at]) for at in places) or (
@@ -71,12 +68,14 @@ def _samples(
     if groups is not None:
         named = read_groups(groups, mark, drop)
         without([*names, *named.left_out, *headings], drop)
-        samples, places = named.among(headings, found.name)
+        samples, places = named.among(headings, sample_names(headings), found.name)
         kept = [heading for heading, name in zip(data, names, strict=True) if name not in drop]
         return samples, places, named.unlisted(kept)
+    if not names:
+        raise InputError(f"{found.name}: has no column of counts. Expected {EXPECTED}.")
     notes = []
     if found.long is None:
-        found.columns.refuse_doubts(found.name, drop, on_one_scale=stated is None)
+        found.columns.refuse_doubts(found.name, names, drop, on_one_scale=stated is None)
         if unknown := found.columns.unexplained:
             notes.append(
                 f"Columns of {found.name} that are unlike the samples, and were left out: "
@@ -86,7 +85,7 @@ def _samples(
     kept = without([*names, *found.columns.left_out], drop)
     wanted = samples["sample"].is_in(kept)
     rows = [row for row in rows_of_mark(samples, mark, found.name) if wanted[row]]
-    if names and not rows:
+    if not rows:
         raise InputError("--drop leaves no sample.")
     return samples[rows], [found.samples[row] for row in rows], notes
 
@@ -98,10 +97,8 @@ def _described(found: CountTable, names: list[str]) -> pl.DataFrame:
     table = found.table
     taken = {*found.columns.data, *(found.coordinates or ())}
     headed = enumerate(table.header or ())
-    labels = table.read(
-        {name: Column(at) for at, name in headed if name and at not in taken}
-        | {"sample": Column(0)}
-    )
+    columns = {name: Column(at) for at, name in headed if name and at not in taken}
+    labels = table.read({"sample": Column(0)} | columns)
     return samples_of_rows(labels.with_columns(sample=found.long.samples))
 
 

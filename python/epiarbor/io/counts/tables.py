@@ -26,6 +26,7 @@ from epiarbor.runtime.errors import InputError
 
 EXPECTED = "a header, then a row a region with its coordinates or name and a number a sample"
 _is_chromosome = re.compile(r"(?i)chr[^\W_]+").fullmatch
+_is_encode_name = re.compile(r"(?i)\.(narrow|broad|gapped)peak\b").search
 _MOST_GAPS = 0.1
 _CALLERS = ("macs", "epic", "sicer", "seacr", "gff")
 
@@ -35,7 +36,7 @@ def find_count_table(text: Text) -> Table | None:
     # Titles and comments vary, so a row from deep in the file tells how wide the table is.
     middle = text.data.rfind(b"\n", 0, min(len(text.data) // 2, 1 << 20)) + 1
     probe = Shape(EXPECTED, is_header=lambda names: False, is_row=_holds_values)
-    end = text.data.find(b"\n", middle + (1 << 16))
+    end = text.data.find(b"\n", text.data.find(b"\n", middle) + (1 << 16))
     deep = settle_layout(Text(text.source, text.data[middle : end if end > 0 else None]), probe)
     if deep is None:
         return None
@@ -109,10 +110,8 @@ class CountTable:
     @cached_property
     def columns(self) -> Columns:
         _check_width(self.name, self.rows[0] if self.rows else ())
-        taken, headings = self.coordinates or (), None
-        if self.table.header is None:
-            headings = self._headings_of_bed()
-            taken = taken or (0,)
+        headings = None if self.table.header else self._headings_of_bed()
+        taken = self.coordinates or ([] if self.table.header else [0])
         span = self.coordinates[1:] if self.coordinates else None
         return data_columns(self.table, taken, span, headings)
 
@@ -133,7 +132,10 @@ class CountTable:
             if has_everywhere(10, r"[\d,]+") and not has_everywhere(10, r"\d+"):
                 known += ["start", "end", "score", "num", "size", "start"]
             # ENCODE's formats go on with three statistics, and narrowPeak with its summit.
-            if not all(has_everywhere(len(known) + step, r"\d+") for step in range(3)):
+            places = range(len(known), len(known) + 3)
+            are_counts = all(has_everywhere(at, r"\d+") for at in places)
+            is_encode = self.table.width <= places.stop + 1 and _is_encode_name(self.name)
+            if is_encode or not are_counts or all(has_everywhere(at, "0") for at in places):
                 known += ["signal", "pvalue", "qvalue", "summit"]
         numbered = [f"column {at + 1}" for at in range(self.table.width)]
         return [*known, *numbered[len(known) :]][: self.table.width]
@@ -231,8 +233,6 @@ class CountTable:
 
     def read(self, places: Sequence[int]) -> tuple[Floats32, Features, str]:
         """The numbers under some of the `headings`, their regions, and the layout in words."""
-        if not places:
-            raise InputError(f"{self.name}: has no column of counts. Expected {EXPECTED}.")
         _check_count(self.name, len(places))
         headings = self.headings()
         check_distinct(headings[at] for at in places)
@@ -304,22 +304,17 @@ class CountTable:
         return replace(layouts.format_named("bed"), to_half_open=(-int(is_one_based), 0))
 
 
-def is_count_table(table: Table) -> bool:
-    return CountTable(table).holds_counts()
-
-
 class CellsInTable(CellMatrix):
     """A table whose columns are single cells. Their barcodes tell which of them count."""
 
     reading = "a table"
 
-    def __init__(self, table: Table | CountTable) -> None:
-        found = table if isinstance(table, CountTable) else CountTable(table)
+    def __init__(self, found: CountTable) -> None:
         headings = found.headings()
         places = (
             found.samples if found.long else [at for at in found.columns.numeric if headings[at]]
         )
-        self.name, self.barcodes = table.name, pl.Series([headings[at] for at in places])
+        self.name, self.barcodes = found.name, pl.Series([headings[at] for at in places])
         self._array, self.features, _ = found.read(places)
         self.is_peak = np.ones(self._array.shape[1], bool)
 

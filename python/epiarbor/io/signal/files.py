@@ -99,8 +99,9 @@ class SignalFile:
 
     def all_signals(self, drop: Collection[str]) -> list[int]:
         """The `signals`, unless the values leave one in doubt that is not dropped."""
-        if self._columns is not None and self._long is None:
-            self._columns.refuse_doubts(self.name, drop, on_one_scale=False)
+        if self._columns is not None and self._long is None and self.has_header:
+            names = [self.headings[at] for at in self._columns.data]
+            self._columns.refuse_doubts(self.name, names, drop, on_one_scale=False)
         return self.signals
 
     def _numbers(self, columns: Sequence[int]) -> dict[str, Column]:
