@@ -132,6 +132,8 @@ def data_columns(
         np.flatnonzero(is_data & also).tolist() for also in (True, is_doubted, is_unlike)
     )
     is_notable = is_numeric & ~is_data & ~is_empty & (~is_named | (differences == 2))
+    # Text among the samples may be numbers with units.
+    is_notable[1:-1] |= is_text[1:-1] & is_data[:-2] & is_data[2:]
     notable = [headings[at] for at in np.flatnonzero(is_notable).tolist()]
     return Columns(headings, numeric, data, named, unlike, notable)
 

@@ -1,6 +1,7 @@
 """`--groups`: a table of samples whose data are the columns of another table."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
@@ -62,7 +63,7 @@ class Groups:
         absent = [name for name, place in zip(self.names, places, strict=True) if place is None]
         if absent:
             free = [name for at, name in enumerate(names) if at not in places]
-            close = get_close_matches(absent[0], free, cutoff=0) or names[:3]
+            close = get_close_matches(absent[0], free, cutoff=0.4) or (free or names)[-3:]
             raise InputError(
                 f"{self.name}: lists {listed(absent)}, which {data} lacks. It has "
                 f"{', '.join(close)}. Make the names agree, or use --drop {absent[0]}."
@@ -169,4 +170,4 @@ def _bare(heading: str) -> str:
 
 def _as_in_r(heading: str) -> str:
     """R changes punctuation, and puts an X before a name that starts with a digit."""
-    return re.sub(r"^x(?=\d)", "", plain_name(_bare(heading)))
+    return re.sub(r"^x(?=\d)", "", plain_name(unicodedata.normalize("NFC", _bare(heading))))

@@ -64,6 +64,7 @@ WRITERS = {
     "HOMER": homer,
     "htseq-count": htseq,
     "bed": tsv,
+    "decimals": lambda frame: deeptools(frame.cast({"start": pl.Float64})),
     "featureCounts": feature_counts,
     "DiffBind": diffbind_report,
     "deepTools": deeptools,
@@ -153,6 +154,7 @@ def test_a_missing_number_leaves_its_row_to_the_other_samples():
         (tsv(TRUTH) + "chr1\t5\t90\t1\n", "line 82: has 4 fields"),
         (tsv(TRUTH[:5]) + "chr1\n", "line 7: has 1 fields"),
         (WRITERS["pandas"](TRUTH) + "Total,1,2,3,4\n", "line 82: 'Total' is no region"),
+        (tsv(TRUTH.select(pl.format("p{}", "end"), *NAMES)) + "Total\t1\t2\t3\t4\n", "line 82"),
         (tsv(TRUTH).replace("B_2", "B_1"), "duplicate sample 'B_1'"),
         (tsv(TRUTH.with_columns(share=pl.col("B_1") / 7)), "--drop share"),
         (
@@ -160,7 +162,7 @@ def test_a_missing_number_leaves_its_row_to_the_other_samples():
             "Transpose",
         ),
     ],
-    ids=["word", "cut", "cut early", "total", "twice", "stray", "transposed"],
+    ids=["word", "cut", "cut early", "total", "total of ids", "twice", "stray", "transposed"],
 )
 def test_a_bad_table_is_refused_with_its_cause(text, cause, tmp_path):
     (tmp_path / "t.tsv").write_text(text)

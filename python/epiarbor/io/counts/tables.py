@@ -16,7 +16,7 @@ from epiarbor.io.counts.features import LOCUS, Features, features_named, strays_
 from epiarbor.io.intervals import IntervalTable
 from epiarbor.io.long_tables import MOST_COLUMNS, Widened, widened
 from epiarbor.io.sheets import check_distinct
-from epiarbor.io.tables.cells import Column, is_missing, is_number
+from epiarbor.io.tables.cells import Column, is_missing, is_number, whole_number
 from epiarbor.io.tables.layout import Fields, Shape, settle_layout
 from epiarbor.io.tables.reader import FrameTable, Table, find_table
 from epiarbor.io.tables.text import Text
@@ -27,6 +27,7 @@ from epiarbor.runtime.errors import InputError
 EXPECTED = "a header, then a row a region with its coordinates or name and a number a sample"
 _is_chromosome = re.compile(r"(?i)chr[^\W_]+").fullmatch
 _is_encode_name = re.compile(r"(?i)\.(narrow|broad|gapped)peak\b").search
+_is_total = re.compile(r"(?i)(grand )?(totals?|sum):?").fullmatch
 _MOST_GAPS = 0.1
 _CALLERS = ("macs", "epic", "sicer", "seacr", "gff")
 
@@ -80,11 +81,13 @@ def _is_value(field: str) -> bool:
 
 def _are_intervals(rows: Sequence[Fields]) -> bool:
     """Whether rows start as BED's do. A region's name and two counts have the same look."""
-    if not rows or not all(len(row) > 2 and (row[1] + row[2]).isdecimal() for row in rows):
-        return False
+    spans = [(whole_number(row[1]), whole_number(row[2])) for row in rows if len(row) > 2]
+    whole = [(start, end) for start, end in spans if start is not None and end is not None]
     firsts = {row[0] for row in rows}
     are_chromosomes = len(firsts) < len(rows) or all(map(_is_chromosome, firsts))
-    return are_chromosomes and all(int(row[1] or 0) <= int(row[2] or 0) for row in rows)
+    # Most rows, not all: a broken one is reported.
+    are_spans = 2 * len(whole) > len(rows) and all(0 <= start <= end for start, end in whole)
+    return are_chromosomes and are_spans
 
 
 @dataclass(frozen=True)
@@ -105,7 +108,7 @@ class CountTable:
     @cached_property
     def coordinates(self) -> layouts.Places | None:
         places = layouts.named_places(self.table)
-        return places or ((0, 1, 2) if _are_intervals(self.rows) else None)
+        return places or ((0, 1, 2) if self.table.width > 2 and _are_intervals(self.rows) else None)
 
     @cached_property
     def columns(self) -> Columns:
@@ -280,6 +283,7 @@ class CountTable:
             return features, "coordinates in row names"
         # The totals of htseq-count are dropped later, and accounted for.
         strays = strays_among_loci(names) & ~names.str.starts_with("__").to_numpy()
+        strays[-1] |= _is_total(names[-1]) is not None
         if strays.any():
             row = int(strays.argmax())
             raise table.error(
