@@ -63,7 +63,7 @@ class Groups:
         absent = [name for name, place in zip(self.names, places, strict=True) if place is None]
         if absent:
             free = [name for at, name in enumerate(names) if at not in places]
-            close = get_close_matches(absent[0], free, cutoff=0.4) or (free or names)[-3:]
+            close = get_close_matches(absent[0], free, cutoff=0.3) or (free or names)[-3:]
             raise InputError(
                 f"{self.name}: lists {listed(absent)}, which {data} lacks. It has "
                 f"{', '.join(close)}. Make the names agree, or use --drop {absent[0]}."
