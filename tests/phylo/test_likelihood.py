@@ -4,20 +4,12 @@ import subprocess
 from dataclasses import replace
 
 import numpy as np
-import polars as pl
 import pytest
 
 import epiarbor as ea
 from epiarbor.io.sheets import sample_table
-from epiarbor.phylo.likelihood.cell_types import CellTypes, starting_tree
-from epiarbor.phylo.likelihood.fitting import ModelFit
-from epiarbor.phylo.likelihood.models import NoisyModel, PlainModel
-from epiarbor.phylo.likelihood.nni import exchanged, ranked_exchanges
-from epiarbor.phylo.likelihood.patterns import Patterns
-from epiarbor.phylo.likelihood.reconstruction import History, pattern_history
 from epiarbor.phylo.methods.likelihood import likelihood_tree
 from epiarbor.simulate.differentiation import simulate_differentiation
-from search_oracles import any_tree
 
 
 @pytest.fixture(scope="module")
@@ -25,97 +17,11 @@ def simulated():
     return simulate_differentiation(7, 20_000, sampled_ancestors=0, seed=1)
 
 
-def small_model(seed=0):
-    """Four cell types, one with two replicates, and parameters far from any optimum."""
-    data = simulate_differentiation(3, 3000, sampled_ancestors=0, seed=seed)
-    names = [name for name in data.peaks.names if name.endswith("_1") or name == "stem_2"]
-    types = CellTypes.of(ea.overlap_matrix(data.peaks.select(names)))
-    tree = types.tree_from(any_tree(names, seed))
-    model = NoisyModel.initial(tree, types.leaves, types.patterns)
-    nudges = np.random.default_rng(seed).normal(0, 0.5, len(model.parameters))
-    return types, model.with_parameters(model.parameters + nudges)
-
-
-def enumerated(chain, region_class, calls):
-    """The joint chance of the calls and of each assignment of states to the other nodes."""
-    hidden = len(chain.parents) - len(calls)
-    states = np.array([[*calls, *rest] for rest in itertools.product([0, 1], repeat=hidden)])
-    above = np.where(chain.parents < 0, 0, states[:, chain.parents])
-    change = chain.chances[region_class][:, np.arange(len(chain.parents)), above]
-    joint = np.where(states != above, change, 1 - change).prod(axis=2)
-    return states, chain.shares[region_class] @ joint
-
-
-def posterior_history(model, patterns):
-    """The posteriors of each pattern, spread over its regions."""
-    found, slots = pattern_history(model, patterns), patterns.observed.slots
-    regions = pl.DataFrame({"pattern": slots}).with_row_index("region")
-    changes = found.changes.rename({"region": "pattern"}).join(regions, "pattern")
-    return History(found.presence.take(slots, axis=1), changes.drop("pattern"))
-
-
-def test_the_likelihood_and_the_posteriors_are_sums_over_all_histories(cpu_level):
-    types, model = small_model()
-    assert len(types.patterns.last_ranks) > 1
-    history, chain = posterior_history(model, types.patterns), model.chain
-    columns = np.vstack([types.patterns.classes, types.matrix.to_numpy()]).T
-    distinct, regions, counts = np.unique(columns, True, axis=0, return_counts=True)
-    total, changes = 0, []
-    for (region_class, *calls), region, count in zip(distinct, regions, counts, strict=True):
-        states, joint = enumerated(chain, region_class, calls)
-        unobserved = enumerated(chain, region_class, [0] * len(calls))[1].sum()
-        total += count * np.log(joint.sum() / (1 - unobserved))
-        nodes, posterior = states[:, len(calls) :], joint / joint.sum()
-        np.testing.assert_allclose(history.presence[:, region], 100 * posterior @ nodes, atol=0.501)
-        for node, parent in enumerate(model.tree.parents[:-1]):
-            for is_gain in (True, False):
-                chance = posterior @ ((nodes[:, node] == is_gain) & (nodes[:, parent] != is_gain))
-                if chance > 0.5:
-                    changes.append((region, node, is_gain, pytest.approx(chance, abs=1e-6)))
-    assert ModelFit.at(model, types.patterns).evidence.log_likelihood == pytest.approx(total)
-    ours = history.changes.select("region", "node", "is_gain", "probability").rows()
-    assert sorted(row for row in ours if row[0] in regions) == sorted(changes)
-    assert changes
-
-
 def test_a_masked_matrix_is_conditioned_on_what_masking_keeps():
+    # All 20 columns that masking keeps are equally common, which a star explains exactly.
     present = np.array([each for each in itertools.product([0, 1], repeat=5) if 1 < sum(each) < 4])
-    matrix = ea.PeakMatrix.from_numpy(present.T)
-    tree = starting_tree(any_tree(matrix.names, 0), list(matrix.names), matrix)
-    model = PlainModel(tree, -0.4, 0.8)
-    chances = np.array([enumerated(model.chain, 0, calls)[1].sum() for calls in present])
-    found = ModelFit.at(model, Patterns.of(matrix))
-    assert found.objective == pytest.approx(np.log(chances / chances.sum()).sum())
-
-
-@pytest.mark.parametrize("noisy", [True, False])
-def test_gradients_are_those_of_the_objective(noisy):
-    types, model = small_model()
-    patterns, matrix = types.patterns, types.matrix
-    if not noisy:
-        patterns = Patterns.of(matrix, by_strength=False)
-        tree = starting_tree(any_tree(matrix.names, 0), list(matrix.names), matrix)
-        model = PlainModel(tree, -0.4, 0.8)
-
-    def objective(step):
-        return ModelFit.at(model.with_parameters(model.parameters + step), patterns).objective
-
-    steps = 1e-4 * np.eye(len(model.parameters))
-    numeric = [(objective(step) - objective(-step)) / 2e-4 for step in steps]
-    gradient = model.slope(ModelFit.at(model, patterns).evidence.complete).gradient
-    np.testing.assert_allclose(gradient, numeric, rtol=1e-4, atol=1e-3)
-
-
-def test_an_interchange_gains_what_the_new_tree_scores(cpu_level, simulated):
-    types = CellTypes.of(simulated.matrix())
-    patterns = replace(types.patterns, unobserved=None)
-    tree = types.tree_from(any_tree(types.matrix.names, 0))
-    found = ModelFit.at(NoisyModel.initial(tree, types.leaves, patterns), patterns)
-    exchanges = ranked_exchanges(found, patterns)
-    assert len(exchanges) == 10
-    for exchange in exchanges:
-        moved = ModelFit.at(replace(found.model, tree=exchanged(tree, [exchange])), patterns)
-        assert moved.objective - found.objective == pytest.approx(exchange.gain, abs=1e-4)
+    found = likelihood_tree(ea.PeakMatrix.from_numpy(present.T), noise=False, bootstrap=0)
+    assert found.log_likelihood == pytest.approx(20 * np.log(1 / 20), abs=0.05)
 
 
 def run_iqtree(program, folder, matrix, *options):
@@ -130,16 +36,9 @@ def run_iqtree(program, folder, matrix, *options):
     return float(re.search(r"Log-likelihood of the tree: (\S+)", report)[1])
 
 
-def test_without_noise_the_likelihood_is_iqtrees(program, tmp_path):
+def test_without_noise_the_likelihood_is_iqtrees(cpu_level, program, tmp_path):
     matrix = simulate_differentiation(8, 3000, replicates=1, generator="programs").matrix()
     matrix = matrix.select(sorted(matrix.names))
-    tree = starting_tree(any_tree(matrix.names, 0), list(matrix.names), matrix)
-    patterns = Patterns.of(matrix, by_strength=False, conditioned=False)
-    ours = ModelFit.at(PlainModel(tree, np.log(0.3 / 0.7), 0.6), patterns).objective
-    (tmp_path / "t.nwk").write_text(replace(tree, lengths=tree.lengths * 2 * 0.3 * 0.7).to_newick())
-    fixed = ["-m", "GTR2+F{0.7,0.3}+G4{0.6}", "-te", "t.nwk", "-blfix"]
-    assert ours == pytest.approx(run_iqtree(program, tmp_path, matrix, *fixed), abs=0.01)
-
     found = likelihood_tree(matrix, noise=False, conditioned=False, bootstrap=0)
     (tmp_path / "t.nwk").write_text(found.tree.to_newick())
     refitted = run_iqtree(program, tmp_path, matrix, "-m", "GTR2+FO+G4", "-te", "t.nwk", "-blfix")

@@ -1,98 +1,68 @@
-use epiarbor_core::likelihood::{Chain, Patterns};
-use epiarbor_core::tree::Tree;
 use pyo3::prelude::*;
-
-use crate::convert::error;
-use crate::input::Input1;
-
-/// Bits, weights and classes.
-#[derive(FromPyObject)]
-struct PatternArrays<'py>(Input1<'py, u32>, Input1<'py, f64>, Input1<'py, u32>);
-
-impl PatternArrays<'_> {
-    fn view(&self) -> PyResult<Patterns<'_>> {
-        Patterns::new(self.0.as_slice()?, self.1.as_slice()?, self.2.as_slice()?).map_err(error)
-    }
-}
-
-/// Parents, chances, shares and the number of categories.
-#[derive(FromPyObject)]
-struct ChainArrays<'py>(Input1<'py, i32>, Input1<'py, f64>, Input1<'py, f64>, usize);
-
-impl ChainArrays<'_> {
-    fn view(&self) -> PyResult<Chain<'_>> {
-        let parents = self.0.as_slice()?;
-        let tree = Tree::new(parents.to_vec(), vec![0.0; parents.len()]).map_err(error)?;
-        Chain::new(&tree, self.1.as_slice()?, self.2.as_slice()?, self.3).map_err(error)
-    }
-}
 
 #[pymodule(submodule)]
 pub mod likelihood {
-    use epiarbor_core::likelihood as kernels;
+    use epiarbor_core::likelihood::{self as kernels, Columns, GammaRates, LibraryNoise};
+    use epiarbor_core::likelihood::{Model, Objective};
     use numpy::IntoPyArray;
     use pyo3::prelude::*;
 
-    use super::{ChainArrays, PatternArrays};
-    use crate::convert::{Array, bit_matrix};
+    use crate::convert::{Array, TreeArrays, bit_matrix, row_major, tree_arrays, tree_from};
     use crate::input::{Input1, Input2};
     use crate::runner::run;
 
-    #[pymodule_export]
-    const LANES: usize = kernels::LANES;
+    /// A packed matrix, and the class of each of its columns.
+    type Classed<'py> = (Input2<'py, u64>, Input1<'py, u32>);
+    /// The tree, its log-likelihood and supports, the replicates' parents, the libraries' errors.
+    type Found<'py> = (TreeArrays<'py>, f64, Array<'py, f64>, Array<'py, i32>, Array<'py, f64>);
 
-    type Compressed<'py> = (Array<'py, u32>, Array<'py, f64>, Array<'py, u32>, Array<'py, u32>);
-
+    /// Without `perturbations`, the search ends at the optimum nearest to its first start.
     #[pyfunction]
-    fn compress<'py>(
+    #[expect(clippy::too_many_arguments)]
+    fn search<'py>(
         py: Python<'py>,
-        bits: Input2<u64>,
-        groups: Input1<u32>,
-    ) -> PyResult<Compressed<'py>> {
-        let groups = groups.as_slice()?;
-        let matrix = bit_matrix(&bits, groups.len())?;
-        let found = run(py, || kernels::compress(matrix, groups))?;
-        let (bits, weights) = (found.bits.into_pyarray(py), found.weights.into_pyarray(py));
-        Ok((bits, weights, found.groups.into_pyarray(py), found.slots.into_pyarray(py)))
-    }
-
-    #[pyfunction]
-    fn expectations<'py>(
-        py: Python<'py>,
-        chain: ChainArrays,
-        patterns: PatternArrays,
-    ) -> PyResult<(Array<'py, f64>, Array<'py, f64>, Array<'py, f64>)> {
-        let (chain, patterns) = (chain.view()?, patterns.view()?);
-        let found = run(py, || kernels::expectations(&chain, &patterns))?;
-        let (columns, events) = (found.columns.into_pyarray(py), found.events.into_pyarray(py));
-        Ok((found.log_likelihoods.into_pyarray(py), columns, events))
-    }
-
-    #[pyfunction]
-    fn posteriors<'py>(
-        py: Python<'py>,
-        chain: ChainArrays,
-        patterns: PatternArrays,
-    ) -> PyResult<(Array<'py, u8>, Array<'py, u32>, Array<'py, f32>)> {
-        let (chain, patterns) = (chain.view()?, patterns.view()?);
-        let found = run(py, || kernels::posteriors(&chain, &patterns))?;
-        let changes = found.changes.into_flattened().into_pyarray(py);
-        Ok((found.presence.into_pyarray(py), changes, found.chances.into_pyarray(py)))
-    }
-
-    #[pyfunction]
-    fn exchange_gains<'py>(
-        py: Python<'py>,
-        chain: ChainArrays,
-        patterns: PatternArrays,
-        exchanges: Vec<kernels::Exchange>,
-        trials: Input1<f64>,
-        bins: Input1<u32>,
-    ) -> PyResult<Array<'py, f64>> {
-        let (chain, patterns) = (chain.view()?, patterns.view()?);
-        let (trials, bins) = (trials.as_slice()?, bins.as_slice()?);
-        let gains =
-            run(py, || kernels::exchange_gains(&chain, &patterns, &exchanges, trials, bins))?;
-        Ok(gains.into_pyarray(py))
+        observed: Classed,
+        unobserved: Option<Classed>,
+        noise: Option<(Vec<usize>, Vec<f64>)>,
+        starts: Vec<(Input1<i32>, Input1<f64>)>,
+        tolerance: f64,
+        perturbations: Option<usize>,
+        resamples: (Input1<u32>, Input2<u32>),
+        seed: u64,
+    ) -> PyResult<Found<'py>> {
+        let classes = observed.1.as_slice()?;
+        let matrix = bit_matrix(&observed.0, classes.len())?;
+        let unobserved = match &unobserved {
+            Some((bits, classes)) => {
+                let classes = classes.as_slice()?;
+                Some((bit_matrix(bits, classes.len())?, classes))
+            }
+            None => None,
+        };
+        let starts = starts.into_iter().map(|(parents, lengths)| tree_from(parents, lengths));
+        let starts = starts.collect::<PyResult<Vec<_>>>()?;
+        let (blocks, draws) = (resamples.0.as_slice()?, row_major(&resamples.1)?);
+        let (tree, fit, supports) = run(py, || {
+            let columns = Columns::new(matrix, classes, unobserved)?;
+            let model: Box<dyn Model> = match noise {
+                Some((leaves, ranks)) => Box::new(LibraryNoise::new(&columns, leaves, &ranks)?),
+                None => Box::new(GammaRates::new(&columns)),
+            };
+            let objective = Objective { columns: &columns, model: &*model, tolerance };
+            let fit = match (perturbations, starts.first()) {
+                (None, Some(start)) => kernels::local_optimum(&objective, start.clone())?,
+                _ => kernels::search(&objective, &starts, perturbations.unwrap_or(0), seed)?,
+            };
+            let supports = kernels::local_supports(&columns, &fit, blocks, draws, seed)?;
+            Ok((fit.tree_of_changes()?, fit, supports))
+        })?;
+        let replicates = supports.replicates.into_iter().flat_map(|tree| tree.into_parts().0);
+        Ok((
+            tree_arrays(py, tree),
+            fit.log_likelihood(),
+            supports.percentages.into_pyarray(py),
+            replicates.collect::<Vec<_>>().into_pyarray(py),
+            fit.errors().into_flattened().into_pyarray(py),
+        ))
     }
 }

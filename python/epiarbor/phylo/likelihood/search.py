@@ -1,97 +1,105 @@
-"""The search for the topology of highest likelihood."""
+"""Hands a matrix and its starting trees to the core's search, and reads its answer."""
+
+from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import polars as pl
 
-from epiarbor.phylo.likelihood.fitting import M, ModelFit, fit
-from epiarbor.phylo.likelihood.nni import Exchange, exchanged, ranked_exchanges
-from epiarbor.phylo.likelihood.patterns import Patterns
+from epiarbor import _core
+from epiarbor.data.matrix import PeakMatrix
+from epiarbor.phylo.inputs.blocks import draw_blocks
+from epiarbor.phylo.likelihood.cell_types import libraries_by_leaf, starting_tree
+from epiarbor.phylo.likelihood.columns import strength_classes, unobserved_columns
+from epiarbor.phylo.rooting import with_libraries_as_leaves
 from epiarbor.phylo.tree import Tree
-
-_ROUGH_STEPS = 5
-# An interchange is close if it costs less than this share of the log-likelihood, or 10 units.
-_CLOSE = 2e-4
-_SECOND_LOOKS = 8
-# There are fewer random kicks where patterns times nodes pass this.
-_KICK_WORK = 5e6
+from epiarbor.runtime.arrays import Floats, Ints32
+from epiarbor.runtime.errors import InputError
 
 
-@dataclass(frozen=True)
-class Climber:
-    patterns: Patterns
-    tolerance: float
+@dataclass(frozen=True, eq=False, repr=False)
+class LikelihoodTree:
+    """The outcome of a likelihood search."""
 
-    def search(self, model: M, starts: Sequence[Tree], kicks: int, seed: int) -> ModelFit[M]:
-        """Climbs from each start, then tries to escape the best optimum."""
-        first, *others = {frozenset(tree.split_masks().values()): tree for tree in starts}.values()
-        best, close = self._climb(self._fit(replace(model, tree=first)))
-        for tree in others:
-            tried = self._climb(self._fit(replace(best.model, tree=_rescaled(tree, best))))
-            best, close = max((best, close), tried, key=lambda pair: pair[0].objective)
-        random = np.random.default_rng(seed)
-        work = len(self.patterns.observed.weights) * len(model.chain.parents)
-        for _ in range(int(kicks * min(1, _KICK_WORK / work))):
-            if len({each.node for each in close}) < 2:
-                break
-            tried = self._climb(self._fit(self._kicked(best, close, random)))
-            best, close = max((best, close), tried, key=lambda pair: pair[0].objective)
-        while True:
-            best = fit(best, self.patterns, self.tolerance)
-            climbed, close = self._climb(best)
-            better = climbed if climbed is not best else self._second_look(best, close)
-            if better is None:
-                return best
-            best = better
+    tree: Tree
+    """A leaf a library. Lengths are expected changes a region; replicates share one node."""
+    log_likelihood: float
+    noise: pl.DataFrame
+    """Each library's `miss_rate` and `false_call_rate`; empty without the noise terms."""
+    replicates: list[Tree]
+    """The topology that each bootstrap replicate prefers."""
 
-    def nearest_optimum(self, model: M) -> ModelFit[M]:
-        """Climbs from the model's own tree alone, with rough fits."""
-        return self._climb(fit(model, self.patterns, self.tolerance, 4 * _ROUGH_STEPS))[0]
-
-    def _fit(self, start: M | ModelFit[M]) -> ModelFit[M]:
-        return fit(start, self.patterns, self.tolerance, _ROUGH_STEPS)
-
-    def _climb(self, best: ModelFit[M]) -> tuple[ModelFit[M], list[Exchange]]:
-        """A tree that no interchange improves at once, and the interchanges that come close."""
-        while True:
-            ranked = ranked_exchanges(best, self.patterns)
-            gainful = [each for each in ranked if each.gain > 10 * self.tolerance]
-            # All gainful interchanges are made at once or, if together they do harm, fewer.
-            while gainful:
-                model = replace(best.model, tree=exchanged(best.model.tree, gainful))
-                tried = ModelFit.at(model, self.patterns)
-                if tried.objective > best.objective:
-                    best = self._fit(tried)
-                    break
-                gainful = gainful[: len(gainful) // 2]
-            else:
-                return best, [each for each in ranked if each.gain > _CLOSE * best.objective - 10]
-
-    def _kicked(self, best: ModelFit[M], close: list[Exchange], random: np.random.Generator) -> M:
-        """The model after two layers of random interchanges, the first of them close ones."""
-        tree = best.model.tree
-        length = float(np.mean([tree.lengths[each.node] for each in close]))
-        picks = [replace(each, length=length, gain=random.random()) for each in close]
-        tree = exchanged(tree, [each for each in picks if each.gain < 0.6])
-        short = [node for node in range(len(tree.names), tree.root) if tree.lengths[node] <= length]
-        picks = [Exchange(node, int(random.integers(2)), length, random.random()) for node in short]
-        return replace(
-            best.model, tree=exchanged(tree, [each for each in picks if each.gain < 0.6])
-        )
-
-    def _second_look(self, best: ModelFit[M], close: list[Exchange]) -> ModelFit[M] | None:
-        """Refits the narrowest losers, which may win once the neighbouring branches adapt."""
-        for exchange in close[:_SECOND_LOOKS]:
-            length = max(exchange.length, best.model.tree.lengths[exchange.node] / 2)
-            tree = exchanged(best.model.tree, [replace(exchange, length=length)])
-            model = replace(best.model, tree=tree)
-            tried = fit(model, self.patterns, self.tolerance, 30, best.objective)
-            if tried.objective > best.objective + 100 * self.tolerance:
-                return tried
-        return None
+    def __repr__(self) -> str:
+        return f"LikelihoodTree({self.tree!r}, log-likelihood {self.log_likelihood:,.1f})"
 
 
-def _rescaled(tree: Tree, like: ModelFit[M]) -> Tree:
-    """The tree with the total length that suits a fit's rates."""
-    return replace(tree, lengths=tree.lengths * like.model.tree.lengths.sum() / tree.lengths.sum())
+def searched(
+    matrix: PeakMatrix,
+    starts: Sequence[Tree],
+    bootstrap: int = 0,
+    seed: int = 0,
+    *,
+    perturbations: int | None = None,
+    noise: bool = True,
+    conditioned: bool = True,
+) -> LikelihoodTree:
+    """The best tree from some starts or, without `perturbations`, the optimum nearest the first.
+
+    The matrix is in name order and, if `conditioned`, has no region without a peak.
+    """
+    if not matrix.counts.any():
+        raise InputError("the matrix has no peak, so no model can be fitted.")
+    libraries = libraries_by_leaf(matrix) if noise else {name: [name] for name in matrix.names}
+    leaf_of = {name: leaf for leaf, names in enumerate(libraries.values()) for name in names}
+    leaves, fullest = (
+        [leaf_of[name] for name in matrix.names],
+        [own[0] for own in libraries.values()],
+    )
+    trees = (starting_tree(start.pruned(fullest), fullest, matrix) for start in starts)
+    distinct = {frozenset(tree.split_masks().values()): tree for tree in trees}
+    classes, last_ranks = strength_classes(matrix if noise else replace(matrix, ranked_by=None))
+    bounds, draws = draw_blocks(len(leaves), matrix.n_regions, max(bootstrap, 1), seed)
+    blocks = np.repeat(np.arange(len(bounds) - 1, dtype=np.uint32), np.diff(bounds))
+    # A gain in log-likelihood that is too small to change any answer.
+    tolerance = 0.02 + 6e-8 * matrix.n_regions * len(leaves) if noise else 0.002
+    (parents, lengths), log_likelihood, supports, preferred, errors = _core.likelihood.search(
+        (matrix.bits, classes),
+        unobserved_columns(matrix, len(last_ranks)) if conditioned else None,
+        (leaves, last_ranks) if noise else None,
+        [(tree.parents, tree.lengths) for tree in distinct.values()],
+        tolerance,
+        perturbations,
+        (blocks, draws[:bootstrap]),
+        seed % 2**64,
+    )
+
+    def of_libraries(parents: Ints32, lengths: Floats, supports: Floats) -> Tree:
+        tree = replace(Tree.from_arrays(libraries, parents, lengths), supports=supports)
+        return with_libraries_as_leaves(tree.to_nodes(), libraries)
+
+    topologies, which = np.unique(preferred.reshape(-1, len(parents)), axis=0, return_inverse=True)
+    unknown = np.full(len(parents), np.nan)
+    replicates = [of_libraries(each, unknown, unknown) for each in topologies]
+    return LikelihoodTree(
+        of_libraries(parents, lengths, supports),
+        log_likelihood,
+        _noise_table(matrix, leaves, errors, len(last_ranks) > 1) if noise else pl.DataFrame(),
+        [replicates[each] for each in which.ravel()],
+    )
+
+
+def _noise_table(
+    matrix: PeakMatrix, leaves: list[int], errors: Floats, has_classes: bool
+) -> pl.DataFrame:
+    """Each library's misses, as a share of its cell type's regions, and its false calls."""
+    false, missed, present = errors.reshape(-1, 3).T
+    has_twin = np.bincount(leaves)[leaves] > 1
+    otherwise = "strengths" if has_classes else "assumption"
+    return matrix.samples.select("sample", "cell_type").with_columns(
+        regions=matrix.counts,
+        miss_rate=missed / np.maximum(present, 1),
+        false_call_rate=false / np.maximum(matrix.counts, 1),
+        identified_by=pl.Series(["replicates" if twin else otherwise for twin in has_twin]),
+    )

@@ -15,16 +15,12 @@ import polars as pl
 from epiarbor.data.matrix import PeakMatrix
 from epiarbor.phylo.inputs.presence import Presence
 from epiarbor.phylo.inputs.protocol import TreeInput
-from epiarbor.phylo.likelihood.cell_types import CellTypes, observed_part
-from epiarbor.phylo.likelihood.fitting import ModelFit
-from epiarbor.phylo.likelihood.models import NoisyModel
-from epiarbor.phylo.likelihood.nni import local_bootstrap
-from epiarbor.phylo.likelihood.search import Climber
+from epiarbor.phylo.likelihood.cell_types import observed_part
+from epiarbor.phylo.likelihood.search import LikelihoodTree, searched
 from epiarbor.phylo.methods.gains import units_of
 from epiarbor.phylo.methods.joining import neighbor_joining
-from epiarbor.phylo.methods.likelihood import Likelihood, changes_a_region
+from epiarbor.phylo.methods.likelihood import Likelihood
 from epiarbor.phylo.methods.protocol import Search, TreeFit, finished
-from epiarbor.phylo.rooting import with_libraries_as_leaves
 from epiarbor.phylo.tree import Tree
 
 _REGIONS = 20_000
@@ -37,10 +33,7 @@ class QuickLikelihood(Likelihood):
     def fit(self, data: TreeInput, search: Search) -> TreeFit:
         comparison = data.compare("gains")
         start = neighbor_joining(data.compare("differences").core)
-        found, types = climbed(self.presence_of(data), start, _REGIONS)
-        supports, _ = local_bootstrap(found, types.patterns, search.replicates, search.seed)
-        tree = replace(found.model.tree, lengths=changes_a_region(found), supports=supports)
-        tree = with_libraries_as_leaves(tree.to_nodes(), types.libraries)
+        tree = nearest_optimum(self.presence_of(data), start, _REGIONS, search).tree
         return TreeFit(finished(tree, None, comparison), comparison)
 
     def depth_shares(self, data: TreeInput, fit: TreeFit, search: Search) -> dict[int, float]:
@@ -48,15 +41,14 @@ class QuickLikelihood(Likelihood):
         return {}
 
 
-def climbed(data: Presence, start: Tree, regions: int) -> tuple[ModelFit[NoisyModel], CellTypes]:
+def nearest_optimum(data: Presence, start: Tree, regions: int, search: Search) -> LikelihoodTree:
     """The optimum of the likelihood that is nearest to `start`, on at most so many regions."""
     # As in the tree of gains, mislabelled libraries go alone and nearly empty ones stay out.
     units = units_of(data, data.compare("gains").core)
     matrix = _evenly_spread(observed_part(data.whole.select(list(units))), regions)
     labels = pl.Series([f"{units[name]:03}" for name in matrix.names])
-    types = CellTypes.of(replace(matrix, samples=matrix.samples.with_columns(cell_type=labels)))
-    model = NoisyModel.initial(types.tree_from(start), types.leaves, types.patterns)
-    return Climber(types.patterns, types.tolerance).nearest_optimum(model), types
+    matrix = replace(matrix, samples=matrix.samples.with_columns(cell_type=labels))
+    return searched(matrix, [start], search.replicates, search.seed)
 
 
 def _evenly_spread(matrix: PeakMatrix, regions: int) -> PeakMatrix:

@@ -14,10 +14,10 @@ import numpy as np
 
 from epiarbor.phylo.inputs.protocol import TreeInput
 from epiarbor.phylo.methods import gains
-from epiarbor.phylo.methods.likelihood import Likelihood, with_local_supports
+from epiarbor.phylo.methods.likelihood import Likelihood
 from epiarbor.phylo.methods.parsimony import fitch_history
 from epiarbor.phylo.methods.protocol import Search, TreeFit, finished
-from epiarbor.phylo.methods.quick_likelihood import climbed
+from epiarbor.phylo.methods.quick_likelihood import nearest_optimum
 from epiarbor.phylo.support import Replicates
 from epiarbor.phylo.tree import Tree
 from epiarbor.runtime import progress
@@ -43,10 +43,7 @@ class Refined(Likelihood):
             raise InputError("--method refined needs at least one peak.")
         start = gains.METHOD.fit(presence, search)
         progress.step("Refining by likelihood")
-        optimum, types = climbed(presence, start.tree, _MOST_CALLS // data.samples.height)
-        found = with_local_supports(
-            optimum, types.patterns, types.libraries, search.replicates, search.seed
-        )
+        found = nearest_optimum(presence, start.tree, _MOST_CALLS // data.samples.height, search)
         # The model's own lengths count repeated changes, and on a long branch nothing bounds those.
         _, changes = fitch_history(found.tree, presence.whole)
         tree = replace(found.tree, lengths=changes.astype(np.float64))

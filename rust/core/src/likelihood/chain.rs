@@ -6,7 +6,7 @@ use crate::{Result, ensure};
 
 /// With at most this many children and no chance nearer to 0 or 1 than `LEAST_CHANCE`, no product
 /// of odds leaves the range of a double.
-const MOST_CHILDREN: usize = 8;
+pub(super) const MOST_CHILDREN: usize = 8;
 const LEAST_CHANCE: f64 = 1e-12;
 
 #[derive(Debug)]

@@ -1,23 +1,31 @@
 //! The likelihood, and the expected events on each branch, from which every gradient follows.
 
 use super::chain::Chain;
+use super::fitting::add_scaled;
 use super::patterns::Patterns;
 use super::pruning::map_parts;
 use crate::Result;
 use crate::interrupt::checkpoint;
 use crate::simd::{Sum, vectorized};
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Expectations {
-    /// Of each pattern, without its weight.
-    pub log_likelihoods: Vec<f64>,
     /// By class and category, the expected number of columns.
     pub columns: Vec<f64>,
     /// By class, category and node, the expected columns that its branch gains and that it keeps.
     pub events: Vec<f64>,
 }
 
-pub fn expectations(chain: &Chain, patterns: &Patterns) -> Result<Expectations> {
+impl Expectations {
+    /// Adds those of all classes, or those of the one class `first`.
+    pub fn add(&mut self, first: usize, other: &Self) {
+        add_scaled(&mut self.columns[first * other.columns.len()..], 1.0, &other.columns);
+        add_scaled(&mut self.events[first * other.events.len()..], 1.0, &other.events);
+    }
+}
+
+/// Each pattern's log-likelihood without its weight, and the weighted expectations.
+pub fn expectations(chain: &Chain, patterns: &Patterns) -> Result<(Vec<f64>, Expectations)> {
     let (categories, nodes) = (chain.categories, chain.nodes());
     let parts = map_parts(chain, patterns, |pruning, tiles| {
         let mut log_likelihoods = Vec::new();
@@ -47,20 +55,17 @@ pub fn expectations(chain: &Chain, patterns: &Patterns) -> Result<Expectations> 
         }
         let totals = |sums: &[Sum]| sums.iter().map(Sum::total).collect();
         let (columns, events) = (totals(&columns), totals(events.as_flattened()));
-        Ok(Expectations { log_likelihoods, columns, events })
+        Ok((log_likelihoods, Expectations { columns, events }))
     })?;
 
     let mut all = Expectations {
-        log_likelihoods: Vec::new(),
         columns: vec![0.0; chain.classes() * categories],
         events: vec![0.0; chain.classes() * categories * nodes * 2],
     };
-    for (class, part) in parts {
-        all.log_likelihoods.extend(part.log_likelihoods);
-        for (totals, terms) in [(&mut all.columns, part.columns), (&mut all.events, part.events)] {
-            let totals = &mut totals[class * terms.len()..];
-            totals.iter_mut().zip(terms).for_each(|(total, term)| *total += term);
-        }
+    let mut log_likelihoods = Vec::new();
+    for (class, (logs, part)) in parts {
+        log_likelihoods.extend(logs);
+        all.add(class, &part);
     }
-    Ok(all)
+    Ok((log_likelihoods, all))
 }

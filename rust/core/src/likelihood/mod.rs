@@ -1,20 +1,30 @@
-//! The likelihood of presence data on a tree.
+//! Maximum-likelihood trees of presence data.
 //!
 //! The kernels know only a two-state Markov chain down a tree, with its own chances of gain and
 //! loss on each branch, for each class of regions and each hidden category. A library's noise is
-//! one more branch. How those chances follow from a model's parameters is the caller's business.
+//! one more branch. A [`Model`] says how those chances follow from its parameters.
 
 mod chain;
+mod columns;
 mod exchanges;
 mod expectations;
+mod fitting;
+mod gamma;
+mod interchanges;
+mod model;
+mod noise;
+mod objective;
 mod patterns;
-mod posteriors;
 mod pruning;
+mod search;
+mod support;
+#[cfg(test)]
+mod tests;
 
-pub use chain::Chain;
-pub use exchanges::{Exchange, exchange_gains};
-pub use expectations::{Expectations, expectations};
-pub use patterns::{Compressed, Patterns, compress};
-pub use posteriors::{Posteriors, posteriors};
-
-pub use crate::simd::TILE_LANES as LANES;
+pub use columns::Columns;
+pub use gamma::GammaRates;
+pub use model::Model;
+pub use noise::LibraryNoise;
+pub use objective::{Fit, Objective};
+pub use search::{local_optimum, search};
+pub use support::{Supports, local_supports};

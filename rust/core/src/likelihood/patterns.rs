@@ -62,15 +62,24 @@ impl<'a> Patterns<'a> {
     }
 }
 
-/// What [`Patterns`] borrows, and where each column went.
+/// What [`Patterns`] borrows.
 #[derive(Debug, Default)]
 pub struct Compressed {
     pub bits: Vec<u32>,
     pub weights: Vec<f64>,
     /// The group of each tile, ascending.
     pub groups: Vec<u32>,
-    /// The pattern of each column.
-    pub slots: Vec<u32>,
+}
+
+impl Compressed {
+    /// The patterns, with each group as a class.
+    pub fn patterns(&self) -> Result<Patterns<'_>> {
+        self.weighted(&self.weights)
+    }
+
+    pub fn weighted<'a>(&'a self, weights: &'a [f64]) -> Result<Patterns<'a>> {
+        Patterns::new(&self.bits, weights, &self.groups)
+    }
 }
 
 /// Merges the equal columns of each group.
@@ -92,7 +101,7 @@ pub fn compress(matrix: BitMatrix, groups: &[u32]) -> Result<Compressed> {
         (a.0, a.1).cmp(&(b.0, b.1)).then_with(|| bits_of(a.2).cmp(bits_of(b.2)))
     });
 
-    let mut found = Compressed { slots: vec![0; groups.len()], ..Compressed::default() };
+    let mut found = Compressed::default();
     let mut slot = 0usize;
     for equal in order.chunk_by(|a, b| (a.0, a.1) == (b.0, b.1) && bits_of(a.2) == bits_of(b.2)) {
         let (group, _, column) = equal[0];
@@ -106,7 +115,6 @@ pub fn compress(matrix: BitMatrix, groups: &[u32]) -> Result<Compressed> {
         let tile = &mut found.bits[slot / TILE_LANES * leaves..];
         ones(bits_of(column)).for_each(|leaf| tile[leaf] |= 1 << (slot % TILE_LANES));
         found.weights[slot] = equal.len() as f64;
-        equal.iter().for_each(|&(_, _, column)| found.slots[column as usize] = slot as u32);
         slot += 1;
     }
     Ok(found)

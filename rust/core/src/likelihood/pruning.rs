@@ -41,7 +41,6 @@ pub(super) struct Pruning<'a> {
 pub(super) struct Events {
     pub gained: Tile,
     pub kept: Tile,
-    pub parent_present: Tile,
 }
 
 /// Runs `work` on each part of the tiles, and returns each part's class and result, in order.
@@ -151,7 +150,7 @@ impl<'a> Pruning<'a> {
         let root = chain.nodes() - 1;
         let gained = weight * self.pruned[self.place(category, root)].presence[0];
         self.presence[root - chain.leaves] = gained;
-        visit(root, Events { gained, kept: zero, parent_present: zero });
+        visit(root, Events { gained, kept: zero });
         for parent in (chain.leaves..=root).rev() {
             let parent_present = self.presence[parent - chain.leaves];
             let parent_absent = weight - parent_present;
@@ -159,12 +158,12 @@ impl<'a> Pruning<'a> {
                 if node < chain.leaves {
                     let seen = Tile::select(self.bits[node], 1.0, 0.0);
                     let (gained, kept) = (parent_absent * seen, parent_present * seen);
-                    visit(node, Events { gained, kept, parent_present });
+                    visit(node, Events { gained, kept });
                 } else {
                     let [if_absent, if_present] = self.pruned[self.place(category, node)].presence;
                     let (gained, kept) = (parent_absent * if_absent, parent_present * if_present);
                     self.presence[node - chain.leaves] = gained + kept;
-                    visit(node, Events { gained, kept, parent_present });
+                    visit(node, Events { gained, kept });
                 }
             }
         }
