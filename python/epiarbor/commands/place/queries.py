@@ -8,7 +8,6 @@ import polars as pl
 from epiarbor.commands.place.options import PlaceOptions
 from epiarbor.commands.place.reference import Saved, marks_of
 from epiarbor.commands.shared.inputs import open_samples
-from epiarbor.data.counting.projection import measured_regions
 from epiarbor.data.counts import Counts
 from epiarbor.data.matrix import PeakMatrix, matrix_on
 from epiarbor.data.peak_checks import extent_of
@@ -49,7 +48,7 @@ def open_queries(saved: Saved, options: PlaceOptions) -> Queries:
 
 def _of_counts(saved: Saved, counts: Counts) -> Queries:
     """A region in which nobody counted is not known to be closed, so it plays no part."""
-    is_measured = measured_regions(counts, saved.reference.matrix, saved.name)
+    is_measured = counts.covers(saved.reference.matrix, saved.name)
     known, notes = saved.reference.matrix.where(is_measured), list(counts.notes)
     if not is_measured.all():
         notes.append(
