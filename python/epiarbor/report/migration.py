@@ -33,10 +33,29 @@ def _add_columns(folder: Folder, name: str, **columns: pl.Expr) -> None:
 
 
 def _tree(folder: Folder) -> None:
+    from epiarbor.phylo.inputs.presence import difference_unit, difference_words
+    from epiarbor.phylo.methods.inference import method_named
+
     summary = folder.summary
     summary.setdefault("tests", ["resampling", "depth"] if summary["bootstrap"] else [])
     summary.setdefault("prepared", [])
-    summary.setdefault("rival", None)
+    for absent in ("rival", "values", "least_noise_margin", "global_shift"):
+        summary.setdefault(absent, None)
+    summary.setdefault("checks", [])
+    summary.setdefault("findings", [])
+    options = summary["options"]
+    options.setdefault("covariate", [])
+    if "compared" not in summary:
+        summary["compared"] = {"words": "", "unit": "units of the given distances"}
+        if summary["regions"] is not None:
+            depths = summary["depth"].get("depths")
+            noun = "windows" if options["representation"] == "window" else "regions"
+            summary["compared"] = {
+                "words": difference_words(options["distance"], depths),
+                "unit": difference_unit(options["distance"], noun, depths is not None),
+            }
+    unit = method_named(options["method"]).length_unit or summary["compared"]["unit"]
+    summary.setdefault("length_unit", unit)
 
 
 def _ancestors(folder: Folder) -> None:
