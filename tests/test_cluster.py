@@ -21,7 +21,7 @@ from batch_cases import (
     write_plan,
     write_study,
 )
-from epiarbor.phylo.distances import pair_counts as ladder
+from epiarbor.phylo.distances import pair_counts
 from epiarbor.runtime import parallel, progress
 
 
@@ -44,7 +44,7 @@ def client(cluster):
 @pytest.fixture
 def study(tmp_path, monkeypatch):
     monkeypatch.chdir(write_study(tmp_path))
-    monkeypatch.setattr(ladder, "_LEAST_PART_COLUMNS", 1)
+    monkeypatch.setattr(pair_counts, "_LEAST_PART_COLUMNS", 1)
     return tmp_path
 
 

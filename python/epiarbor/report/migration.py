@@ -11,6 +11,7 @@ import polars as pl
 
 from epiarbor.io.folder import Folder, reading
 from epiarbor.io.tables.text import PathLike
+from epiarbor.io.tables.tsv import column_types
 
 
 @contextmanager
@@ -106,8 +107,10 @@ def _states(folder: Folder) -> None:
     summary.setdefault("distance_unit", "1 - r")
     others = ["all chromosomes but the autosomes"] if options["chromosomes"] == "autosomes" else []
     summary.setdefault("chromosomes_left_out", others)
-    tracks = folder.tables.get("replicates", folder.tables["tracks"])
-    folder.tables.setdefault("samples", tracks.select("sample", "cell_type", "group"))
+    if "samples" not in (types := summary["column_types"]):
+        tracks = folder.table("replicates" if "replicates" in types else "tracks")
+        folder.read_tables["samples"] = tracks.select("sample", "cell_type", "group")
+        types["samples"] = column_types(folder.read_tables["samples"])
 
 
 def _switches(folder: Folder) -> None:
