@@ -63,6 +63,8 @@ class Tracks:
     """Whether each track is the average of single cells."""
     quality: pl.DataFrame | None = None
     """A row for each track as it was given, once an analysis has checked them."""
+    findings: Mapping[str, pl.DataFrame] = field(default_factory=dict)
+    """The tables `checks` and, if any stretch was shifted, `copy_number`, likewise."""
     methods: tuple[str, ...] = ()
     """Those of the notes that belong in a paper's methods."""
     left_out: tuple[str, ...] = ()

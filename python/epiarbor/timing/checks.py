@@ -1,39 +1,39 @@
-"""Whether each track is a timing profile of the cell type that it claims to be."""
+"""Puts timing tracks through the checks of a study, with the measures that suit a profile.
 
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+They see the tracks in windows of the data's own scale, so neither the bin nor the species decides.
+"""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
-from epiarbor.data.normalization import OPPOSED_CORRELATION, correlations, opposed_tracks, ranked
+from epiarbor.data.checks.copy_number import long_offsets
+from epiarbor.data.checks.findings import Findings
+from epiarbor.data.checks.libraries import swapped
+from epiarbor.data.checks.replicates import differ_by_white_noise, same_libraries
+from epiarbor.data.covariates import covariates
+from epiarbor.data.normalization import correlations, ranked
+from epiarbor.data.smoothness import WIDEST_WINDOW
 from epiarbor.data.tracks import Tracks
-from epiarbor.runtime.arrays import Bools, Floats, Ints
+from epiarbor.data.verdicts import COLUMNS, is_swapped
+from epiarbor.runtime.arrays import Floats, Floats32
 from epiarbor.runtime.errors import InputError
 from epiarbor.runtime.naming import listed
-from epiarbor.timing.orientation import gene_dense_lead
+from epiarbor.timing.orientation import check_orientation, refuse_fractions
 
-_SAMPLED_BINS = 5_000
-_LEAST_BINS = 30
+_SAMPLED_WINDOWS = 5_000
+_LEAST_WINDOWS = 30
 # On less of the genome, sound tracks can be unlike each other: one domain may be all that varies.
 _TELLING_WINDOWS = 600
-# Every check asks the same: is a measure under half of what the study's best track reaches?
+# Each measure is held against half of what the study's best track reaches.
 _HALF = 0.5
-# Of one minus a correlation. Below it, tracks are too alike to tell labels by.
-_TELLING_DISTANCE = 0.02
-
-_FRACTIONS_CURE = (
-    "List each sample's fractions in a sheet, or in the table of --groups, with a column "
-    "`fraction` that counts from 1, the earliest; they then become one timing track. To fit the "
-    "columns as they are, use --normalize none."
-)
-
-
-@dataclass(frozen=True)
-class _Fault:
-    sample: str
-    cause: str
-    cure: str = "--drop"
+# The correlation of the signs of a difference in neighbouring windows. Real ones have 0.4 or more.
+_PERSISTENT = 0.25
+# A log2 ratio of S to G1 phase spans one doubling, and so has about this standard deviation.
+# One that spreads four times as far is of early to late, in which copy number cancels.
+_COPY_RATIO_SD, _EARLY_LATE_SD = 0.3, 1.2
 
 
 def check_tracks(
@@ -42,73 +42,102 @@ def check_tracks(
     keep: Collection[str] = (),
     species: str | None = None,
     flattened: Collection[str] = (),
-) -> tuple[pl.DataFrame, list[str]]:
-    """Refuses all failed tracks at once, but for those in `keep`.
+    asked_covariates: Sequence[str] = (),
+) -> Tracks:
+    """The tracks that have signal, without copy number, and with their verdicts and measures.
 
-    Returns each track's `autocorrelation`, `agreement` with the other tracks and
-    `replicate_agreement`, and notes. All are rank correlations, so scales do not matter.
+    Refuses what only the user can settle: reversed tracks, fractions, and a lone foreign profile.
     With a `species`, tracks are also held against the density of genes on its chromosomes.
     """
-    rows = tracks.sampled_rows(_SAMPLED_BINS)
+    found = Findings(tracks.samples.with_columns(cell_type=pl.Series(tracks.cell_types)), keep)
+    windows, names = _in_windows(tracks), np.array(tracks.names)
+    is_telling = len(windows.values) >= _TELLING_WINDOWS
+    rows = windows.sampled_rows(_SAMPLED_WINDOWS)
     # Bins without reads in any track would make all tracks look alike.
-    rows = rows[np.nan_to_num(tracks.values[rows]).any(axis=1)]
-    width = max(1, tracks.window // tracks.bin_size)
-    means = _window_means(tracks, rows, 0, width)
-    here, ahead = ranked(means), ranked(_window_means(tracks, rows, width, width))
-    autocorrelation = np.array(
-        [_known_correlations(np.c_[pair])[0, 1] for pair in zip(here.T, ahead.T, strict=True)]
-    )
+    rows = rows[np.nan_to_num(windows.values[rows]).any(axis=1)]
+    here, ahead = ranked(windows.values[rows]), ranked(windows.values_ahead(rows, 1))
+    pairs = zip(here.T, ahead.T, strict=True)
+    autocorrelation = np.array([_known_correlations(np.c_[pair])[0, 1] for pair in pairs])
     likeness = _known_correlations(here)
-    is_checked = ~np.isin(tracks.names, list(keep))
-    is_positive = ~(tracks.values[rows] < 0).any(axis=0)
-    is_telling = len(tracks.values) * tracks.bin_size >= _TELLING_WINDOWS * tracks.window
+    is_checked, is_positive = ~np.isin(names, list(keep)), ~(windows.values[rows] < 0).any(axis=0)
     if is_telling:
-        _refuse_fractions(likeness, is_positive & is_checked)
+        refuse_fractions(likeness, is_positive & is_checked)
 
-    signs = np.where(np.isin(tracks.names, list(flip)), -1, 1)
+    lacks = _lacks_of_signal(windows, autocorrelation)
+    found.without_signal(lacks)
+    if found.samples.is_empty():
+        raise InputError(f"no track has any signal: {names[0]} is {lacks[names[0]]}.")
+    signs = np.where(np.isin(names, list(flip)), -1, 1)
     likeness *= np.outer(signs, signs)
-    is_upside_down = signs * gene_dense_lead(tracks, rows, species) < -_HALF
-    faults = list(_faults(tracks, autocorrelation, likeness, is_upside_down, is_telling))
-    faults = [it for it in faults if not (it.sample in flattened and "unlike" in it.cause)]
-    is_sound = ~np.isin(tracks.names, [fault.sample for fault in faults])
-    if is_telling:
-        faults += _mislabelled(tracks, np.where(is_sound, means * signs, np.nan))
-    if refused := [fault for fault in faults if fault.sample not in keep]:
-        may_be_fractions = bool(is_positive.all()) and any(
-            each.cure == "--flip" for each in refused
+    # Neither noise nor a lost programme is a yardstick for the others.
+    is_typical = ~np.isin(names, [*lacks, *flattened])
+    typical = np.where(np.outer(is_typical, is_typical), likeness, np.nan)
+    are_replicates = np.equal.outer(*[np.array(tracks.cell_types)] * 2)
+    own = _median_of_rows(np.where(are_replicates, likeness, np.nan))
+    is_smooth = np.fmax.reduce(autocorrelation) > _HALF
+    unlike = _unlike(tracks.names, typical, is_smooth) if is_telling else {}
+    # Replicates that agree with each other have a programme of their own.
+    doubtful = {name: it for name, it in unlike.items() if not own[names == name][0] > _HALF}
+    is_typical &= ~np.isin(names, list(unlike))
+    check_orientation(windows, rows, likeness, is_typical, flip, keep, species)
+    if refused := found.record("unlike the others", doubtful):
+        raise InputError(
+            "; ".join(f"{name} is unlike the other tracks ({it})" for name, it in refused.items())
+            + ". Is it on another assembly, or no timing profile? Leave it out with --drop "
+            "SAMPLE, or take it as it is with --keep SAMPLE."
         )
-        raise InputError(_message(refused, flip, may_be_fractions))
-
-    notes = [f"Kept as asked, although {fault.sample} {fault.cause}." for fault in faults]
-    if (autocorrelation < _HALF).all() and tracks.bin_size <= tracks.window:
-        notes.append(
+    if apart := unlike.keys() - doubtful.keys():
+        found.notes.append(f"Unlike the other cell types, but like each other: {listed(apart)}.")
+    if not is_smooth and windows.bin_size <= WIDEST_WINDOW and len(rows) >= _LEAST_WINDOWS:
+        found.notes.append(
             f"No track is as smooth as timing is (autocorrelation {autocorrelation.max():.2f} at "
             "best), so the tracks could not be checked against each other."
         )
-    are_replicates = _are_replicates(tracks)
-    quality = {
-        "sample": tracks.names,
+    measures = {
+        "sample": names,
         "autocorrelation": autocorrelation,
         "agreement": _median_of_rows(likeness),
-        "replicate_agreement": _median_of_rows(np.where(are_replicates, likeness, np.nan)),
+        "replicate_agreement": own,
     }
-    return pl.DataFrame(quality, nan_to_null=True), notes
+    left = np.flatnonzero(np.isin(names, found.samples["sample"].to_list())).tolist()
+    if len(left) < len(names):
+        tracks, windows = tracks.on_columns(left).where_measured(), windows.on_columns(left)
+    tables = {}
+    if is_telling:
+        windows = replace(windows, values=windows.values * signs[left])
+        stretches = _compare(windows, found, flattened, asked_covariates)
+        if stretches is not None:
+            tables["copy_number"] = stretches
+            tracks = _without_offsets(tracks, stretches, flip)
+    verdicts = [found.samples[column] for column in COLUMNS if column in found.samples]
+    return replace(
+        tracks,
+        samples=tracks.samples.with_columns(verdicts),
+        quality=pl.DataFrame(measures, nan_to_null=True)[left],
+        notes=(*tracks.notes, *found.notes),
+        findings={"checks": found.table, **tables},
+    )
 
 
-def _window_means(tracks: Tracks, rows: Ints, shift: int, width: int) -> Floats:
-    """The mean of `width` bins, from `shift` bins past each row."""
-    sums, counts = np.zeros((2, len(rows), len(tracks.names)))
-    for offset in range(shift, shift + width, -(-width // 50)):
-        values = tracks.values_ahead(rows, offset)
-        sums += np.nan_to_num(values)
-        counts += ~np.isnan(values)
-    return np.asarray(sums / np.where(counts > 0, counts, np.nan))
+def _in_windows(tracks: Tracks) -> Tracks:
+    """The tracks averaged to their own scale, if the bins are finer."""
+    size = tracks.window // tracks.bin_size * tracks.bin_size
+    if size <= tracks.bin_size:
+        return tracks
+    starts = tracks.bins["start"].to_numpy()
+    firsts = np.flatnonzero(np.diff(tracks.positions - starts % size, prepend=-1))
+    is_present = ~np.isnan(tracks.values)
+    sums = np.add.reduceat(np.where(is_present, tracks.values, 0), firsts)
+    counts = np.add.reduceat(is_present, firsts, dtype=np.int32)
+    start = pl.col("start") // size * size
+    bins = tracks.bins[firsts].with_columns(start, end=start + size)
+    return Tracks(tracks.samples, bins, sums / np.where(counts > 0, counts, np.nan), size)
 
 
 def _known_correlations(values: Floats) -> Floats:
     """NaN on the diagonal, and for two columns that share too few rows."""
     present = (~np.isnan(values)).astype(np.float32)
-    matrix = np.where(present.T @ present >= _LEAST_BINS, correlations(values), np.nan)
+    matrix = np.where(present.T @ present >= _LEAST_WINDOWS, correlations(values), np.nan)
     np.fill_diagonal(matrix, np.nan)
     return matrix
 
@@ -119,115 +148,78 @@ def _median_of_rows(matrix: Floats) -> Floats:
     return np.asarray(np.sort(matrix, axis=1)[np.arange(len(matrix)), counts // 2])
 
 
-def _are_replicates(tracks: Tracks) -> Bools:
-    codes = np.unique(tracks.cell_types, return_inverse=True)[1]
-    return np.asarray(codes[:, None] == codes)
+def _lacks_of_signal(windows: Tracks, autocorrelation: Floats) -> dict[str, str]:
+    is_constant = np.fmax.reduce(windows.values) == np.fmin.reduce(windows.values)
+    is_constant &= len(windows.values) >= _LEAST_WINDOWS
+    best, lacks = np.fmax.reduce(autocorrelation), {}
+    for name, constant, own in zip(windows.names, is_constant, autocorrelation, strict=True):
+        if constant:
+            lacks[name] = "constant"
+        elif best > _HALF and own < _HALF * best:
+            lacks[name] = f"mostly noise: autocorrelation {own:.2f}, against {best:.2f} at best"
+    return lacks
 
 
-def _refuse_fractions(likeness: Floats, is_candidate: Bools) -> None:
-    """Reversed profiles form two camps. Fractions also have members that lie between them."""
-    among = likeness[np.ix_(is_candidate, is_candidate)]
-    is_linked = (np.abs(among) > 0.4).any(axis=1)
-    among = among[np.ix_(is_linked, is_linked)]
-    if (among < 2 * OPPOSED_CORRELATION).any() and (np.abs(among) < 0.2).any():
-        raise InputError(
-            "the tracks look like S-phase fractions, not timing profiles: none is negative, and "
-            f"their correlations run from {np.nanmax(among):.2f} through 0 to "
-            f"{np.nanmin(among):.2f}. {_FRACTIONS_CURE}"
-        )
-
-
-def _faults(
-    tracks: Tracks,
-    autocorrelation: Floats,
-    likeness: Floats,
-    is_upside_down: Bools,
-    is_telling: bool,
-) -> Iterator[_Fault]:
-    """Each track's first fault. A track that has failed is no yardstick for the others."""
-    names, likeness = tracks.names, likeness.copy()
-
-    def fault(index: int, cause: str, cure: str = "--drop") -> _Fault:
-        likeness[index] = likeness[:, index] = np.nan
-        return _Fault(names[index], cause, cure)
-
-    is_constant = np.fmax.reduce(tracks.values) == np.fmin.reduce(tracks.values)
-    is_constant &= len(tracks.values) >= _LEAST_BINS
-    for index in np.flatnonzero(is_constant).tolist():
-        yield fault(index, "is constant")
-    smoothest = np.fmax.reduce(autocorrelation)
-    is_timing_like = smoothest > _HALF
-    is_noise = (autocorrelation < _HALF * smoothest) & ~is_constant & is_timing_like
-    for index in np.flatnonzero(is_noise).tolist():
-        measure = f"{autocorrelation[index]:.2f}, against {smoothest:.2f} at best"
-        yield fault(index, f"is mostly noise (autocorrelation {measure})")
-
-    is_opposed = np.asarray(opposed_tracks(names, np.nan_to_num(likeness)))
-    # The smaller camp is taken for the reversed one, unless the genome says otherwise.
-    is_larger_camp = ~(is_opposed | is_constant | is_noise)
-    is_told_by_genes = 2 * is_upside_down[is_larger_camp].sum() > is_larger_camp.sum()
-    if is_told_by_genes:
-        is_opposed = is_larger_camp
-    signs = np.where(is_opposed, -1, 1)
-    likeness *= np.outer(signs, signs)
-    agreement = _median_of_rows(likeness)
+def _unlike(names: Sequence[str], likeness: Floats, is_smooth: bool) -> dict[str, str]:
+    """The tracks that neither follow the others nor run against them."""
+    agreement = _median_of_rows(np.abs(likeness))
     best = np.fmax.reduce(agreement)
-    can_tell = is_telling and (is_timing_like or best > _HALF)
-    is_unlike = (agreement < _HALF * max(best, _HALF)) & can_tell
-    for index in np.flatnonzero(is_unlike).tolist():
-        measure = f"{signs[index] * agreement[index]:.2f}"
-        yield fault(index, f"is unlike the other tracks (correlation {measure})")
-    for index in np.flatnonzero((signs < 0) & ~is_unlike).tolist():
-        if is_told_by_genes:
-            cause = "is late on the gene-dense chromosomes, which replicate early"
-        else:
-            cause = f"runs against the other tracks (correlation {-agreement[index]:.2f})"
-        yield _Fault(names[index], cause, "--flip")
+    is_unlike = (agreement < _HALF * max(best, _HALF)) & (is_smooth or best > _HALF)
+    return {names[at]: f"correlation {agreement[at]:.2f}" for at in np.flatnonzero(is_unlike)}
 
 
-def _mislabelled(tracks: Tracks, values: Floats) -> Iterator[_Fault]:
-    """Tracks that lie twice as far from their nearest replicate as from another cell type.
+def _compare(
+    windows: Tracks, found: Findings, flattened: Collection[str], asked: Sequence[str]
+) -> pl.DataFrame | None:
+    """Finds swapped labels and lanes. Returns the stretches of another copy number, if any."""
+    centres, spreads = np.nanmean(windows.values, axis=0), np.nanstd(windows.values, axis=0)
+    spreads[spreads == 0] = 1
+    levels = np.ascontiguousarray(((windows.values - centres) / spreads).T, np.float32)
+    sample = levels[:, windows.sampled_rows(_SAMPLED_WINDOWS)]
+    found.swapped(swapped(sample, found.samples, covariates(found.samples, asked)))
+    is_right = ~is_swapped(found.samples)
+    found.lanes(_lanes(levels[is_right], found.samples.filter(is_right)))
 
-    This goes by values, since the ranks on a chromosome that is early throughout are mostly noise.
+    is_given = np.array([made is None for made in windows.made_from])
+    is_early_late = (np.fmin.reduce(windows.values) < 0) & (spreads > _EARLY_LATE_SD)
+    may_shift = is_given & is_right & ~is_early_late & ~np.isin(windows.names, list(flattened))
+    stretches = _long_offsets(windows, levels[may_shift], found.samples.filter(may_shift))
+    to_given = pl.col("sample").replace_strict(dict(zip(windows.names, spreads, strict=True)))
+    return found.copy_number(stretches.with_columns((pl.col("offset") * to_given).round(3)))
+
+
+def _lanes(levels: Floats32, samples: pl.DataFrame) -> dict[str, str]:
+    """Replicates whose difference is white, where that from any other cell type is smooth.
+
+    Where cell types differ by white noise as well, in most of the genome, nothing is understated.
     """
-    are_replicates = _are_replicates(tracks)
-    distances = np.nan_to_num(1 - _known_correlations(values), nan=np.inf)
-    own = np.where(are_replicates, distances, np.inf).min(axis=1)
-    foreign = np.where(are_replicates, np.inf, distances)
-    for index in np.flatnonzero(np.isfinite(own)):
-        nearest = int(foreign[index].argmin())
-        distance = foreign[index, nearest]
-        if distance < min(_HALF * own[index], own[index] - _TELLING_DISTANCE):
-            yield _Fault(
-                tracks.names[index],
-                f"is labelled {tracks.cell_types[index]}, but is more like "
-                f"{tracks.names[nearest]} (correlation {1 - distance:.2f}) than like its "
-                f"replicates ({1 - own[index]:.2f})",
-                "relabel",
-            )
+    first_of = same_libraries(levels, samples, differ_by_white_noise)
+    names, cell_types = samples["sample"].to_list(), samples["cell_type"].to_numpy()
+
+    def stands_apart(name: str) -> bool:
+        row = names.index(name)
+        signs = np.sign(levels[cell_types != cell_types[row]] - levels[row])
+        persistence = np.nansum(signs[:, 1:] * signs[:, :-1], axis=1)
+        return bool(len(signs) and (persistence > _PERSISTENT * np.nansum(signs**2, axis=1)).all())
+
+    apart = set(filter(stands_apart, set(first_of.values())))
+    return {name: first for name, first in first_of.items() if first in apart}
 
 
-def _message(faults: Sequence[_Fault], flipped: Collection[str], may_be_fractions: bool) -> str:
-    samples_of: dict[str, list[str]] = {}
-    for fault in faults:
-        samples_of.setdefault(fault.cause, []).append(fault.sample)
-    causes = (
-        f"{samples[0]} {cause}" if len(samples) == 1 else f"each of {listed(samples)} {cause}"
-        for cause, samples in samples_of.items()
+def _long_offsets(windows: Tracks, levels: Floats32, samples: pl.DataFrame) -> pl.DataFrame:
+    """Those of standardised tracks, which are put on the scales of a mammal's S/G1 ratio."""
+    factor = max(1, WIDEST_WINDOW // max(windows.window, windows.bin_size))
+    regions = windows.bins.cast({"chrom": pl.String}).with_columns(pl.col("start", "end") * factor)
+    stretches = long_offsets(_COPY_RATIO_SD * levels, samples, regions)
+    return stretches.with_columns(
+        pl.col("start", "end") // factor, pl.col("offset") / _COPY_RATIO_SD
     )
-    sentences = ["; ".join(causes) + "."]
-    if dropping := " ".join(f"--drop {it.sample}" for it in faults if it.cure == "--drop"):
-        sentences.append(f"Leave out what failed, with {dropping}.")
-    if may_be_fractions:
-        sentences.append(f"Are these S-phase fractions? {_FRACTIONS_CURE} If they are profiles:")
-    reversed_tracks = [fault.sample for fault in faults if fault.cure == "--flip"]
-    if flipping := " ".join(f"--flip {name}" for name in reversed_tracks if name not in flipped):
-        sentences.append(f"Reverse what is late over early, with {flipping}.")
-    if needless := [name for name in reversed_tracks if name in flipped]:
-        sentences.append(f"Do not flip {listed(needless)}.")
-    if mislabelled := [fault.sample for fault in faults if fault.cure == "relabel"]:
-        sentences.append(
-            f"Are labels swapped among {listed(mislabelled)}? Correct them, or --drop the tracks."
-        )
-    sentences.append("To take a track as it is, use --keep SAMPLE.")
-    return " ".join(sentences)
+
+
+def _without_offsets(tracks: Tracks, stretches: pl.DataFrame, flip: Collection[str]) -> Tracks:
+    values = tracks.values.copy()
+    for name, chrom, start, end, offset in stretches.rows():
+        bins = tracks.bins
+        inside = (bins["chrom"] == chrom) & (bins["end"] > start) & (bins["start"] < end)
+        values[inside.to_numpy(), tracks.names.index(name)] -= -offset if name in flip else offset
+    return replace(tracks, values=values)

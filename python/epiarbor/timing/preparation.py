@@ -57,22 +57,21 @@ def prepare_tracks(
     # Under a stored normalisation, the fit has settled which way up the tracks are.
     species = species_of(tracks, genome) if normalization is True else None
     flat = find_flattening(tracks)
-    measures, notes = check_tracks(tracks, flip, keep, species, flat.sizes)
-    quality = _as_given(tracks, flat).join(measures, "sample", maintain_order="left")
+    checked = check_tracks(tracks, flip, keep, species, flat.sizes, covariates)
+    if checked.values is not tracks.values:
+        flat = find_flattening(checked)
+    assert checked.quality is not None
+    quality = _as_given(checked, flat).join(checked.quality, "sample", maintain_order="left")
+    tracks, flip = replace(checked, quality=quality), sorted(set(flip) & set(checked.names))
     if tracks.normalization is not None and not flip:
-        return replace(tracks, quality=quality, notes=(*tracks.notes, *notes))
+        return tracks
+    given = tracks.names, tracks.values
     if isinstance(normalization, Normalization):
-        values, how = replace(normalization, flipped=tuple(flip)).apply(
-            tracks.names, tracks.values, tracks.is_s_phase
-        )
+        values, how = replace(normalization, flipped=tuple(flip)).apply(*given, tracks.is_s_phase)
     else:
-        values, normalization, how = normalize(
-            tracks.names, tracks.values, sorted(flip), flat.sizes, tracks.is_s_phase
-        )
-    notes = [*tracks.notes, *how, *notes, *flat.notes]
-    return replace(
-        tracks, values=values, normalization=normalization, quality=quality, notes=tuple(notes)
-    )
+        values, normalization, how = normalize(*given, flip, flat.sizes, tracks.is_s_phase)
+    notes = (*tracks.notes, *how, *flat.notes)
+    return replace(tracks, values=values, normalization=normalization, notes=notes)
 
 
 def _with_zeros_noted(tracks: Tracks) -> Tracks:
