@@ -222,7 +222,8 @@ class _Reader:
             if stated and (is_alone or len(stated) > 1):
                 columns = sorted({*stated, *file.signals})
                 return self._headed(file, name, columns, named)
-        chosen = chosen or (file.signals if takes_all else [file.choose(None, _CURE)])
+        if not chosen:
+            chosen = file.all_signals(self._drop) if takes_all else [file.choose(None, _CURE)]
         if len(chosen) == 1 and not (takes_all and len(file.signals) > 1):
             return [(chosen[0], None)]
         return self._headed(file, name, chosen, named)
