@@ -6,11 +6,13 @@ import pytest
 
 from epiarbor.data.fractions import replication_times
 from epiarbor.data.tracks import Tracks, read_tracks
+from epiarbor.data.verdicts import library_of
+from epiarbor.io.sheets import sample_table
 from epiarbor.runtime.errors import InputError
 from epiarbor.timing.checks import check_tracks
 from epiarbor.timing.gaps import filled_gaps, without_filled_gaps
 from epiarbor.timing.preparation import prepare_tracks
-from epiarbor.timing.replicates import replicate_halves, replicate_noise, replicate_residuals
+from epiarbor.timing.replicates import replicate_halves, replicate_noise
 
 
 @pytest.fixture(scope="module")
@@ -41,25 +43,91 @@ def test_sound_real_tracks_pass_whole(nine, mouse):
         assert prepare_tracks(tracks).quality["agreement"].min() > 0.7
 
 
-def test_every_failed_track_is_named_at_once_and_can_be_kept(six):
+@pytest.fixture(scope="module")
+def yeast(data):
+    return read_tracks(data / "timing/yeast_knockouts/samples.tsv")
+
+
+def findings(tracks):
+    return set(tracks.findings["checks"]["sample", "finding"].rows())
+
+
+def test_noise_is_left_out_and_what_only_the_user_can_settle_is_refused(six):
     values = six.values.copy()
     np.random.default_rng(0).shuffle(values[:, 1])
     values[:, 2] = np.roll(values[:, 2], 900)
     values[:, 4] *= -1
     failed = replace(six, values=values)
-    causes = "A549encode is mostly noise.*H1650 is unlike.*T2P runs against"
-    with pytest.raises(InputError, match=f"{causes}.*--drop A549encode --drop H1650.*--flip T2P"):
+    with pytest.raises(InputError, match=r"^T2P runs against.*--flip T2P"):
         prepare_tracks(failed)
-    kept = prepare_tracks(failed, flip=["T2P"], keep=["A549encode", "H1650"])
-    assert sum(note.startswith("Kept as asked") for note in kept.notes) == 2
+    with pytest.raises(InputError, match=r"^H1650 is unlike.*--drop"):
+        prepare_tracks(failed, flip=["T2P"])
+    left = prepare_tracks(failed, flip=["T2P"], keep=["H1650"])
+    assert set(six.names) - set(left.names) == {"A549encode"}
+    assert ("A549encode", "no signal") in findings(left)
+    assert prepare_tracks(failed, flip=["T2P"], keep=["A549encode", "H1650"]).names == six.names
 
 
-def test_swapped_labels_are_refused_and_right_ones_pass_on_any_chromosome(six):
+def test_swapped_labels_are_marked_and_right_ones_pass_on_any_chromosome(six):
     for name in six.chromosomes[:22]:
         right = six.where((six.bins["chrom"] == name).to_numpy())
-        check_tracks(right)
-        with pytest.raises(InputError, match=r"is labelled \w+, but is more like"):
-            check_tracks(replace(right, values=right.values[:, [0, 3, 2, 1, 4, 5]]))
+        assert not findings(check_tracks(right))
+        wrong = check_tracks(replace(right, values=right.values[:, [0, 3, 2, 1, 4, 5]]))
+        assert {finding for _, finding in findings(wrong)} == {"swapped"}
+
+
+@pytest.mark.parametrize("size", [1000, 200])
+def test_yeast_is_checked_on_its_own_scale(yeast, size):
+    assert (yeast.bin_size, yeast.window) == (1000, 1000)
+    values = yeast.values.copy()
+    values[:, [0, 12]] = values[:, [12, 0]]
+    np.random.default_rng(0).shuffle(values[:, 7])
+    values[(yeast.bins["chrom"] == "chrVII").to_numpy(), 9:12] += 0.12
+    assert not findings(prepare_tracks(read_tracks(yeast.to_polars(), size)))
+    failed = read_tracks(replace(yeast, values=values).to_polars(), size, groups=yeast.samples)
+    assert findings(prepare_tracks(failed)) == {
+        ("WT_rep1", "swapped"),
+        ("CTF19_rep1", "swapped"),
+        ("RIF1_rep2", "no signal"),
+        *((f"KU70_rep{number}", "copy number") for number in (1, 2, 3)),
+    }
+
+
+def test_the_default_bin_follows_the_data(data, six, mouse):
+    smooth = data / "formats/signal/UW_HUVEC_WaveSignal_chr10_1kb.bedGraph"
+    assert (six.bin_size, read_tracks(smooth).bin_size, mouse.window) == (50_000,) * 3
+    assert read_tracks(mouse.to_polars()).bin_size == 80_000
+    shrunk = six.to_polars().filter(pl.col("end") % 50_000 == 0)
+    assert read_tracks(shrunk.with_columns(pl.col("start", "end") // 50)).bin_size == 1000
+    noise = Tracks.from_numpy(np.random.default_rng(0).normal(size=(5000, 2)), bin_size=10_000)
+    assert read_tracks(noise.to_polars()).bin_size == 50_000
+
+
+def study(six, columns, **labels):
+    names = [f"{kind}_{number}" for kind in ("wt", "ko") for number in (1, 2)]
+    samples = sample_table(names, cell_type=["wt", "wt", "ko", "ko"], **labels)
+    return Tracks(samples, six.bins, np.column_stack(columns), six.bin_size)
+
+
+def test_lanes_are_one_library_and_a_paired_design_is_no_swap(six):
+    noise = np.random.default_rng(0).normal(0, 0.1, (4, len(six.values)))
+    lanes = prepare_tracks(study(six, six.values.T[[4, 4, 5, 5]] + noise))
+    assert library_of(lanes.samples) == ["wt_1", "wt_1", "ko_1", "ko_1"]
+    assert replicate_halves(lanes) == ([], [])
+    paired = study(six, six.values.T[[4, 5, 4, 5]] + noise, batch=["a", "b", "a", "b"])
+    assert not findings(prepare_tracks(paired))
+    # Simulated cell types, which differ by nothing but noise of the same kind.
+    assert not findings(prepare_tracks(study(six, six.values.T[[4] * 4] + noise)))
+
+
+def test_copy_number_is_taken_out(six):
+    is_gained = (six.bins["chrom"] == "chr8").to_numpy()
+    noise = np.nan_to_num(six.values[:, 2] - six.values[:, 3])
+    ratios = [0.15 * (six.values[:, 4] + np.roll(noise, 7919 * turn)) for turn in range(4)]
+    tracks = prepare_tracks(study(six, ratios + np.outer([0, 0, 0.58, 0.58], is_gained)))
+    assert set(tracks.findings["copy_number"]["chrom"]) == {"chr8"}
+    means = np.nanmean(tracks.values[(tracks.bins["chrom"] == "chr8").to_numpy()], axis=0)
+    assert np.ptp(means) < 0.05
 
 
 def test_sound_tracks_pass_on_short_regions(nine):
@@ -67,7 +135,7 @@ def test_sound_tracks_pass_on_short_regions(nine):
         check_tracks(nine.on_rows(slice(first, first + 200)))
 
 
-def test_a_flattened_track_passes_and_shows_its_spread(six):
+def test_a_track_that_spreads_less_but_follows_the_others_is_stretched_with_a_note(six):
     tracks = prepare_tracks(replace(six, values=six.values * [1, 1, 1, 1, 0.4, 0.4]))
     assert tracks.quality["sd_as_given"].to_list() == pytest.approx([2] * 4 + [0.8] * 2, rel=0.02)
     assert "T2P (40%)" in tracks.notes[-1]
@@ -87,10 +155,10 @@ def test_rounded_and_clipped_tracks_keep_their_runs(six):
 
 def test_s50_is_where_the_cumulative_reads_pass_a_half():
     reads = np.random.default_rng(0).poisson(20, (200, 6)) * np.array([1.0, 5, 1, 2, 1, 9])
-    reads[7] = 0
+    reads[7], reads[9] = 0, reads[9] / 10
     made = np.c_[np.zeros(200), (reads / reads.sum(axis=0)).cumsum(axis=1)]
     expected = np.array([np.interp(row[-1] / 2, row, np.arange(7) / 6) for row in made])
-    expected[7] = np.nan
+    expected[[7, 9]] = np.nan
     np.testing.assert_allclose(replication_times(reads, [0.5])[0], expected)
 
 
@@ -141,8 +209,7 @@ def test_noise_is_that_of_replicates_and_is_guessed_well_without_them(six):
     noise = replicate_noise(six)
     assert noise.from_replicates
     assert noise.sd == pytest.approx(np.sqrt(np.nanmean(differences**2) / 2), rel=0.03)
-    assert np.nanmean(np.abs(differences) > noise.limit) == pytest.approx(0.05, abs=0.015)
-    np.testing.assert_allclose(replicate_residuals(six)["T2P"][:, 0], differences[:, 2] / 2**0.5)
+    assert np.nanmean(np.abs(differences) > noise.limit()) == pytest.approx(0.05, abs=0.015)
     for half in replicate_halves(six):
         guess = replicate_noise(six.on_columns(half))
         assert not guess.from_replicates

@@ -17,6 +17,7 @@ from epiarbor.data.smoothness import WIDEST_WINDOW, correlation_length, round_si
 from epiarbor.data.verdicts import COLUMNS, is_swapped
 from epiarbor.genome.fit import Extent
 from epiarbor.genome.overlaps import CHROMOSOME_STRIDE
+from epiarbor.io.counts.reads import MIN_MAPQ
 from epiarbor.io.groups import read_groups
 from epiarbor.io.sheets import sample_table
 from epiarbor.io.signal.binning import MAX_VALUE
@@ -340,6 +341,7 @@ def read_tracks(
     drop: Iterable[str] = (),
     groups: TableLike | Mapping[str, str] | None = None,
     missing: float | None = None,
+    min_mapq: int = MIN_MAPQ,
     threads: int | None = None,
 ) -> Tracks:
     """Reads tracks and averages them in bins, on all chromosomes and on their own scales.
@@ -349,7 +351,7 @@ def read_tracks(
 
     Args:
         inputs: A sheet, files, a wide table or frame, or `{sample: file or frame}`, where a value
-            may be a pair `(early, late)` of counts.
+            may be a pair `(early, late)` of counts or BAM files.
         bin_size: The bases in a bin. By default it is about a tenth of a timing domain, but
             50,000 in mammals, and no finer than the data.
         columns: The columns of a table that are tracks; by default, all that are numeric.
@@ -357,6 +359,7 @@ def read_tracks(
         groups: A table of `sample` with `group` or `cell_type`, and perhaps `fraction`; or
             `{sample: group}`. Only the tracks that it lists are kept.
         missing: A value that the files use for no data.
+        min_mapq: The least mapping quality of a read in a BAM file.
         threads: The most threads to use.
 
     Returns:
@@ -370,7 +373,13 @@ def read_tracks(
         ('NT', 'Aph')
     """
     tracks = read_columns(
-        inputs, bin_size, columns=columns, drop=drop, groups=groups, missing=missing
+        inputs,
+        bin_size,
+        columns=columns,
+        drop=drop,
+        groups=groups,
+        missing=missing,
+        min_mapq=min_mapq,
     )
     return with_fractions_joined(tracks)
 
@@ -383,6 +392,7 @@ def read_columns(
     drop: Iterable[str],
     groups: TableLike | Mapping[str, str] | None,
     missing: float | None,
+    min_mapq: int,
 ) -> Tracks:
     """As `read_tracks`, but the columns that `groups` calls fractions stay tracks of their own."""
     columns, drop = as_names(columns), as_names(drop)
@@ -395,7 +405,7 @@ def read_columns(
 
         def read(size: int) -> Tracks:
             with ledger.paused() as entries:
-                found = read_binned(inputs, size, columns, drop, missing, stated)
+                found = read_binned(inputs, size, columns, drop, missing, stated, min_mapq)
                 tracks = Tracks(
                     found.samples,
                     found.bins,

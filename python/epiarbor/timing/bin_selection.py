@@ -86,6 +86,19 @@ def select_bins(
     return chosen
 
 
+def twidth_on_bins(tracks: Tracks) -> Tracks | None:
+    """The Twidth of those of the tracks that have one, row for row with the tracks."""
+    if tracks.twidth is None:
+        return None
+    if not (kept := [at for at, name in enumerate(tracks.twidth.names) if name in tracks.names]):
+        return None
+    places, wanted = (it.bins.cast({"chrom": pl.String}) for it in (tracks.twidth, tracks))
+    rows = wanted.join(places.with_row_index(), ["chrom", "start"], "left", maintain_order="left")
+    twidth = tracks.twidth.on_columns(kept)
+    values, lengths = twidth.values[rows["index"].to_numpy()], tracks.chromosome_lengths
+    return replace(twidth, bins=tracks.bins, values=values, chromosome_lengths=lengths)
+
+
 def _extents(tracks: Tracks) -> list[Extent]:
     """How far each track's file reaches. Tracks that were not read from files have none."""
     return [

@@ -23,6 +23,8 @@ from epiarbor.runtime.errors import InputError
 from epiarbor.runtime.naming import listed
 from epiarbor.timing.orientation import check_orientation, refuse_fractions
 
+FINDINGS = ("checks", "copy_number")
+"""The tables that the checks leave with the tracks."""
 _SAMPLED_WINDOWS = 5_000
 _LEAST_WINDOWS = 30
 # On less of the genome, sound tracks can be unlike each other: one domain may be all that varies.
@@ -34,6 +36,10 @@ _PERSISTENT = 0.25
 # A log2 ratio of S to G1 phase spans one doubling, and so has about this standard deviation.
 # One that spreads four times as far is of early to late, in which copy number cancels.
 _COPY_RATIO_SD, _EARLY_LATE_SD = 0.3, 1.2
+_METHODS = {
+    "no signal": "Tracks without signal were left out: {}.",
+    "copy number": "Long-range offsets, as of copy number, were subtracted from {}.",
+}
 
 
 def check_tracks(
@@ -115,8 +121,18 @@ def check_tracks(
         samples=tracks.samples.with_columns(verdicts),
         quality=pl.DataFrame(measures, nan_to_null=True)[left],
         notes=(*tracks.notes, *found.notes),
+        methods=(*tracks.methods, *_methods(found)),
         findings={"checks": found.table, **tables},
     )
+
+
+def _methods(found: Findings) -> list[str]:
+    acted = found.table.filter(~pl.col("detail").str.ends_with("kept as asked"))
+    return [
+        sentence.format(listed(names))
+        for finding, sentence in _METHODS.items()
+        if (names := acted.filter(finding=finding)["sample"].to_list())
+    ]
 
 
 def _in_windows(tracks: Tracks) -> Tracks:
@@ -165,7 +181,8 @@ def _unlike(names: Sequence[str], likeness: Floats, is_smooth: bool) -> dict[str
     agreement = _median_of_rows(np.abs(likeness))
     best = np.fmax.reduce(agreement)
     is_unlike = (agreement < _HALF * max(best, _HALF)) & (is_smooth or best > _HALF)
-    return {names[at]: f"correlation {agreement[at]:.2f}" for at in np.flatnonzero(is_unlike)}
+    rows = np.flatnonzero(is_unlike).tolist()
+    return {names[row]: f"correlation {agreement[row]:.2f}" for row in rows}
 
 
 def _compare(

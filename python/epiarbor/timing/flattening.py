@@ -42,7 +42,8 @@ def find_flattening(tracks: Tracks) -> Flattening:
     # A standardised track says nothing of its spread.
     signs[np.abs(spreads - 1) < 0.02] = "unit"
     scales = np.array([made or sign for made, sign in zip(tracks.made_from, signs, strict=True)])
-    shares, sizes, notes, doubtful = np.ones(len(spreads)), {}, [], []
+    sizes: dict[str, float] = {}
+    shares, notes, doubtful = np.ones(len(spreads)), [], []
     for scale in np.unique(scales):
         on_scale = np.flatnonzero((scales == scale) & (spreads > 0))
         members = {

@@ -40,6 +40,9 @@ class TrackOptions(Options):
     missing: float | None = option(
         Number(), "A value that the files use for no data, such as 0.", default=None
     )
+    min_mapq: int = option(
+        Integer(least=0, most=255), "Leave out reads of lower mapping quality.", default=10
+    )
     keep: Sequence[str] = option(
         Repeated(Text("SAMPLE")), "Take a track as it is, although it fails a check.", default=()
     )

@@ -75,5 +75,6 @@ def read_given(
         drop=options.drop,
         groups=options.groups,
         missing=missing,
+        min_mapq=options.min_mapq,
     )
     return with_fractions_joined(tracks) if join_fractions else tracks

@@ -55,7 +55,7 @@ class StatesOptions(GeneOptions, PreparationOptions):
 
     tracks: Tracks | TrackInputs = argument(
         _TRACKS,
-        "A sample sheet, one table with a column a track, or bedGraph, wig or bigWig files.",
+        "A sheet of tracks or BAM files, one table of tracks, or bedGraph, wig or bigWig files.",
         python="Or `Tracks`, or anything that `read_tracks` takes.",
     )
     n_states: int | Iterable[int] = option(

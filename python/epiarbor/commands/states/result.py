@@ -3,27 +3,27 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import polars as pl
 
 from epiarbor.data.tracks import Tracks
 from epiarbor.genome.overlaps import as_enum
-from epiarbor.io.bed import bed_text
 from epiarbor.io.folder import Folder, Summary
 from epiarbor.io.tables.text import read_bytes
 from epiarbor.phylo.tree import Tree
-from epiarbor.report.files import Files, read_tree
+from epiarbor.report.files import Files
 from epiarbor.report.panel import Page
 from epiarbor.report.result import Result
-from epiarbor.report.tracks import bigwig_files
+from epiarbor.report.tracks import bigwig_files, coloured_bed
 from epiarbor.runtime.arrays import Bools, Floats, Ints32
 from epiarbor.runtime.errors import InputError
+from epiarbor.timing.checks import FINDINGS
 from epiarbor.timing.hmm.model import StateModel
 from epiarbor.timing.regions import BinStates, bin_table, region_rows
 from epiarbor.timing.states.tables import state_colours, state_runs
@@ -61,6 +61,7 @@ class StatesResult(Result):
     """Whether all cell types are near their means in the bin's state. None likewise."""
     unmerged: Tracks | None = None
     """The tracks before their replicates were averaged, if they were."""
+    _STORED: ClassVar = {"tree": "tree.nwk"}
 
     def __repr__(self) -> str:
         return f"StatesResult({self.model.n_states} states on {self.tracks})"
@@ -91,11 +92,15 @@ class StatesResult(Result):
     def plot_region(self, region: str | None = None) -> Figure:
         """A matplotlib figure of a region: the states above the profiles."""
         from epiarbor.commands.states.report.track_figures import region_view
-        from epiarbor.report.figures.style import drawing
+        from epiarbor.report.figures.style import drawn
 
-        rows = self.region(region)
-        with drawing():
-            return region_view(rows, self.tables["tracks"], self.tables["states"], self.unit)
+        tracks, states = self.tables["tracks"], self.tables["states"]
+        return drawn(partial(region_view, self.region(region), tracks, states, self.unit))
+
+    @property
+    def twidth(self) -> pl.DataFrame | None:
+        """What `twidth.parquet` holds: each bin's Twidth, in the samples of several fractions."""
+        return None if self.tracks.twidth is None else self.tracks.twidth.to_polars()
 
     @property
     def unit(self) -> str:
@@ -103,64 +108,66 @@ class StatesResult(Result):
         return self.tracks.unit if self.model.relative else "log2(early / late)"
 
     def _files(self) -> Files:
-        yield "states.bed", _states_bed(self.runs, self.tables["states"]["colour"].to_list())
+        yield "states.bed", _states_bed(self.runs, self.model, self.tables["states"]["colour"])
         yield "bins.parquet", bin_table(self.tracks, self._bin_states)
         yield "model.json", _model_text(self.model)
-        yield "tree.nwk", self.tree
         if self.unmerged is not None:
             yield "replicates.parquet", self.unmerged.to_polars()
         yield from bigwig_files(self.tracks)
+        if self.tracks.twidth is not None:
+            yield "twidth.parquet", self.tracks.twidth.to_polars()
+            yield from bigwig_files(self.tracks.twidth, "twidth")
         for count, model in self.models.items():
             runs = state_runs(self.tracks, model.decode(self.tracks), model)
             yield f"models/{count}.json", _model_text(model)
-            yield f"models/{count}.bed", _states_bed(runs, state_colours(model))
+            yield f"models/{count}.bed", _states_bed(runs, model, state_colours(model))
 
     @classmethod
-    def _read(cls, folder: Folder) -> Self:
-        summary = folder.summary
-        tables = folder.tables
-        model = read_model(folder.path / "model.json")
-        bins = folder.parquet("bins.parquet")
-        samples = tables["tracks"]
-        states = bins["state"].to_numpy().astype(np.int32)
-        further = bins[:, 5 + samples.height :]
-        expected = ["confidence", "described"] if "mean_confidence" in summary else []
+    def _rest(cls, folder: Folder) -> dict[str, Any]:
+        summary, tables = folder.summary, folder.tables
+        model, bins = read_model(folder.path / "model.json"), folder.parquet("bins.parquet")
+        states, count = bins["state"].to_numpy().astype(np.int32), tables["tracks"].height
+        further = bins[:, 5 + count :]
+        expected = [] if summary["mean_confidence"] is None else ["confidence", "described"]
         is_whole = bins.height == summary["bins"] and further.columns == expected
         if not is_whole or not (
             1 <= states.min() <= states.max() <= model.n_states == tables["states"].height
         ):
             raise ValueError("bins.parquet does not fit the model and the summary")
-        places = bins.select("chrom", "start", "end").with_columns(as_enum(bins["chrom"]))
+        places = bins.select(as_enum(bins["chrom"]), "start", "end")
 
-        def stored_tracks(described: pl.DataFrame, columns: pl.DataFrame) -> Tracks:
-            if columns.shape != (bins.height, described.height):
+        def stored(samples: pl.DataFrame, columns: pl.DataFrame) -> Tracks:
+            if columns.shape != (bins.height, samples.height):
                 raise ValueError("the tracks' values do not fit their table")
-            return Tracks(
-                described.select("sample", "cell_type", "group"),
-                places,
-                np.ascontiguousarray(columns.to_numpy(order="c"), np.float64),
-                int(summary["options"]["bin_size"]),
+            values = np.ascontiguousarray(columns.to_numpy(order="c"), np.float64)
+            size, lengths = int(summary["options"]["bin_size"]), summary["chromosome_lengths"]
+            return Tracks(samples, places, values, size, chromosome_lengths=lengths)
+
+        def prepared(samples: pl.DataFrame, columns: pl.DataFrame) -> Tracks:
+            return replace(
+                stored(samples, columns),
                 normalization=model.normalization,
+                findings={name: tables[name] for name in FINDINGS if name in tables},
+                twidth=twidth,
             )
 
-        tracks = stored_tracks(samples, bins[:, 5 : 5 + samples.height])
-        unmerged = None
+        twidth, unmerged, samples = None, None, tables["samples"]
+        if "twidth" in tables:
+            widths = tables["twidth"].select("sample", "cell_type", "group")
+            twidth = stored(widths, folder.parquet("twidth.parquet")[:, 3:])
         if "replicates" in tables:
-            values = folder.parquet("replicates.parquet")[:, 3:]
-            unmerged = stored_tracks(tables["replicates"], values)
-        return cls(
-            summary,
-            tables,
-            model,
-            replace(tracks, merged_from=model.replicates),
-            states,
-            bins["posterior"].to_numpy(),
-            read_tree(folder),
-            _read_models(folder),
-            confidence=further["confidence"].to_numpy() if further.width else None,
-            described=further["described"].to_numpy() if further.width else None,
-            unmerged=unmerged,
-        )
+            unmerged = prepared(samples, folder.parquet("replicates.parquet")[:, 3:])
+            samples = tables["tracks"].select("sample", "cell_type", "group")
+        tracks = prepared(samples, bins[:, 5 : 5 + count])
+        return {
+            "model": model,
+            "tracks": replace(tracks, merged_from=model.replicates),
+            "states": states,
+            "posterior": bins["posterior"].to_numpy(),
+            "models": _read_models(folder),
+            "unmerged": unmerged,
+            **{name: further[name].to_numpy() for name in expected},
+        }
 
     def _page(self) -> Page:
         from epiarbor.commands.states.report.page import states_page
@@ -169,23 +176,12 @@ class StatesResult(Result):
         return states_page(self.summary, self.tables, self.tree, self.unit, colours)
 
 
-def _states_bed(runs: pl.DataFrame, colours: list[str]) -> str:
+def _states_bed(runs: pl.DataFrame, model: StateModel, colours: Iterable[str]) -> str:
     """The score is the state's number, since the names alone do not give the states' order."""
-    triples = pl.Series([",".join(map(str, bytes.fromhex(colour[1:]))) for colour in colours])
-    rows = runs.select(
-        "chrom",
-        "start",
-        "end",
-        "state_name",
-        score="state",
-        strand=pl.lit("."),
-        thick_start="start",
-        thick_end="end",
-        colour=triples.gather(runs["state"] - 1),
-    )
     # The UCSC browser replaces a track by another of the same name, and shows 15 characters of it.
-    count = len(colours)
-    return bed_text(rows, f"{count} RT states", f"{count} replication-timing states")
+    track = f"{model.n_states} RT states", f"{model.n_states} replication-timing states"
+    by_name = dict(zip(model.state_names, colours, strict=True))
+    return coloured_bed(runs, "state_name", by_name, pl.col("state"), track)
 
 
 def _read_models(folder: Folder) -> dict[int, StateModel]:

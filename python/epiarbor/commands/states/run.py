@@ -14,10 +14,10 @@ from epiarbor.commands.states.options import DecodeOptions, StatesOptions
 from epiarbor.commands.states.result import StatesResult, read_model
 from epiarbor.commands.states.summary import describe, settle_extras
 from epiarbor.data.tracks import Tracks
-from epiarbor.io.folder import reading
 from epiarbor.io.tables.reader import is_path
 from epiarbor.io.tables.text import PathLike
 from epiarbor.report.folders import new_summary
+from epiarbor.report.migration import opened
 from epiarbor.runtime.errors import InputError
 from epiarbor.timing.bin_selection import Excluded, read_excluded
 from epiarbor.timing.cells import Cells, without_single_cells
@@ -195,7 +195,7 @@ def _fitted(given: StatesResult | StateModel | PathLike) -> _Fit:
     elif Path(given).is_file():
         return _fitted(read_model(Path(given)))
     else:
-        with reading(given, "states", "decode") as folder:
+        with opened(given, "states", "decode") as folder:
             model = read_model(folder.path / "model.json")
             summary, tables = folder.summary, folder.tables
             bins = folder.parquet("bins.parquet", ["chrom", "start", "state"])

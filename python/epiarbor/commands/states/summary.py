@@ -1,7 +1,7 @@
 """From a model and its tracks to a whole result. `states` and `decode` both end here."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -11,12 +11,14 @@ from epiarbor.commands.states.result import StatesResult
 from epiarbor.data.tracks import Tracks
 from epiarbor.io.folder import Summary
 from epiarbor.io.genes.files import read_genes
+from epiarbor.phylo.inputs.timing import UNIT
 from epiarbor.phylo.methods.joining import neighbor_joining
 from epiarbor.phylo.tree import Tree
 from epiarbor.runtime import progress
 from epiarbor.runtime.arrays import Floats
 from epiarbor.runtime.naming import listed
-from epiarbor.timing.bin_selection import Excluded, species_of
+from epiarbor.timing.as_counts import profile_distances
+from epiarbor.timing.bin_selection import Excluded, species_of, twidth_on_bins
 from epiarbor.timing.hmm.model import StateModel
 from epiarbor.timing.hmm.reproducibility import confidence, decoded_apart
 from epiarbor.timing.regions import BinStates, bin_table, region_rows
@@ -26,6 +28,7 @@ from epiarbor.timing.states.misfit import measure_misfit
 from epiarbor.timing.states.waves import wave_periods
 
 _NOTED_GAPS = 0.1
+_FILE_COLUMNS = ("path", "column", "early", "late")
 
 
 @dataclass(frozen=True)
@@ -68,7 +71,7 @@ def describe(
     """Decodes the tracks, and works out every table. `replicates` are they before any merging."""
     progress.step("Decoding")
     path, posterior, score = model.segment(tracks)
-    repeats = decoded_apart(model, replicates)
+    repeats = decoded_apart(model, replicates, path)
     misfit = measure_misfit(model, tracks, path)
     sure = confidence(path, posterior, repeats)
     bins = BinStates(path, posterior, sure, misfit.described)
@@ -77,7 +80,7 @@ def describe(
         confidence=tables.state_averages(path, sure, model.n_states),
         described_fraction=tables.state_averages(path, misfit.described, model.n_states),
     )
-    distances = tables.track_distances(tracks)
+    distances = profile_distances(tracks)
     found = {
         "states": states,
         "runs": runs,
@@ -89,6 +92,8 @@ def describe(
         "differences": misfit.differences,
         "periods": wave_periods(tracks, states["mean"].to_numpy()[path - 1]),
         "track_distances": _pairs(tracks.names, distances),
+        "samples": replicates.samples.drop(*_FILE_COLUMNS, strict=False),
+        **tracks.findings,
         **tables.track_tables(tracks, model),
         **domains.domain_tables(tables.bridged_runs(tracks, path), model.n_states, extras.classes),
     }
@@ -96,6 +101,10 @@ def describe(
         found["region" if number == 1 else f"region_{number}"] = bin_table(tracks, bins, rows)
     if replicates is not tracks:
         found["replicates"] = tables.track_tables(replicates, model)["tracks"]
+    if tracks.twidth is not None:
+        tracks = replace(tracks, twidth=twidth_on_bins(replicates))
+    if tracks.twidth is not None:
+        found["twidth"] = tables.twidth_table(tracks.twidth)
     if extras.excluded is not None:
         found["excluded"] = extras.excluded.regions
     headline = states.rename({"state": "number", "state_name": "name"}).select(
@@ -111,13 +120,17 @@ def describe(
         "chains": len(tracks.chains),
         "preparation": list(tracks.methods),
         "chromosomes_left_out": list(tracks.left_out),
+        "chromosome_lengths": dict(tracks.chromosome_lengths),
+        "normalized": model.normalization is not None and not model.normalization.is_s_phase,
+        "distance_unit": UNIT,
         "missing_fraction": found["tracks"]["missing_fraction"].mean(),
         "log_likelihood": score,
         "mean_posterior": float(posterior.mean()),
         "mean_confidence": float(sure.mean()),
         "replicate_agreement": agreement,
         "noise": model.noise and asdict(model.noise),
-        "least_difference": misfit.limit,
+        "least_difference": misfit.least_difference,
+        "described_limit": misfit.limit,
         "described_fraction": float(misfit.described.mean()),
         "explained": misfit.explained,
         "covariance": model.covariance,

@@ -1,9 +1,15 @@
-"""Tracks of read counts: which bins have enough, and the ratio of an early and a late one."""
+"""Tracks of read counts: those of a BAM file, which bins have enough, and ratios of pairs."""
+
+import os
 
 import numpy as np
+import polars as pl
 
 from epiarbor.genome.fit import Extent
+from epiarbor.io.counts.reads import BamFile, binned_reads
 from epiarbor.io.signal.binning import BinnedTrack, Grid, shared_grid
+from epiarbor.io.tables.text import PathLike, Source
+from epiarbor.runtime import ledger
 from epiarbor.runtime.arrays import Bools, Floats
 from epiarbor.runtime.errors import InputError
 
@@ -26,6 +32,19 @@ def is_covered(coverage: Floats) -> Bools:
     ordered = np.sort(np.minimum(counted, np.quantile(counted, DEPTH_QUANTILE, method="lower")))
     reads = ordered.cumsum()
     return np.asarray(coverage > _LEAST_COVERAGE * ordered[np.searchsorted(reads, reads[-1] / 2)])
+
+
+def bin_reads(path: PathLike, size: int, tracks: int, min_mapq: int) -> BinnedTrack:
+    """The reads of a BAM file in each bin, on the chromosomes that have any."""
+    name = os.fspath(path)
+    Grid(BamFile(path).lengths, size).check_size(tracks, name)
+    with ledger.recording() as entries:
+        rows = binned_reads(path, size, min_mapq)
+    lengths = dict(rows.group_by("chrom", maintain_order=True).agg(pl.max("end")).rows())
+    opened = [entry for entry in entries if isinstance(entry, ledger.Opened)]
+    sources = tuple(Source(entry.input, entry.xxh128) for entry in opened)
+    counts = rows["value"].to_numpy().astype(np.float64)
+    return BinnedTrack(Grid(lengths, size), counts, Extent(name, lengths, 1), sources)
 
 
 def log_ratio(early: BinnedTrack, late: BinnedTrack) -> BinnedTrack:

@@ -6,14 +6,17 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 from numbers import Integral
+from typing import TypeGuard
 
 import numpy as np
 import polars as pl
 
 from epiarbor.genome.chromosomes import codes_in
 from epiarbor.genome.fit import Extent
+from epiarbor.io.counts.reads import MIN_MAPQ, is_bam
 from epiarbor.io.groups import Groups
 from epiarbor.io.intervals import MAX_COORDINATE
+from epiarbor.io.recognise import kind_of_file
 from epiarbor.io.sheets import SamplesLike, Sheet, read_sheet, relabelled
 from epiarbor.io.signal.bigwig import BigWig
 from epiarbor.io.signal.binning import (
@@ -22,10 +25,10 @@ from epiarbor.io.signal.binning import (
     bin_file,
     shared_grid,
 )
-from epiarbor.io.signal.counts import MADE_FROM, PAIR, log_ratio
+from epiarbor.io.signal.counts import MADE_FROM, PAIR, bin_reads, log_ratio
 from epiarbor.io.signal.files import SignalFile
 from epiarbor.io.tables.reader import TableLike, is_path
-from epiarbor.io.tables.text import Source
+from epiarbor.io.tables.text import PathLike, Source
 from epiarbor.runtime.arrays import Floats, Ints
 from epiarbor.runtime.errors import InputError
 from epiarbor.runtime.naming import listed
@@ -70,6 +73,7 @@ def read_binned(
     drop: Sequence[str],
     missing: float | None,
     groups: Groups | None = None,
+    min_mapq: int = MIN_MAPQ,
 ) -> Binned:
     """Reads and bins every track. Each file is read once, and dropped when it is binned.
 
@@ -78,12 +82,14 @@ def read_binned(
     if not isinstance(bin_size, Integral) or not 1 <= bin_size < MAX_COORDINATE:
         raise InputError(f"--bin must be a whole number of bases, 1 or more, not {bin_size!r}.")
     sheet, lates = _with_pairs(inputs)
-    drop = with_fractions(sheet.samples, drop)
+    drop, chosen = with_fractions(sheet.samples, drop), with_fractions(sheet.samples, columns)
+    if chosen and len(sheet.inputs) > 1 and set(chosen) <= set(sheet.column("sample")):
+        drop, columns = [*drop, *(set(sheet.samples["sample"]) - set(chosen))], ()
     rows_of: dict[object, list[int]] = {}
     for row, (name, given) in enumerate(zip(sheet.column("sample"), sheet.inputs, strict=True)):
         if name not in drop:
             rows_of.setdefault(os.fspath(given) if is_path(given) else id(given), []).append(row)
-    reader = _Reader(sheet, lates, int(bin_size), columns, drop, missing, groups)
+    reader = _Reader(sheet, lates, int(bin_size), columns, drop, missing, groups, min_mapq)
     parts = spread_reading(reader.read, list(rows_of.values()), "Reading tracks")
     tracks = sorted((track for part, _ in parts for track in part), key=lambda track: track.row)
     found = set[str]().union(*(names for _, names in parts))
@@ -142,8 +148,9 @@ class _Reader:
         drop: Sequence[str],
         missing: float | None,
         groups: Groups | None,
+        min_mapq: int,
     ) -> None:
-        self._missing, self._groups = missing, groups
+        self._missing, self._groups, self._min_mapq = missing, groups, min_mapq
         described = [sheet.samples, *([groups.samples] if groups else [])]
         self._fractions = {
             name
@@ -158,6 +165,8 @@ class _Reader:
     def read(self, rows: list[int]) -> tuple[list[_Track], set[str]]:
         """The rows' tracks, and the names in `columns` and `drop` that their file has."""
         named: set[str] = set()
+        if self._is_bam(self._inputs[rows[0]]):
+            return [self._from_reads(row) for row in rows], named
         file = SignalFile(
             self._inputs[rows[0]], f"the frame {self._names[rows[0]]!r}", self._missing
         )
@@ -191,16 +200,36 @@ class _Reader:
             if row not in singles
         ], named
 
-    def _pair(self, early: SignalFile, row: int) -> BinnedTrack:
-        given = self._lates[row]
-        assert given is not None
-        late = SignalFile(given, f"the late frame of {self._names[row]!r}", self._missing)
-        cure, count = "A file of counts must have one.", len(self._inputs)
-        counts = [
-            bin_file(file, [file.choose(self._stated[row], cure)], self._size, count, totals=True)
-            for file in (early, late)
-        ]
-        return log_ratio(counts[0][0], counts[1][0])
+    def _is_bam(self, given: TableLike) -> TypeGuard[PathLike]:
+        if not is_path(given):
+            return False
+        if (kind := kind_of_file(given)) in ("cells", "fragments"):
+            raise InputError(f"{given}: holds {kind}, which are for `epiarbor tree`, not timing.")
+        return is_bam(given)
+
+    def _from_reads(self, row: int) -> _Track:
+        given = self._inputs[row]
+        if self._lates[row] is not None:
+            return _Track(row, None, self._pair(given, row), has_lengths=True)
+        if self._names[row] not in self._fractions:
+            raise InputError(
+                f"{given}: holds the reads of one library, which are no timing profile. List it "
+                "in a sheet: as a sample's `early` or `late`, or with its S-phase `fraction`."
+            )
+        return _Track(row, None, self._counts(given, row), has_lengths=True)
+
+    def _pair(self, early: SignalFile | TableLike, row: int) -> BinnedTrack:
+        late = self._lates[row]
+        assert late is not None
+        return log_ratio(self._counts(early, row), self._counts(late, row))
+
+    def _counts(self, given: SignalFile | TableLike, row: int) -> BinnedTrack:
+        if not isinstance(given, SignalFile):
+            if self._is_bam(given):
+                return bin_reads(given, self._size, len(self._inputs), self._min_mapq)
+            given = SignalFile(given, f"the late frame of {self._names[row]!r}", self._missing)
+        column = given.choose(self._stated[row], "A file of counts must have one.")
+        return bin_file(given, [column], self._size, len(self._inputs), totals=True)[0]
 
     def _choices(
         self, file: SignalFile, row: int, takes_all: bool, named: set[str]
@@ -251,7 +280,7 @@ def _side_by_side(sheet: Sheet, tracks: list[_Track]) -> Binned:
     bins, values = _on_grid([track.binned for track in tracks], grid)
     sources = [sheet.source, *(source for track in tracks for source in track.binned.sources)]
     extents = tuple(track.binned.extent for track in tracks)
-    lengths = {}
+    lengths: dict[str, int] = {}
     for stated in (track.binned.grid.lengths for track in tracks if track.has_lengths):
         names = list(grid.lengths)
         lengths |= {names[code]: grid.lengths[names[code]] for code in codes_in(names, stated)}

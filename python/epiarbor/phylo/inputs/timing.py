@@ -14,8 +14,13 @@ from epiarbor.phylo.inputs.protocol import Comparison, Measure
 from epiarbor.runtime.arrays import Floats, Floats32
 
 _WORDS = "Profiles were compared by the negative logarithm of their Pearson correlation."
-_UNIT = "-log correlation of timing"
+UNIT = "-log correlation of timing"
 _LEAST_CORRELATION = 0.01
+
+
+def correlation_distances(correlations: Floats) -> Floats:
+    """The one distance between profiles, for the trees of both `tree` and `states`."""
+    return np.log(1 / np.maximum(correlations, _LEAST_CORRELATION))
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,11 +51,11 @@ class Timing:
     @cached_property
     def _comparison(self) -> Comparison:
         names = self.matrix.names
-        distances = np.log(1 / self._correlations.values)
+        distances = correlation_distances(self._correlations.values)
         # The test against noise squares what it is given.
         roots = Distances(names, np.sqrt(distances))
         return Comparison(
-            Distances(names, distances), self._shares, _WORDS, _UNIT, for_noise=lambda: [roots]
+            Distances(names, distances), self._shares, _WORDS, UNIT, for_noise=lambda: [roots]
         )
 
     @cached_property

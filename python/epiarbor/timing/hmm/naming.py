@@ -10,9 +10,9 @@ from epiarbor.runtime.arrays import Floats
 from epiarbor.timing.replicates import Noise
 
 
-def least_difference(noise: Noise) -> float:
+def least_difference(noise: Noise, among: int = 1) -> float:
     """The smallest difference in timing that counts: beyond replicates' own, and not trifling."""
-    return max(noise.limit, EARLY)
+    return max(noise.limit(among), EARLY)
 
 
 def state_names(means: Floats, noise: Noise) -> tuple[str, ...]:

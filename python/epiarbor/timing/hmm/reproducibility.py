@@ -10,11 +10,14 @@ from epiarbor.timing.hmm.agreement import agreement
 from epiarbor.timing.hmm.fit import Settings, fit_chains
 from epiarbor.timing.hmm.model import StateModel
 from epiarbor.timing.hmm.naming import state_kinds
-from epiarbor.timing.replicates import cell_type_columns, replicate_halves, replicate_noise
+from epiarbor.timing.replicates import library_columns, replicate_halves, short_range_changes
 
 _DECODED_BINS = 60_000
 _FITTED_BINS_PER_STATE = 1_000
-_STRETCH_BINS = 200
+_STRETCH_WINDOWS = 200
+# Fitted to the replicates of human, mouse and yeast: see `_repeat_noise`.
+_PERSISTENCE, _NOISE_PER_CHANGE, _MOST_OF_STATE, _LEAST_OF_LOCAL = 0.87, 2.0, 0.85, 0.3
+_LOCAL_WINDOWS = 16
 _MOST_LEVELS, _BINS_PER_LEVEL = 10, 200
 
 
@@ -36,7 +39,7 @@ class Repeats:
         }
 
 
-def decoded_apart(model: StateModel, replicates: Tracks) -> Repeats:
+def decoded_apart(model: StateModel, replicates: Tracks, path: Ints32) -> Repeats:
     """Decodes the first and the second replicates by themselves.
 
     A track without a replicate is in both halves: in the second, with the noise of a repeat added.
@@ -44,16 +47,44 @@ def decoded_apart(model: StateModel, replicates: Tracks) -> Repeats:
     rows = _stretches(replicates, _DECODED_BINS)
     tracks = replicates.on_rows(rows)
     first, second = replicate_halves(tracks)
-    lone = [columns[0] for columns in cell_type_columns(tracks).values() if len(columns) == 1]
+    lone = [columns[0] for columns in library_columns(tracks).values() if len(columns) == 1]
     halves = [tracks.on_columns(lone + columns) for columns in (first, second)]
     if lone:
-        noise = model.noise or replicate_noise(model.on_timing_scale(tracks))
-        deviations = np.sqrt(2) * noise.sd / model.scale_of(halves[1])[1][: len(lone)]
-        draws = np.random.default_rng(0).standard_normal((len(rows), len(lone)))
-        halves[1].values[:, : len(lone)] += deviations * draws
+        of_states = np.sqrt(model.variances[:, model.columns_for(tracks)])[path[rows] - 1]
+        noise = _repeat_noise(tracks, replicates.window, of_states, lone)
+        halves[1].values[:, : len(lone)] += noise
     if model.replicates and not tracks.merged_from:
         halves = [half.merged(model.replicates) for half in halves]
     return Repeats(rows, model.decode(halves[0]), model.decode(halves[1]))
+
+
+def _repeat_noise(tracks: Tracks, window: int, of_states: Floats, columns: list[int]) -> Floats:
+    """A draw of how a repeat would differ from these columns.
+
+    Real errors vary in size along the genome and persist over several windows, so that a hidden
+    Markov model cannot average them away. Their size is taken from the short-range changes nearby,
+    but is held below the standard deviation of the bin's state, of which it is a part.
+    """
+    rows, bins = np.arange(len(tracks.values)), max(1, window // tracks.bin_size)
+
+    def local_variance(bases: int) -> Floats:
+        squares = np.nan_to_num(short_range_changes(tracks, rows, bases)[:, columns]) ** 2 / 4
+        width = _LOCAL_WINDOWS * bins
+        sums = np.pad(squares, ((width // 2 + 1, width // 2 - 1), (0, 0)), "edge").cumsum(axis=0)
+        return np.asarray((sums[width:] - sums[:-width]) / width)
+
+    # In bins finer than a window, a part of the error is counting noise, which does not persist.
+    white = local_variance(tracks.bin_size) if bins > 1 else 0.0
+    local = _NOISE_PER_CHANGE * np.sqrt(np.maximum(local_variance(2 * window) - white, 0))
+    sizes = _MOST_OF_STATE * of_states[:, columns]
+    if len(tracks.names) > 1:
+        sizes = np.clip(sizes, _LEAST_OF_LOCAL * local, local)
+    draws = np.random.default_rng(0).standard_normal((2, len(rows), len(columns)))
+    # An autoregressive series, as a circular convolution.
+    kernel = _PERSISTENCE ** (rows / bins)
+    spectrum = np.fft.rfft(kernel / np.linalg.norm(kernel))[:, None] * np.fft.rfft(draws[0], axis=0)
+    lasting = np.fft.irfft(spectrum, len(rows), axis=0)
+    return np.asarray(np.sqrt(2) * (sizes * lasting + np.sqrt(white) * draws[1]))
 
 
 def confidence(path: Ints32, posterior: Floats, repeats: Repeats) -> Floats:
@@ -100,4 +131,5 @@ def fitted_apart(replicates: Tracks, settings: Settings) -> float | None:
 def _stretches(tracks: Tracks, bins: int) -> Ints:
     """The rows of evenly spaced stretches: all, or from this many to twice as many."""
     rows = np.arange(len(tracks.values))
-    return np.flatnonzero(rows // _STRETCH_BINS % max(1, len(rows) // bins) == 0)
+    length = min(_STRETCH_WINDOWS * max(1, tracks.window // tracks.bin_size), max(bins // 10, 200))
+    return np.flatnonzero(rows // length % max(1, len(rows) // bins) == 0)

@@ -22,6 +22,8 @@ class Misfit:
     described: Bools
     """Whether every cell type is within `limit` of the mean that the bin's state gives it."""
     limit: float
+    least_difference: float
+    """The limit for a single cell type."""
     regions: pl.DataFrame
     """The stretches that are not described, each with its furthest cell type."""
     differences: pl.DataFrame
@@ -33,8 +35,8 @@ class Misfit:
 def measure_misfit(model: StateModel, tracks: Tracks, path: Ints32) -> Misfit:
     """Holds each cell type's timing in each bin against its mean in the bin's state."""
     scaled = model.on_timing_scale(tracks)
-    limit = least_difference(model.noise or replicate_noise(scaled))
-    cell_types = cell_type_columns(tracks)
+    noise, cell_types = model.noise or replicate_noise(scaled), cell_type_columns(tracks)
+    limit = least_difference(noise, len(cell_types))
     expected = model.timing[:, model.columns_of(tracks.names)]
 
     def residuals(rows: slice | Ints) -> Floats:
@@ -65,7 +67,14 @@ def measure_misfit(model: StateModel, tracks: Tracks, path: Ints32) -> Misfit:
     measured = ~np.isnan(timing).all(axis=1)
     of_mean = [np.nanmean(each[measured], axis=1).var() for each in (timing, left)]
     explained = {"mean": _share(*of_mean), "differences": _share(before.sum(), after.sum())}
-    return Misfit(described, limit, _regions(bins.filter(~described)), differences, explained)
+    return Misfit(
+        described,
+        limit,
+        least_difference(noise),
+        _regions(bins.filter(~described)),
+        differences,
+        explained,
+    )
 
 
 def _share(before: float, after: float) -> float | None:

@@ -3,28 +3,36 @@
 import numpy as np
 import polars as pl
 
-from epiarbor.data.normalization import EARLY, correlations, sampled
+from epiarbor.data.normalization import EARLY, sampled
 from epiarbor.data.tracks import Tracks, cell_type_means
 from epiarbor.runtime.arrays import Bools, Floats, Ints32
 from epiarbor.timing.hmm.model import StateModel
+from epiarbor.timing.hmm.naming import state_kinds
 from epiarbor.timing.replicates import cell_type_columns
 
 _HISTOGRAM_BINS = 60
-_CORRELATED_BINS = 100_000
-# After ColorBrewer's RdYlBu, with a darker middle, because white stands for no data.
-_EARLY_COLOURS = ((250, 160, 75), (244, 109, 67), (215, 48, 39), (165, 0, 38))
-_MID_COLOUR = (232, 205, 90)
-_LATE_COLOURS = ((150, 200, 205), (105, 170, 210), (69, 117, 180), (49, 54, 149))
+# From the earliest state of a kind to its latest. White stands for no data.
+_SHADES = {
+    "Early": ((165, 0, 38), (215, 48, 39), (244, 109, 67), (250, 160, 75)),
+    "Dyn": ((118, 42, 131), (222, 119, 174), (166, 219, 130), (27, 120, 55)),
+    "Mid": ((240, 210, 80), (150, 140, 70)),
+    "Late": ((150, 200, 215), (105, 170, 210), (69, 117, 180), (49, 54, 149)),
+}
 
 
 def state_colours(model: StateModel) -> list[str]:
-    """Each state's colour, by its mean timing: red if early, yellow around 0, and blue if late."""
-    timing = model.timing.mean(axis=1)
-    shades = np.linspace(EARLY, max(np.abs(timing).max(), 2 * EARLY), len(_EARLY_COLOURS))
-    anchors = np.r_[-shades[::-1], 0, shades]
-    palette = np.array([*_LATE_COLOURS[::-1], _MID_COLOUR, *_EARLY_COLOURS])
-    channels = np.column_stack([np.interp(timing, anchors, channel) for channel in palette.T])
-    return ["#" + bytes(colour).hex() for colour in channels.round().astype(np.uint8)]
+    """Reds for Early, purples and greens for Dyn, yellows for Mid, and blues for Late."""
+    kinds, colours = np.array(state_kinds(model.state_names)), np.zeros((model.n_states, 3))
+    for kind, shades in _SHADES.items():
+        count = int((kinds == kind).sum())
+        places = (
+            np.linspace(0, 1, count) if count > 1 else np.full(count, 0.5 if kind != "Dyn" else 0)
+        )
+        anchors = np.linspace(0, 1, len(shades))
+        colours[kinds == kind] = np.transpose(
+            [np.interp(places, anchors, it) for it in zip(*shades, strict=True)]
+        )
+    return ["#" + bytes(colour).hex() for colour in colours.round().astype(np.uint8)]
 
 
 def merged_runs(rows: pl.DataFrame, label: str) -> pl.DataFrame:
@@ -156,11 +164,11 @@ def track_tables(tracks: Tracks, model: StateModel) -> dict[str, pl.DataFrame]:
     return {"tracks": shares, "distributions": pl.DataFrame(histograms)}
 
 
-def track_distances(tracks: Tracks) -> Floats:
-    """One minus the correlation of each two tracks."""
-    distances = 1 - correlations(sampled(tracks.values, _CORRELATED_BINS))
-    np.fill_diagonal(distances, 0)
-    return np.asarray((distances + distances.T) / 2)
+def twidth_table(twidth: Tracks) -> pl.DataFrame:
+    """The quartiles of each sample's Twidth over the bins."""
+    lower, median, upper = np.nanquantile(twidth.values, [0.25, 0.5, 0.75], axis=0)
+    samples = twidth.samples.select("sample", "cell_type", "group")
+    return samples.with_columns(median=median, lower_quartile=lower, upper_quartile=upper)
 
 
 def dynamic_groups(tracks: Tracks, model: StateModel) -> pl.DataFrame:

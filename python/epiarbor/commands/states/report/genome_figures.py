@@ -10,9 +10,11 @@ from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.transforms import offset_copy
 
-from epiarbor.commands.states.report.axes import (
+from epiarbor.report.figures.annotation_axes import place_axes
+from epiarbor.report.figures.colours import FAINT, INK, PALETTE
+from epiarbor.report.figures.legends import Symbol, add_legend, legend_inches
+from epiarbor.report.figures.matrices import (
     AXIS_INCHES,
-    Key,
     columns_of_axes,
     name_columns,
     name_rows,
@@ -20,10 +22,7 @@ from epiarbor.commands.states.report.axes import (
     new_figure,
     rows_height,
     show_matrix,
-    state_key,
 )
-from epiarbor.report.figures.annotation_axes import place_axes
-from epiarbor.report.figures.colours import FAINT, INK, PALETTE
 from epiarbor.report.figures.style import page_width
 from epiarbor.runtime.arrays import Floats, Ints
 from epiarbor.timing.states.domains import DENSE, POOR
@@ -51,6 +50,17 @@ def _grouped(
             middles[kind] = len(names) + (len(members) - 1) / 2
             names += [*members, ""]
     return names[:-1], middles if classes else {}
+
+
+def state_symbols(states: pl.DataFrame) -> list[Symbol]:
+    return [Symbol(name, colour, "s", 5) for name, colour in states["state_name", "colour"].rows()]
+
+
+def with_legend(symbols: list[Symbol], height: float) -> tuple[Figure, float]:
+    """A figure with this height below its legend, and where that begins."""
+    figure = new_figure(legend_inches(symbols) + height)
+    add_legend(figure, symbols)
+    return figure, legend_inches(symbols)
 
 
 def at_pixels(rows: pl.DataFrame, values: Floats | Ints, low: float, high: float) -> Floats:
@@ -81,10 +91,10 @@ def karyogram(
     for band, name in zip(pixels, names, strict=True):
         if name:
             band[:] = at_pixels(parts[name], parts[name]["state"].to_numpy(), 0, longest)
-    key, body = state_key(states), 1.15 * rows_height(len(names))
-    figure = new_figure(0.05 + body + AXIS_INCHES + key.inches)
+    body = 1.15 * rows_height(len(names))
+    figure, top = with_legend(state_symbols(states), body + AXIS_INCHES)
     left = names_inches(names) + (0.15 if middles else 0)
-    (axes,) = columns_of_axes(figure, 1, left, 0.05, body, 0)
+    (axes,) = columns_of_axes(figure, 1, left, top, body, 0)
     show_states(axes, pixels, states, (0, longest / 1e6, len(names) - 0.5, -0.5))
     axes.hlines(np.arange(len(names) + 1) - 0.5, 0, longest / 1e6, color="white", linewidth=2.5)
     name_rows(axes, names)
@@ -92,7 +102,6 @@ def karyogram(
     for kind, middle in middles.items():
         axes.text(0, middle, kind, transform=beside, rotation=90, ha="center", va="center")
     axes.set_xlabel("position (Mb)")
-    key.draw(figure, 0.05 + body + AXIS_INCHES)
     return figure
 
 
@@ -105,19 +114,17 @@ def chromosome_shares(
     for chrom, state, fraction in shares["chrom", "state", "fraction"].rows():
         if chrom in names:
             percents[state, names.index(chrom)] = 100 * fraction
-    key, bottom = state_key(states), 1.8 + names_inches(names)
-    figure = new_figure(bottom + key.inches)
-    (axes,) = columns_of_axes(figure, 1, 0.5, 0.2, 1.6, 0)
+    figure, top = with_legend(state_symbols(states), 1.75 + names_inches(names))
+    (axes,) = columns_of_axes(figure, 1, 0.5, top + 0.15, 1.6, 0)
     # One outline for each state, which has no height between two bars.
     across = (np.arange(len(names))[:, None] + [-0.42, -0.42, 0.42, 0.42]).ravel()
     tops = (percents.cumsum(axis=0)[:, :, None] * [0, 1, 1, 0]).reshape(len(percents), -1)
-    outlines = [np.column_stack([across, top]) for top in tops[:0:-1]]
+    outlines = [np.column_stack([across, bar]) for bar in tops[:0:-1]]
     axes.add_collection(PolyCollection(outlines, fc=states["colour"].to_list()[::-1], lw=0))
     name_columns(axes, names)
     for kind, middle in middles.items():
         axes.text(middle, 103, kind, ha="center")
     axes.set(ylabel="% of analysed bases", ylim=(0, 100), yticks=[0, 50, 100])
-    key.draw(figure, bottom)
     return figure
 
 
@@ -125,10 +132,9 @@ def domain_means(means: pl.DataFrame) -> Figure:
     """Each chromosome's mean domain size and spacing, by its class."""
     means = means.with_columns(pl.col("chromosome_class").fill_null(_OTHER))
     shown = [name for name in _CLASS_COLOURS if name in means["chromosome_class"]]
-    key = Key({name: _CLASS_COLOURS[name] for name in shown if shown != [_OTHER]})
-    figure = new_figure(key.inches + 1.6)
-    key.draw(figure, 0)
-    panels = columns_of_axes(figure, 2, 0.5, key.inches, 1.35, 0.55)
+    key = [Symbol(name, _CLASS_COLOURS[name]) for name in shown if shown != [_OTHER]]
+    figure, top = with_legend(key, 1.6)
+    panels = columns_of_axes(figure, 2, 0.5, top, 1.35, 0.55)
     for axes, measure in zip(panels, ("size", "spacing"), strict=True):
         points, colours, medians = [np.zeros((0, 2))], [], []
         for side, kind in enumerate(("Early", "Late")):
@@ -155,10 +161,9 @@ def periods(table: pl.DataFrame) -> Figure:
     """Each chromosome's dominant period."""
     table = table.head(MOST_CHROMOSOMES)
     names = table["chrom"].to_list()
-    key = Key({"repeats regularly": INK, "does not": "#cccccc"})
-    figure = new_figure(key.inches + 1.3 + names_inches(names))
-    key.draw(figure, 0)
-    axes = place_axes(figure, 0.5, key.inches, page_width() - 0.6, 1.3)
+    key = [Symbol("repeats regularly"), Symbol("does not", "#cccccc")]
+    figure, top = with_legend(key, 1.3 + names_inches(names))
+    axes = place_axes(figure, 0.5, top, page_width() - 0.6, 1.3)
     places, lengths = np.arange(len(names)), table["period_bp"].to_numpy() / 1e6
     colours = np.where(table["is_regular"], INK, "#cccccc").tolist()
     axes.vlines(places, 0, lengths, color=colours, linewidth=0.8)

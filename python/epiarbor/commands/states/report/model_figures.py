@@ -5,31 +5,32 @@ from typing import Any
 import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection, PolyCollection
+from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
-from epiarbor.commands.states.report.axes import (
+from epiarbor.data.normalization import EARLY
+from epiarbor.report.figures.annotation_axes import place_axes
+from epiarbor.report.figures.clustering import dendrogram
+from epiarbor.report.figures.colours import FAINT, INK, PALETTE
+from epiarbor.report.figures.legends import Symbol, add_legend, legend_inches
+from epiarbor.report.figures.matrices import (
     AXIS_INCHES,
+    SCALE_INCHES,
     TIMING_MAP,
-    Key,
     colour_scale,
     columns_of_axes,
+    draw_bars,
     name_columns,
     name_rows,
+    named_matrix,
     names_inches,
     new_figure,
     rows_height,
     show_matrix,
     timing_range,
 )
-from epiarbor.data.normalization import EARLY
-from epiarbor.report.figures.annotation_axes import place_axes
-from epiarbor.report.figures.clustering import dendrogram
-from epiarbor.report.figures.colours import FAINT, INK, PALETTE
 from epiarbor.report.figures.style import page_width
 from epiarbor.runtime.arrays import Floats
-
-_SCALE_INCHES = 0.75
 
 
 def _dendrogram(axes: Axes, rows: Floats, upright: bool) -> list[int]:
@@ -52,7 +53,7 @@ def heat_map(cells: pl.DataFrame, unit: str) -> Figure:
     means = cells["mean"].to_numpy().reshape(len(states), len(samples))
     body, tree = max(1.1, rows_height(len(samples))), 0.07 * page_width()
     figure = new_figure(tree + body + names_inches(states))
-    width = page_width() - tree - names_inches(samples) - _SCALE_INCHES
+    width = page_width() - tree - names_inches(samples) - SCALE_INCHES
     columns = _dendrogram(place_axes(figure, tree, 0.05, width, tree - 0.08), means, upright=True)
     rows = _dendrogram(place_axes(figure, 0.05, tree, tree - 0.08, body), means.T, upright=False)
     axes, limits = place_axes(figure, tree, tree, width, body), timing_range(means)
@@ -60,29 +61,6 @@ def heat_map(cells: pl.DataFrame, unit: str) -> Figure:
     name_rows(axes, [samples[row] for row in rows], right=True)
     name_columns(axes, [states[column] for column in columns])
     colour_scale(figure, tree, TIMING_MAP, limits, unit)
-    return figure
-
-
-def named_matrix(
-    values: Floats,
-    names: tuple[list[str], list[str]],
-    colours: str,
-    limits: tuple[float, float],
-    labels: tuple[str, str, str],
-    least_inches: float = 1.3,
-) -> Figure:
-    """A matrix with the `names` of its rows and columns, and `labels` for those and its colours."""
-    rows, columns = names
-    left, height = names_inches(rows) + 0.15, max(least_inches, 1.25 * rows_height(len(rows)))
-    width = min(max(least_inches, 0.18 * len(columns)), page_width() - left - _SCALE_INCHES)
-    figure = new_figure(0.3 + height + names_inches(columns), left + width + _SCALE_INCHES)
-    axes = place_axes(figure, left, 0.15, width, height)
-    show_matrix(axes, values, colours, limits)
-    name_rows(axes, rows)
-    name_columns(axes, columns)
-    axes.set_ylabel(labels[0], labelpad=72 * names_inches(rows) - 2)
-    axes.set_xlabel(labels[1], labelpad=72 * names_inches(columns) - 2)
-    colour_scale(figure, 0.25, colours, limits, labels[2])
     return figure
 
 
@@ -105,14 +83,6 @@ def dynamic_groups(table: pl.DataFrame) -> Figure:
     reach = max(EARLY, float(np.abs(leads).max()))
     labels = "", "", "earlier by"
     return named_matrix(leads, (groups, states), "RdBu_r", (-reach, reach), labels)
-
-
-def draw_bars(axes: Axes, starts: Floats | float, ends: Floats, colours: list[str] | str) -> None:
-    """A bar for each of the rows 0, 1, ..., all as one artist."""
-    starts, rows = np.broadcast_to(starts, ends.shape), np.arange(len(ends))
-    across = np.column_stack([starts, ends, ends, starts])
-    down = rows[:, None] + np.array([-0.4, -0.4, 0.4, 0.4])
-    axes.add_collection(PolyCollection(list(np.dstack([across, down])), fc=colours, lw=0))
 
 
 def coverage(states: pl.DataFrame, unit: str) -> Figure:
@@ -151,10 +121,10 @@ def state_counts(table: pl.DataFrame) -> Figure:
     }
     if "replicate_agreement" in table and not table["replicate_agreement"].has_nulls():
         curves["replicates"] = (table["replicate_agreement"], None, PALETTE[1])
-    key = Key({name: colour for name, (_, _, colour) in curves.items()})
-    figure = new_figure(key.inches + 1.4 + AXIS_INCHES)
-    key.draw(figure, 0)
-    panels = columns_of_axes(figure, 3, 0.5, key.inches, 1.4, 0.6)
+    key = [Symbol(name, colour) for name, (_, _, colour) in curves.items()]
+    figure = new_figure(legend_inches(key) + 1.4 + AXIS_INCHES)
+    add_legend(figure, key)
+    panels = columns_of_axes(figure, 3, 0.5, legend_inches(key), 1.4, 0.6)
     counts = table["states"]
     style: dict[str, Any] = {"marker": "o", "markersize": 3, "linewidth": 1}
     for values, spread, colour in curves.values():

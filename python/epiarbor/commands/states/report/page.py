@@ -11,7 +11,7 @@ from epiarbor.commands.states.report import track_figures, wording
 from epiarbor.io.folder import Summary
 from epiarbor.phylo.tree import Tree
 from epiarbor.report.figures.trees import rectangular_tree
-from epiarbor.report.panel import Page, Panel
+from epiarbor.report.panel import Page, Panel, diagnostics
 
 Tables = Mapping[str, pl.DataFrame]
 
@@ -22,18 +22,17 @@ def states_page(
     """`colours` has those of each model's states, where several were compared."""
     panels = [
         *_state_panels(summary, tables, unit),
-        *_trust_panels(summary, tables),
-        *_choice_panels(tables, colours),
         *_genome_panels(tables, unit),
         *_domain_panels(tables, summary["gene_density_from"]),
-        *_track_panels(tables, tree, unit),
+        *_track_panels(tables, tree, unit, summary["distance_unit"]),
+        *diagnostics([*_trust_panels(summary, tables), *_choice_panels(tables, colours)]),
     ]
     facts, methods = wording.facts(summary), wording.methods(summary)
     return Page("Replication-timing states", facts, summary["notes"], panels, methods)
 
 
 def _naming(summary: Summary) -> str:
-    if not summary.get("noise"):
+    if not summary["noise"]:
         return (
             "This model has the names of version 0.1: the first states are Early, the last Late, "
             "and all between Dyn, whether or not cell types differ in them."
@@ -109,7 +108,7 @@ def _trust_panels(summary: Summary, tables: Tables) -> Iterator[Panel]:
         "What the states leave out",
         "The share of the variance of each difference between cell types that the states explain. "
         "A rare pattern gets no state of its own, so a bin is marked as not described if a cell "
-        f"type lies more than {summary['least_difference']:.2f} from its mean in the state; "
+        f"type lies more than {summary['described_limit']:.2f} from its mean in the state; "
         "tables/undescribed.tsv lists those regions. `epiarbor switches` tests for differences.",
         table=tables["differences"].sort("explained", nulls_last=True, maintain_order=True),
     )
@@ -205,17 +204,30 @@ def _domain_panels(tables: Tables, origin: str | None) -> Iterator[Panel]:
         )
 
 
-def _track_panels(tables: Tables, tree: Tree, unit: str) -> Iterator[Panel]:
+def _track_panels(tables: Tables, tree: Tree, unit: str, distance: str) -> Iterator[Panel]:
     tracks = tables["tracks"]
+    if "twidth" in tables:
+        yield Panel(
+            "twidth",
+            "How long a bin takes to replicate",
+            "Twidth is the share of S phase between the times when a quarter and three quarters of "
+            "a bin's reads are made. It is small where all cells keep one programme, and 0.5 where "
+            "they have none. Bars are medians, and lines join the quartiles.",
+            partial(track_figures.twidths, tables["twidth"]),
+            tables["twidth"],
+        )
     yield Panel(
         "distributions",
         "The tracks",
         "Each track's values as the model saw them, and its early and late shares. Quantile "
-        "normalisation makes these alike, so the spread and the shares are also shown as given. "
-        "A flattened programme has a smaller spread than other tracks on its scale.",
+        "normalisation makes these alike, so the spread is also shown as given. relative_spread "
+        "holds a cell type's against that of the others on its scale.",
         partial(track_figures.distributions, tables["distributions"], tracks, unit),
         tracks,
     )
+    if len(tables.get("checks", ())):
+        caption = "What the checks found. The notes say what was done about it."
+        yield Panel("checks", "Checks", caption, table=tables["checks"], is_diagnostic=True)
     if "replicates" in tables:
         caption = "Each track before its cell type's replicates were averaged."
         yield Panel("replicates", "The replicates", caption, table=tables["replicates"])
@@ -223,6 +235,6 @@ def _track_panels(tables: Tables, tree: Tree, unit: str) -> Iterator[Panel]:
         yield Panel(
             "track_distances",
             "Tree of the tracks",
-            "Neighbour joining on one minus the correlation of each two tracks. It is unrooted.",
-            partial(rectangular_tree, tree, dict(tracks["sample", "group"].rows()), unit="1 - r"),
+            "Neighbour joining, unrooted. `epiarbor tree` takes this folder, and tests the splits.",
+            partial(rectangular_tree, tree, dict(tracks["sample", "group"].rows()), unit=distance),
         )

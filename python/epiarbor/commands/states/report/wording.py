@@ -14,7 +14,7 @@ _EMISSIONS = {
 
 
 def facts(summary: Summary) -> dict[str, str]:
-    """A folder of version 0.1 has no measures of agreement, and shows its posterior instead."""
+    """Of the shares, those that were measured."""
     kinds = Counter(state_kinds([state["name"] for state in summary["states"]]))
     covered = sum(state["coverage_bp"] for state in summary["states"])
     counts = [f"{kinds[kind]} {kind}" for kind in ("Early", "Dyn", "Mid", "Late") if kinds[kind]]
@@ -26,19 +26,18 @@ def facts(summary: Summary) -> dict[str, str]:
         "Missing values": f"{summary['missing_fraction']:.1%}",
         "Log-likelihood": f"{summary['log_likelihood']:,.0f}",
     }
-    if "mean_confidence" not in summary:
-        return found | {"Mean posterior": f"{summary['mean_posterior']:.3f}"}
-    found["Mean confidence"] = f"{summary['mean_confidence']:.0%}"
-    found["Bins that their state describes"] = f"{summary['described_fraction']:.0%}"
-    for part, label in (("mean", "Mean timing"), ("differences", "Differences between cell types")):
-        if (share := summary["explained"][part]) is not None:
-            found[f"{label} explained"] = f"{share:.0%}"
-    return found
+    shares = {
+        "Mean confidence": summary["mean_confidence"],
+        "Bins that their state describes": summary["described_fraction"],
+        "Mean timing explained": summary["explained"]["mean"],
+        "Differences between cell types explained": summary["explained"]["differences"],
+    }
+    return found | {label: f"{share:.0%}" for label, share in shares.items() if share is not None}
 
 
 def agreement_rows(summary: Summary) -> list[tuple[str, str, float]]:
     """What was compared, by which measure, and its value."""
-    replicates, fit = summary.get("replicate_agreement") or {}, summary["fit"] or {}
+    replicates, fit = summary["replicate_agreement"] or {}, summary["fit"] or {}
     index, one_model = "adjusted Rand index", "Replicates, decoded apart with this model"
     rows = [
         (one_model, "share of bins in the same kind of state", replicates.get("same_kind")),
@@ -54,14 +53,14 @@ def methods(summary: Summary) -> str:
     """A paragraph that is ready for a paper."""
     options = summary["options"]
     steps = [f"averaged in bins of {options['bin_size']:,} bp"]
-    if options["normalize"] == "quantile":
+    if summary["normalized"]:
         steps.append("quantile-normalised")
     if options.get("smooth"):
         steps.append(f"smoothed by loess with a span of {options['smooth']:,} bp")
     if options.get("merge_replicates"):
         steps.append("averaged over replicates")
     sentences = [f"Replication timing of {summary['tracks']} tracks was {_joined(steps)}."]
-    sentences += summary.get("preparation", [])
+    sentences += summary["preparation"]
     if dropped := _dropped(summary):
         sentences.append(f"We left out {_joined(dropped)}.")
     verb = "were fitted by" if summary["kind"] == "states" else "were decoded with"
@@ -72,7 +71,7 @@ def methods(summary: Summary) -> str:
         "of its own, and missing values were marginalised. Bins were assigned by the Viterbi "
         "algorithm, and states ordered by their mean timing."
     )
-    if noise := summary.get("noise"):
+    if noise := summary["noise"]:
         source = "replicates" if noise["from_replicates"] else "short-range variation"
         sentences.append(
             "A state was called dynamic if its cell types differed by more than "
@@ -84,10 +83,8 @@ def methods(summary: Summary) -> str:
 
 def _dropped(summary: Summary) -> list[str]:
     options, dropped = summary["options"], []
-    if chromosomes := summary.get("chromosomes_left_out"):
+    if chromosomes := summary["chromosomes_left_out"]:
         dropped.append(listed(chromosomes))
-    elif "chromosomes_left_out" not in summary and options["chromosomes"] == "autosomes":
-        dropped.append("all chromosomes but the autosomes")
     if options["genome"]:
         dropped.append(f"the centromeres and telomeres of {options['genome']}")
     if options["exclude"]:

@@ -1,23 +1,21 @@
-"""The axes, names and keys that the figures of states are made of.
+"""Matrices and bars with named rows and columns.
 
-Margins are set in inches and names are plain text, since matplotlib's layout engine, its ticks and
-its legends take most of the time of a figure.
+Margins are set in inches and names are plain text, since matplotlib's layout engine and its ticks
+take most of the time of a figure.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
-import polars as pl
 from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
 from matplotlib.colors import Colormap
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 from matplotlib.transforms import offset_copy
 
 from epiarbor.report.figures.annotation_axes import place_axes
-from epiarbor.report.figures.colours import PALETTE, group_styles
+from epiarbor.report.figures.labels import label_inches, short
 from epiarbor.report.figures.style import page_width
-from epiarbor.report.figures.trees import label_inches, short
 from epiarbor.runtime.arrays import Floats
 
 TIMING_MAP = "RdYlBu_r"
@@ -27,8 +25,7 @@ AXIS_INCHES = 0.42
 """The room for an axis's numbers and its label."""
 _POINTS = 6.5
 _LONGEST_NAME = 24
-_MOST_GROUPS = 12
-_MOST_KEYS = 30
+SCALE_INCHES = 0.75
 
 
 def new_figure(height: float, width: float | None = None) -> Figure:
@@ -125,38 +122,32 @@ def timing_range(values: Floats) -> tuple[float, float]:
     return (-reach, reach) if low < 0 < high else (low, max(high, low + 1e-6 * (1 + abs(low))))
 
 
-class Key:
-    """A legend: a swatch and a name for each colour, in as many lines as the page needs."""
-
-    def __init__(self, colours: Mapping[str, str]) -> None:
-        self._colours = dict(list(colours.items())[:: 1 + max(len(colours) - 1, 0) // _MOST_KEYS])
-        self._step = names_inches(list(self._colours) or [""]) + 0.1
-        room = max(1, int((page_width() - 0.2) / self._step))
-        lines = -(-len(self._colours) // room)
-        self._per_line = -(-len(self._colours) // max(lines, 1))
-        self.inches = lines * ROW_INCHES + 0.1
-
-    def draw(self, figure: Figure, top: float) -> None:
-        """Draws it centred, this far below the figure's top."""
-        left = (figure.get_figwidth() - self._per_line * self._step) / 2
-        for number, (name, colour) in enumerate(self._colours.items()):
-            line, column = divmod(number, self._per_line)
-            x = (left + column * self._step) / figure.get_figwidth()
-            y = 1 - (top + 0.1 + line * ROW_INCHES) / figure.get_figheight()
-            figure.text(x + 0.12 / figure.get_figwidth(), y, _cut(name), size=_POINTS, va="center")
-            figure.add_artist(
-                Line2D([x + 0.05 / figure.get_figwidth()], [y], color=colour, marker="s", ms=5)
-            )
-
-
-def state_key(states: pl.DataFrame) -> Key:
-    return Key(dict(states["state_name", "colour"].rows()))
+def named_matrix(
+    values: Floats,
+    names: tuple[list[str], list[str]],
+    colours: str,
+    limits: tuple[float, float],
+    labels: tuple[str, str, str],
+    least_inches: float = 1.3,
+) -> Figure:
+    """A matrix with the `names` of its rows and columns, and `labels` for those and its colours."""
+    rows, columns = names
+    left, height = names_inches(rows) + 0.15, max(least_inches, 1.25 * rows_height(len(rows)))
+    width = min(max(least_inches, 0.18 * len(columns)), page_width() - left - SCALE_INCHES)
+    figure = new_figure(0.3 + height + names_inches(columns), left + width + SCALE_INCHES)
+    axes = place_axes(figure, left, 0.15, width, height)
+    show_matrix(axes, values, colours, limits)
+    name_rows(axes, rows)
+    name_columns(axes, columns)
+    axes.set_ylabel(labels[0], labelpad=72 * names_inches(rows) - 2)
+    axes.set_xlabel(labels[1], labelpad=72 * names_inches(columns) - 2)
+    colour_scale(figure, 0.25, colours, limits, labels[2])
+    return figure
 
 
-def track_colours(tracks: pl.DataFrame) -> tuple[list[str], Key]:
-    """A colour for each track, by its group or else its cell type, and a key if that is short."""
-    groups = tracks["group"].fill_null(tracks["cell_type"]).to_list()
-    if len(set(groups)) > _MOST_GROUPS:
-        return [PALETTE[0]] * len(groups), Key({})
-    colours = {group: colour for group, (colour, _) in group_styles(groups).items() if group}
-    return [colours[group] for group in groups], Key(colours)
+def draw_bars(axes: Axes, starts: Floats | float, ends: Floats, colours: list[str] | str) -> None:
+    """A bar for each of the rows 0, 1, ..., all as one artist."""
+    starts, rows = np.broadcast_to(starts, ends.shape), np.arange(len(ends))
+    across = np.column_stack([starts, ends, ends, starts])
+    down = rows[:, None] + np.array([-0.4, -0.4, 0.4, 0.4])
+    axes.add_collection(PolyCollection(list(np.dstack([across, down])), fc=colours, lw=0))

@@ -1,3 +1,0 @@
-"""Moved."""
-
-from epiarbor.commands.shared.track_reading import *  # noqa: F403

@@ -1,3 +1,0 @@
-"""Moved."""
-
-from epiarbor.timing.bin_selection import *  # noqa: F403

@@ -1,3 +1,0 @@
-"""Moved."""
-
-from epiarbor.timing.as_counts import *  # noqa: F403

@@ -1,3 +1,0 @@
-"""Moved."""
-
-from epiarbor.timing.cells import *  # noqa: F403

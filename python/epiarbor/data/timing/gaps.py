@@ -1,3 +1,0 @@
-"""Moved."""
-
-from epiarbor.timing.gaps import *  # noqa: F403

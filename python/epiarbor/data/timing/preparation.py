@@ -1,3 +1,0 @@
-"""Moved."""
-
-from epiarbor.timing.preparation import *  # noqa: F403

@@ -1,3 +1,0 @@
-"""Moved."""
-
-from epiarbor.timing.replicates import *  # noqa: F403

@@ -1,3 +1,0 @@
-"""Moved."""
-
-from epiarbor.timing.smoothing import *  # noqa: F403

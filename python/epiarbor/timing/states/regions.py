@@ -1,3 +1,0 @@
-"""Moved."""
-
-from epiarbor.timing.regions import *  # noqa: F403
