@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import pytest
@@ -6,6 +8,7 @@ from scipy.stats import mannwhitneyu
 
 from epiarbor.data.tracks import Tracks
 from epiarbor.io.genes.files import read_genes
+from epiarbor.timing.as_counts import profile_distances
 from epiarbor.timing.hmm.model import StateModel, absolute_thresholds
 from epiarbor.timing.states.domains import classes_by_genes, domain_tables
 from epiarbor.timing.states.rank_test import mann_whitney
@@ -13,7 +16,6 @@ from epiarbor.timing.states.tables import (
     bridged_runs,
     mean_run_lengths,
     state_colours,
-    track_distances,
 )
 from epiarbor.timing.states.waves import wave_periods
 
@@ -84,27 +86,24 @@ def test_a_planted_wave_is_found_and_mere_smoothness_is_not_called_one():
     assert periods["is_regular"][1:].sum() <= 1
 
 
-def test_track_distances_use_the_bins_that_a_pair_shares():
+def test_distances_are_those_of_the_profiles_with_short_gaps_bridged():
     random = np.random.default_rng(0)
     values = random.normal(size=(300, 1)) + random.normal(size=(300, 4)) + 100
     values[random.random(values.shape) < 0.3] = np.nan
     tracks = Tracks.from_numpy(values)
-    expected = 1 - tracks.to_polars()[:, 3:].to_pandas().corr().to_numpy()
-    np.testing.assert_allclose(track_distances(tracks), expected, atol=1e-7)
+    bridged = tracks.to_polars()[:, 3:].to_pandas().interpolate(limit_area="inside").dropna()
+    np.testing.assert_allclose(profile_distances(tracks), -np.log(bridged.corr()), atol=1e-7)
 
 
-def test_colours_follow_timing_and_not_rank():
-    def colours(timing):
-        count, means = len(timing), np.array(timing, float)[:, None]
-        even = np.full((count + 1, count), 1 / count)
-        model = StateModel(("a",), even[0], even[1:], means, means**0, absolute_thresholds(1))
-        return np.array([list(bytes.fromhex(colour[1:])) for colour in state_colours(model)])
-
-    mostly_late, mostly_early = colours([3, 0, -1, -2, -2.5, -3]), colours([3, 2, 1, 0, -1, -3])
-    np.testing.assert_array_equal(mostly_late[[0, 1, 2, 5]], mostly_early[[0, 3, 4, 5]])
-    red, _, blue = mostly_late.T
-    assert (red > blue).tolist() == [True, True, False, False, False, False]
-    assert (colours(np.linspace(3, -3, 200)) @ [0.299, 0.587, 0.114]).max() < 205
+def test_every_state_has_a_colour_of_its_own_and_kinds_lie_far_apart():
+    names = [f"{kind}{n}" for n in range(1, 9) for kind in ("Early", "Dyn", "Mid", "Late")]
+    even, means = np.full((33, 32), 1 / 32), np.ones((32, 1))
+    model = StateModel(("a",), even[0], even[1:], means, means, absolute_thresholds(1))
+    colours = state_colours(replace(model, names=tuple(names)))
+    assert len(set(colours)) == 32
+    channels = np.array([list(bytes.fromhex(colour[1:])) for colour in colours])
+    apart = np.linalg.norm(channels[::4, None] - channels[1::4], axis=2)
+    assert apart.min() > 50
 
 
 def test_gaps_neither_end_runs_nor_lengthen_them():

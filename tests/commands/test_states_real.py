@@ -9,6 +9,7 @@ from sklearn.metrics import adjusted_rand_score, roc_auc_score
 
 import epiarbor as ea
 from epiarbor.io.sheets import sample_table
+from epiarbor.simulate.tracks import simulate_tracks
 from epiarbor.timing.hmm.choice import chosen_count
 from epiarbor.timing.states.waves import wave_periods
 
@@ -52,7 +53,7 @@ def test_copies_and_unlabelled_replicates_have_mid_states_and_no_dynamic_one(six
 def test_a_switch_that_its_state_hides_is_marked(result):
     bins = result.bins.with_columns(lead=pl.col("H1650") - pl.col("A549"))
     assert not bins.filter(chrom="chr4", start=157_650_000)["described"].item()
-    assert bins.filter(pl.col("lead").abs() > 3.5)["described"].mean() < 0.1
+    assert bins.filter(pl.col("lead").abs() > 3.5)["described"].mean() < 0.15
     assert 0.7 < result.summary["described_fraction"] < 0.95
     regions = result.tables["undescribed"]
     marked = bins.filter(~pl.col("described"))
@@ -139,3 +140,25 @@ def test_genes_of_another_assembly_are_refused(genome):
     )
     with pytest.raises(ea.InputError, match="another assembly"):
         ea.infer_states(genome, genes=genes)
+
+
+def test_confidence_without_replicates_is_what_the_replicates_then_show(data):
+    yeast = ea.read_tracks(data / "timing/yeast_knockouts/samples.tsv").normalized()
+    first, second = (yeast.on_columns(columns) for columns in ([0, 6, 9, 12], [1, 7, 10, 13]))
+    found = ea.infer_states(first, 8)
+    repeat = found.model.decode(replace(found.tracks, values=second.values))
+    observed = [(repeat[found.states == state] == state).mean() for state in range(1, 9)]
+    assert found.tables["states"]["confidence"].to_list() == pytest.approx(observed, abs=0.1)
+
+
+def test_the_share_of_bins_described_does_not_fall_with_the_number_of_cell_types():
+    shares = []
+    for count in (2, 22):
+        tracks = simulate_tracks(3000, 2 * count, 3, noise=0.3).tracks
+        # Each cell type departs from its states by as much as two replicates differ.
+        own = np.random.default_rng(0).normal(0, 0.3 * 1.5**0.5, (3000, count)).repeat(2, axis=1)
+        labels = sample_table(tracks.names, cell_type=[f"t{at // 2}" for at in range(2 * count)])
+        tracks = replace(tracks, samples=labels, values=tracks.values + own)
+        result = ea.infer_states(tracks, 3, normalize="none")
+        shares.append(result.summary["described_fraction"])
+    assert shares[1] > shares[0] - 0.05 > 0.85

@@ -5,6 +5,7 @@ Domains are about a megabase wide in mammals and twenty kilobases in yeast, so n
 
 import numpy as np
 
+from epiarbor.genome.overlaps import CHROMOSOME_STRIDE
 from epiarbor.runtime.arrays import Floats, Ints
 
 WIDEST_WINDOW = 50_000
@@ -23,6 +24,11 @@ def correlation_length(positions: Ints, values: Floats, bin_size: int) -> float 
     """
     columns = values[:, :: -(-values.shape[1] // _MOST_TRACKS)]
     places = positions // bin_size
+    firsts = np.flatnonzero(np.diff(positions // CHROMOSOME_STRIDE, prepend=-1))
+    # Whole chromosomes differ too, as by copy number, which says nothing of domains.
+    counts = np.maximum(np.add.reduceat(~np.isnan(columns), firsts, dtype=np.int64), 1)
+    means = np.add.reduceat(np.nan_to_num(columns), firsts) / counts
+    columns = columns - np.repeat(means, np.diff(firsts, append=len(places)), axis=0)
     found = [_decay_width(places, column) for column in columns.T]
     widths = [width for width in found if width is not None]
     return float(np.median(widths)) * bin_size if widths else None

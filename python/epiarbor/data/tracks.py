@@ -36,7 +36,7 @@ if TYPE_CHECKING:
     import pyarrow
 
 DEFAULT_BIN_SIZE = WIDEST_WINDOW
-_TRIAL_BINS = 100_000
+_TRIAL_BINS, _FINEST_TRIAL = 100_000, 100
 MAX_GAP_BINS = 10
 """A longer stretch without data starts a new chain."""
 _RESERVED = ("chrom", "start", "end", "state", "posterior", "confidence", "described")
@@ -446,7 +446,7 @@ def _at_own_scale(read: Callable[[int], Tracks]) -> Tracks:
     if not all(located(source.name).is_file() for source in usual.sources):
         note = "Bins of 50,000 bp do not suit these data, but a pipe is read once. Give --bin."
         return replace(usual, notes=(*usual.notes, note))
-    size = max(resolution, round_size(len(usual.values) * WIDEST_WINDOW / _TRIAL_BINS))
+    size = max(resolution, _FINEST_TRIAL, round_size(len(usual.values) * WIDEST_WINDOW / _TRIAL_BINS))
     trial = read(size)
     size = max(size, trial.window)
     if size == WIDEST_WINDOW or trial.correlation_length is None:

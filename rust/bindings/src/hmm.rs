@@ -1,4 +1,4 @@
-//! The hidden Markov model's kernels, its fit, and binning.
+//! The hidden Markov model's kernels and its fit.
 
 use std::ops::Range;
 
@@ -100,7 +100,7 @@ pub mod hmm {
 
     use super::{Fitted, Flat, Parameters, Values, chains, fitted, flat};
     use crate::convert::{Array, row_major};
-    use crate::input::{Input1, Input2};
+    use crate::input::Input2;
     use crate::runner::run;
 
     type Floats<'py> = Array<'py, f64>;
@@ -223,23 +223,5 @@ pub mod hmm {
     ) -> PyResult<Floats<'py>> {
         let (py, model, chains) = (values.py(), parameters.model()?, chains(&values, &spans)?);
         Ok(run(py, || kernels::posteriors(model, &chains))?.into_pyarray(py))
-    }
-
-    #[pyfunction]
-    fn bin_intervals<'py>(
-        first_bins: Input1<'py, i64>,
-        size: i64,
-        chromosomes: Input1<u32>,
-        starts: Input1<i64>,
-        ends: Input1<i64>,
-        values: Input1<f64>,
-    ) -> PyResult<(Floats<'py>, Floats<'py>)> {
-        let py = first_bins.py();
-        let (first_bins, chromosomes) = (first_bins.as_slice()?, chromosomes.as_slice()?);
-        let (starts, ends, values) = (starts.as_slice()?, ends.as_slice()?, values.as_slice()?);
-        let binned = run(py, || {
-            kernels::bin_intervals(first_bins, size, chromosomes, starts, ends, values)
-        })?;
-        Ok((binned.means.into_pyarray(py), binned.bases.into_pyarray(py)))
     }
 }

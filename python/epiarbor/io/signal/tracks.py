@@ -2,13 +2,11 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby
 from numbers import Integral
 from typing import TypeGuard
 
-import numpy as np
 import polars as pl
 
 from epiarbor.genome.chromosomes import codes_in
@@ -21,15 +19,15 @@ from epiarbor.io.sheets import SamplesLike, Sheet, read_sheet, relabelled
 from epiarbor.io.signal.bigwig import BigWig
 from epiarbor.io.signal.binning import (
     BinnedTrack,
-    Grid,
     bin_file,
+    on_grid,
     shared_grid,
 )
 from epiarbor.io.signal.counts import MADE_FROM, PAIR, bin_reads, log_ratio
 from epiarbor.io.signal.files import SignalFile
 from epiarbor.io.tables.reader import TableLike, is_path
 from epiarbor.io.tables.text import PathLike, Source
-from epiarbor.runtime.arrays import Floats, Ints
+from epiarbor.runtime.arrays import Floats
 from epiarbor.runtime.errors import InputError
 from epiarbor.runtime.naming import listed
 from epiarbor.runtime.parallel import spread_reading
@@ -277,7 +275,7 @@ def _side_by_side(sheet: Sheet, tracks: list[_Track]) -> Binned:
     samples = relabelled(given, names)
     grid = shared_grid([track.binned.grid for track in tracks])
     grid.check_size(len(tracks), "the tracks")
-    bins, values = _on_grid([track.binned for track in tracks], grid)
+    bins, values = on_grid([track.binned for track in tracks], grid)
     sources = [sheet.source, *(source for track in tracks for source in track.binned.sources)]
     extents = tuple(track.binned.extent for track in tracks)
     lengths: dict[str, int] = {}
@@ -303,34 +301,3 @@ def _notes(tracks: list[_Track]) -> tuple[str, ...]:
             "missing. If it is a measurement, give --missing nan."
         )
     return tuple(notes)
-
-
-def _on_grid(tracks: Sequence[BinnedTrack], grid: Grid) -> tuple[pl.DataFrame, Floats]:
-    first = grid.first_bins()
-    filled = np.zeros(first[-1], np.bool_)
-    for places, _ in _placed(tracks, grid):
-        filled[places] = True
-    kept = np.flatnonzero(filled)
-    values = np.empty((len(kept), len(tracks)))
-    placed = _placed(tracks, grid)
-    # Several columns at a time, so that each cache line of the matrix is written once.
-    for lowest in range(0, len(tracks), 8):
-        block = np.full((len(tracks[lowest : lowest + 8]), first[-1]), np.nan)
-        for column, (places, present) in zip(block, placed, strict=False):
-            column[places] = present
-        values[:, lowest : lowest + 8] = block.T[kept]
-    codes = np.searchsorted(first, kept, side="right") - 1
-    starts = (kept - first[codes]) * grid.size
-    ends = np.minimum(starts + grid.size, np.array(list(grid.lengths.values()))[codes])
-    names = list(grid.lengths)
-    chrom = pl.Series(names, dtype=pl.Enum(names)).gather(codes)
-    return pl.DataFrame({"chrom": chrom, "start": starts, "end": ends}), values
-
-
-def _placed(tracks: Sequence[BinnedTrack], grid: Grid) -> Iterator[tuple[Ints, Floats]]:
-    """The bins of `grid` in which each track has a value, and those values."""
-    for own_grid, neighbours in groupby(tracks, lambda track: track.grid):
-        places = own_grid.places_in(grid)
-        for track in neighbours:
-            present = ~np.isnan(track.values)
-            yield places[present], track.values[present]

@@ -1,9 +1,8 @@
-//! A hidden Markov model with Gaussian tracks: its kernels, its fit, and the binning of its data.
+//! A hidden Markov model with Gaussian tracks: its kernels and its fit.
 //!
 //! States lie along the lanes of a register, sixteen to a [`real::Row`]. Every kernel runs in
 //! double precision for results and in single precision for the search among fits.
 
-mod binning;
 mod chains;
 mod covariance;
 mod em;
@@ -18,7 +17,6 @@ mod splits;
 mod starts;
 mod viterbi;
 
-pub use binning::{Binned, bin_intervals};
 pub use chains::Chains;
 pub use covariance::{costs, refine_covariances};
 pub use em::{Data, Parameters, Step, VARIANCE_FLOOR, em_step};

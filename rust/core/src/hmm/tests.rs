@@ -122,11 +122,3 @@ fn stepwise_em_ends_near_the_optimum_of_all_batches_and_not_of_one() {
     });
     assert!(0.0 < on_all && on_all < on_one / 5.0, "{on_all} {on_one}");
 }
-
-#[test]
-fn an_interval_counts_by_the_bases_that_it_shares_with_a_bin() {
-    let binned = bin_intervals(&[0, 3], 10, &[0, 0], &[0, 8], &[8, 13], &[1.0, 6.0]).unwrap();
-    assert_eq!((&binned.means[..2], &binned.bases[..]), (&[2.0, 6.0][..], &[10.0, 3.0, 0.0][..]));
-    assert!(binned.means[2].is_nan());
-    assert!(bin_intervals(&[0, 1], 10, &[0], &[5], &[11], &[1.0]).is_err());
-}
