@@ -186,6 +186,7 @@ class _Reader:
             binned = [replace(track, values=track.values / self._size) for track in binned]
         has_lengths = isinstance(file.content, BigWig)
         taken = {heading for _, _, heading in wanted}
+        named |= set(file.skipped) & set(self._drop)
         skipped = [name for name in file.skipped if name and name not in taken]
         is_stated = self._columns or all(self._stated[row] for row in rows)
         note = "" if is_stated or not skipped else f"{file.name}: {', '.join(skipped)}"
