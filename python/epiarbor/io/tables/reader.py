@@ -147,21 +147,16 @@ class TextTable(Table):
     """Delimited text, whose rows the Rust reader parses."""
 
     def __init__(self, text: Text, layout: Layout, shape: Shape) -> None:
-        self._text, self.layout, self._shape = text, layout, shape
+        self.layout = layout
         self.name, self.source = text.source.name, text.source
         self.header, self.width, self.sample = layout.header, layout.width, layout.sample
-
-    @property
-    def _rows(self) -> "_core.text.Rows":
-        # Made anew, so that the table can be pickled.
-        text, layout = self._text, self.layout
-        return _core.text.Rows(
+        self._rows = _core.text.Rows(
             text.data,
             offset=layout.offset,
             first_line=text.line_at(layout.offset),
             separator=layout.separator,
             width=layout.width,
-            short_rows=self._shape.short_rows,
+            short_rows=shape.short_rows,
             header=layout.header_line,
             numbered_rows=layout.numbered_rows,
             missing=MISSING,
