@@ -26,6 +26,7 @@ TRACKS, BIN = 40, 5_000
 REGIONS, SAMPLES = 500_000, 200
 CELLS, GROUPS, ENTRIES, FRAGMENTS = 10_000, 20, 20_000_000, 10_000_000
 CHROMOSOMES, CHROMOSOME_LENGTH = 20, 150_000_000
+HALVES = 2  # epiarbor also parts each group of cells in two, which serve as replicates.
 HAS_PYRANGES = sys.version_info >= (3, 12) or "PYRANGES_PYTHON" in os.environ
 COLUMNS = {"chrom": pl.String, "start": pl.Int64, "end": pl.Int64}
 COLUMNS |= {f"other{place}": pl.String for place in range(7)}
@@ -134,23 +135,23 @@ def our_tracks():
     return lambda paths: size_and_sum(read_tracks(paths, BIN).values)
 
 
-def our_counts(**options):
+def our_counts(copies=1, **options):
     from epiarbor import read_counts
 
-    return lambda paths: size_and_sum(read_counts(paths[0], **options).to_numpy())
+    return lambda paths: size_and_sum(read_counts(paths[0], **options).to_numpy(), copies)
 
 
 def our_market():
-    return our_counts(cells="cells.tsv", group_by="type")
+    return our_counts(HALVES, cells="cells.tsv", group_by="type")
 
 
 def our_fragments():
-    return our_counts(cells="cells.tsv", group_by="type", regions="peaks.bed")
+    return our_counts(HALVES, cells="cells.tsv", group_by="type", regions="peaks.bed")
 
 
-def size_and_sum(values):
+def size_and_sum(values, copies=1):
     """The answer that contenders must agree on. It is worked out after the clock has stopped."""
-    yield values.size
+    yield values.size // copies
     yield values.sum(dtype=float)
 
 

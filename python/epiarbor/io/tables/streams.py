@@ -13,11 +13,11 @@ from epiarbor.io.tables.text import (
     Source,
     checked_text,
     named_errors,
-    read_ahead,
     unreadable,
 )
 from epiarbor.runtime import forking
 from epiarbor.runtime.errors import InputError
+from epiarbor.runtime.lookahead import ahead
 from epiarbor.runtime.parallel import located
 
 
@@ -41,8 +41,8 @@ class Stream:
             self._stream = _core.text.Stream(file)
 
     def __iter__(self) -> Iterator[bytes]:
-        for piece, _ in read_ahead(self.name, self._stream):
-            yield piece
+        with named_errors(self.name):
+            yield from ahead(iter(self._stream.read, b""))
         self.source = Source.opened(self.name, self._stream.checksum())
 
 

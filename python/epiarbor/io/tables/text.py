@@ -5,9 +5,7 @@ import io
 import os
 import re
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from contextvars import copy_context
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -19,6 +17,7 @@ from epiarbor.io.tables.bbi import BIGBED_MAGIC, bigbed_text
 from epiarbor.io.tables.workbooks import workbook_text
 from epiarbor.runtime import forking, ledger
 from epiarbor.runtime.errors import InputError
+from epiarbor.runtime.lookahead import ahead
 from epiarbor.runtime.parallel import located
 
 PathLike = str | os.PathLike[str]
@@ -102,7 +101,7 @@ def read_bytes(path: PathLike) -> tuple[Source, bytes]:
     except (OSError, ValueError) as cause:
         raise unreadable(name, cause) from None
     if size > MAX_BYTES:
-        raise _too_large(name, MAX_BYTES)
+        raise InputError(f"{name}: {_too_large(MAX_BYTES)}")
     stored = b"".join(parts)
     return Source.opened(name, xxhash.xxh128_hexdigest(stored)), stored
 
@@ -117,9 +116,9 @@ def unreadable(name: str, cause: OSError | ValueError) -> InputError:
     return InputError(f"{name}: cannot be read ({reason}).{cure}")
 
 
-def _too_large(name: str, limit: int) -> InputError:
-    return InputError(
-        f"{name}: holds over {limit >> 20:,} MiB, which is the limit for such a file. "
+def _too_large(limit: int) -> str:
+    return (
+        f"holds over {limit >> 20:,} MiB, which is the limit for such a file. "
         "Keep only the rows and columns that you need."
     )
 
@@ -148,32 +147,16 @@ def _most_content(stored_bytes: int) -> int:
 
 
 def _inflated(name: str, stored: bytes, thinned: Callable[[bytes], bytes]) -> bytes:
-    with named_errors(name):
-        stream = _core.text.Stream(stored)
-    parts, size = [], 0
-    for piece, stored_bytes in read_ahead(name, stream):
-        size += len(piece)
-        if size > _most_content(stored_bytes):
-            raise _too_large(name, _most_content(stored_bytes))
-        parts.append(thinned(piece))
-    return b"".join(parts)
-
-
-def read_ahead(name: str, stream: "_core.text.Stream") -> Iterator[tuple[bytes, int]]:
-    """A stream's pieces, each with the stored bytes so far. The next is inflated meanwhile."""
-
-    def read() -> tuple[bytes, int]:
+    def pieces() -> Iterator[bytes]:
         with named_errors(name):
-            return stream.read(), stream.stored_bytes()
+            stream, size = _core.text.Stream(stored), 0
+            for piece in iter(stream.read, b""):
+                size += len(piece)
+                if size > (limit := _most_content(stream.stored_bytes())):
+                    raise InputError(_too_large(limit))
+                yield piece
 
-    context, piece = copy_context(), read()
-    with ThreadPoolExecutor(1) as reader:
-        while piece[0]:
-            following = (
-                reader.submit(context.run, read).result if _core.thread_count() > 1 else read
-            )
-            yield piece
-            piece = following()
+    return b"".join(map(thinned, ahead(pieces())))
 
 
 @contextmanager

@@ -50,10 +50,13 @@ impl<'a> Members<'a> {
         for &(member, size) in &self.0 {
             tasks.push((member, content.split_off_mut(..size).ok_or(Error::OutOfMemory(size))?));
         }
-        tasks.into_par_iter().try_for_each_init(Inflater::new, |inflater, (member, room)| {
-            checkpoint()?;
-            inflater.as_mut().ok_or(Error::OutOfMemory(bgzf::LARGEST))?.inflate(member, room)
-        })
+        tasks.into_par_iter().with_max_len(2).try_for_each_init(
+            Inflater::new,
+            |inflater, (member, room)| {
+                checkpoint()?;
+                inflater.as_mut().ok_or(Error::OutOfMemory(bgzf::LARGEST))?.inflate(member, room)
+            },
+        )
     }
 }
 

@@ -74,8 +74,18 @@ impl<'a> Cell<'a> {
     // The crates branch on a number's length, which no CPU can predict in a table. So short
     // numbers are first tried as words (Lemire 2021, Software: Practice and Experience 51:1700).
 
+    /// The value of one to eight digits, as counts have.
     #[inline(always)]
-    pub fn integer(self, missing: &[String]) -> Result<i64, NoNumber> {
+    pub fn small(self) -> Option<i64> {
+        self.words::<1>(b'0').filter(|_| self.length > 0).and_then(value_of)
+    }
+
+    /// `may_be_small` only says what to try first.
+    #[inline(always)]
+    pub fn integer(self, may_be_small: bool, missing: &[String]) -> Result<i64, NoNumber> {
+        if may_be_small && let Some(value) = self.small() {
+            return Ok(value);
+        }
         match self.words::<2>(b'0').filter(|_| self.length > 0).and_then(value_of) {
             Some(value) => Ok(value),
             None => read(self.bytes(), missing, integer),
@@ -83,17 +93,11 @@ impl<'a> Cell<'a> {
     }
 
     #[inline(always)]
-    pub fn number(self, missing: &[String]) -> Result<f64, NoNumber> {
-        self.decimal().map_or_else(|| read(self.bytes(), missing, number), Ok)
-    }
-
-    /// As [`Self::number`], but quickest for small counts.
-    #[inline(always)]
-    pub fn count(self, missing: &[String]) -> Result<f32, NoNumber> {
-        match self.words::<1>(b'0').filter(|_| self.length > 0).and_then(value_of) {
-            Some(value) => Ok(value as f32),
-            None => self.number(missing).map(|value| value as f32),
+    pub fn number(self, may_be_small: bool, missing: &[String]) -> Result<f64, NoNumber> {
+        if may_be_small && let Some(value) = self.small() {
+            return Ok(value as f64);
         }
+        self.decimal().map_or_else(|| read(self.bytes(), missing, number), Ok)
     }
 
     /// The value of up to 15 digits, with a minus and a point or without. Both the digits and the

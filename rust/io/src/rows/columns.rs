@@ -71,6 +71,7 @@ impl Stretch<'_> {
         missing: &[String],
         found: &mut Findings,
     ) {
+        let small = grid.rows() > 0 && grid.cell(column).small().is_some_and(|it| it < 10_000_000);
         let mut note = |cause| match cause {
             NoNumber::Missing => found.has_missing = true,
             NoNumber::Odd => found.is_odd = true,
@@ -97,19 +98,19 @@ impl Stretch<'_> {
                 column,
                 &mut values[first..],
                 #[inline(always)]
-                |cell| cell.integer(missing).map_err(&mut note).unwrap_or(NO_INTEGER),
+                |cell| cell.integer(small, missing).map_err(&mut note).unwrap_or(NO_INTEGER),
             ),
             Self::Numbers(values) => grid.read(
                 column,
                 &mut values[first..],
                 #[inline(always)]
-                |cell| cell.number(missing).map_err(&mut note).unwrap_or(f64::NAN),
+                |cell| cell.number(small, missing).map_err(&mut note).unwrap_or(f64::NAN),
             ),
             Self::Singles(values) => grid.read(
                 column,
                 &mut values[first..],
                 #[inline(always)]
-                |cell| cell.count(missing).map_err(&mut note).unwrap_or(f32::NAN),
+                |cell| cell.number(small, missing).map_err(&mut note).unwrap_or(f64::NAN) as f32,
             ),
         }
     }

@@ -91,7 +91,8 @@ impl<'a> Table<'a> {
         stretches: Vec<Vec<Stretch>>,
     ) -> Result<(Vec<Rows>, Vec<Vec<Findings>>)> {
         ensure(self.layout.width > 0, "line 1: a table needs a column.")?;
-        let tasks = self.parts.par_iter().zip(transposed(stretches, self.parts.len()));
+        let stretches = transposed(stretches, self.parts.len());
+        let tasks = self.parts.par_iter().zip(stretches).with_max_len(1);
         // All parts are finished, so that the error is that of the first wrong line.
         let outcomes: Vec<_> =
             tasks.map(|(&part, stretches)| self.fill_part(part, indices, stretches)).collect();

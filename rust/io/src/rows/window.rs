@@ -26,13 +26,19 @@ impl<'a> Grid<'a> {
         (self.starts.len() - 1) / self.width
     }
 
+    /// A cell by its place among all, row after row.
+    #[inline(always)]
+    pub fn cell(&self, field: usize) -> Cell<'a> {
+        let (end, start) = (self.starts[field + 1] as usize - 1, self.starts[field] as usize);
+        Cell::ending(&self.text[..end], end - start)
+    }
+
     /// Writes what `read` makes of a column's cell in each row.
     #[inline(always)]
     pub fn read<T>(&self, column: usize, values: &mut [T], mut read: impl FnMut(Cell<'a>) -> T) {
         let mut field = column;
         for value in &mut values[..self.rows()] {
-            let (start, end) = (self.starts[field] as usize, self.starts[field + 1] as usize - 1);
-            *value = read(Cell::ending(&self.text[..end], end - start));
+            *value = read(self.cell(field));
             field += self.width;
         }
     }
