@@ -1,0 +1,139 @@
+"""A study's independent libraries, with their levels as the model of changes takes them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from statistics import NormalDist
+from typing import Literal
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from epiarbor.data import levels as scale
+from epiarbor.data.matrix import PeakMatrix
+from epiarbor.data.verdicts import SIZE_FACTOR, library_of
+from epiarbor.runtime.arrays import Floats, Floats32, Ints
+
+Kind = Literal["amounts", "signed", "ranks", "calls"]
+
+# Priors, noise and scaling are fitted on this many evenly spaced regions.
+_FITTED_REGIONS = 8192
+# The amount from which a region counts as present. It only sets the chances of presence.
+_PRESENT_AMOUNT = 0.3
+_CENTRES, _SPREADS = {"ranks": -1.0, "calls": 0.0}, {"ranks": 1.7, "calls": 1.0}
+
+
+@dataclass(frozen=True)
+class Libraries:
+    """Lanes and random halves are summed, so that only biological replicates share a cell type."""
+
+    kind: Kind
+    samples: pl.DataFrame
+    levels: Floats32
+    """By library and region. NaN is missing, and a region without a peak is at the limit."""
+    present_from: float
+    """The level from which a region counts as present."""
+    reads: Floats | None = None
+    """For amounts, each library's reads at an amount of 1."""
+    limits: Floats32 | None = None
+    """For peaks, the level that each library's calls reach down to, as a column."""
+
+    @property
+    def centre(self) -> float:
+        """The mean level, as far as peaks imply one."""
+        return _CENTRES[self.kind] if self.kind in _CENTRES else float(np.nanmean(self.levels))
+
+    @cached_property
+    def spread(self) -> float:
+        """The standard deviation of levels over regions, those without a peak included."""
+        return _SPREADS.get(self.kind) or float(np.nanstd(self.levels)) or 1.0
+
+    def of(self, regions: Ints | slice) -> Libraries:
+        return replace(self, levels=np.ascontiguousarray(self.levels[:, regions]))
+
+    def sides(self) -> NDArray[np.int8]:
+        """-1 or 1 where a level is only known to be below or above the limit, and else 0."""
+        if self.limits is None:
+            return np.zeros(self.levels.shape, np.int8)
+        called = np.int8(self.kind == "calls")
+        return np.where(self.levels > self.limits, called, np.int8(-1))
+
+
+def fitted_regions(regions: int) -> Ints:
+    return np.linspace(0, regions - 1, min(regions, _FITTED_REGIONS)).astype(np.int64)
+
+
+def libraries_of(matrix: PeakMatrix) -> Libraries:
+    """Uses the most that a matrix holds: its values, or else its ranks, or else its calls."""
+    names = pl.Series(library_of(matrix.samples))
+    firsts = names.is_first_distinct().arg_true().to_numpy()
+    samples, values = matrix.samples[firsts], matrix.values
+    lanes = [np.flatnonzero(names == name) for name in names.gather(firsts)]
+    if values is None:
+        # Calls cannot be summed, so the deepest lane stands for its library.
+        deepest = [matrix.names[rows[matrix.counts[rows].argmax()]] for rows in lanes]
+        return _peaks(matrix.select(deepest))
+    if values.kind == "timing":
+        return Libraries("signed", samples, _pooled(values.array, np.ones(len(names)), lanes), 0)
+
+    sizes = scale.sizes(matrix)
+    reads = sizes / _one_read(matrix)
+    amounts = _pooled(scale.amounts(matrix), reads, lanes)
+    reads = np.array([reads[rows].sum() for rows in lanes])
+    if SIZE_FACTOR not in samples:
+        factors = _median_ratios(amounts[:, fitted_regions(matrix.n_regions)])
+        amounts /= factors[:, None].astype(np.float32)
+        reads *= factors
+    amounts += scale.PSEUDOCOUNT
+    present = np.log2(_PRESENT_AMOUNT + scale.PSEUDOCOUNT)
+    return Libraries("amounts", samples, np.log2(amounts, out=amounts), present, reads)
+
+
+def _pooled(values: Floats32, weights: Floats, lanes: list[Ints]) -> Floats32:
+    if len(lanes) == len(values):
+        return values
+    means = [np.average(values[rows], 0, weights[rows]) for rows in lanes]
+    return np.array(means, np.float32)
+
+
+def _one_read(matrix: PeakMatrix) -> Floats:
+    """What one read adds to each library's value. In scaled counts, it is the least step."""
+    assert matrix.values is not None
+    if matrix.values.kind == "counts":
+        return np.ones(len(matrix.names))
+    amounts = np.sort(scale.amounts(matrix, fitted_regions(matrix.n_regions)), axis=1)
+    above = amounts - amounts[:, :1]
+    steps = np.where(above > 0, above, np.inf).min(axis=1)
+    return np.asarray(np.minimum(steps, 1) * scale.sizes(matrix))
+
+
+def _median_ratios(amounts: Floats32) -> Floats:
+    """Each library's median ratio to the geometric mean of all (Anders and Huber 2010).
+
+    Only the stronger half of regions counts, because ratios of a few reads are mostly noise.
+    """
+    logs = np.log2(amounts + scale.PSEUDOCOUNT)
+    typical = np.ma.masked_invalid(logs).mean(axis=0).filled(scale.CLOSED)
+    is_strong = typical >= np.median(typical)
+    ratios = amounts[:, is_strong] / (np.exp2(typical[is_strong]) - scale.PSEUDOCOUNT).clip(1e-9)
+    factors = np.ma.median(np.ma.masked_invalid(ratios), axis=1).filled(1).astype(np.float64)
+    # A library with nothing in most of those regions keeps the scale of its mean.
+    factors[factors <= 0] = 1
+    return np.asarray(factors / np.exp(np.log(factors).mean()))
+
+
+def _peaks(matrix: PeakMatrix) -> Libraries:
+    levels = scale.levels(matrix)
+    if matrix.ranking is not None:
+        weakest = np.log2(scale.amount_at_rank(matrix, matrix.counts) + scale.PSEUDOCOUNT)
+        limits = weakest[:, None].astype(np.float32)
+        np.maximum(levels, limits, out=levels)
+        return Libraries("ranks", matrix.samples, levels, float(limits.min()), limits=limits)
+    # Calls have no unit. Levels are standard normal, and a library calls its share of the highest.
+    known = (~np.isnan(levels)).sum(axis=1)
+    shares = (matrix.counts + 0.5) / (known + 1)
+    limits = np.array([[-NormalDist().inv_cdf(share)] for share in shares], np.float32)
+    levels = limits + np.sign(levels - np.float32(scale.CLOSED))
+    return Libraries("calls", matrix.samples, levels, float(np.median(limits)), limits=limits)

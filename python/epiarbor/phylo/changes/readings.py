@@ -1,0 +1,85 @@
+"""From libraries to what the model reads of the sampled nodes."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from epiarbor.data.covariates import filled
+from epiarbor.phylo.changes.design import Design
+from epiarbor.phylo.changes.libraries import Libraries
+from epiarbor.phylo.changes.noise import Noise
+from epiarbor.phylo.changes.sharing import Sharing
+from epiarbor.runtime.arrays import Floats, Floats32, UInts32
+
+
+@dataclass(frozen=True)
+class Readings:
+    """Arrays with a row for each reading of a node, and a column for each region."""
+
+    values: Floats32
+    """The level that was read, or its limit. NaN is missing."""
+    variances: Floats32
+    sides: NDArray[np.int8]
+    """-1 or 1 where the level is only known to be below or above the value, and else 0."""
+    noise: Floats32
+    """The variances before cell types corrected each other."""
+
+
+@dataclass(frozen=True)
+class ValueReader:
+    """Reads counts, signal or timing: a row for each cell type."""
+
+    homes: UInts32
+    variances: Floats
+    """Each library's typical noise."""
+    noise: Noise
+    sharing: Sharing
+
+    @classmethod
+    def fitted(cls, libraries: Libraries, design: Design, homes: UInts32) -> ValueReader:
+        noise = Noise.fitted(libraries, design)
+        variances = np.median(noise.variances(noise.corrected(libraries.levels)), axis=1)
+        means, errors = _cell_types(noise, libraries)
+        sharing = Sharing.fitted(_filled(means), errors)
+        return cls(homes[design.members.argmax(axis=1)], variances, noise, sharing)
+
+    def read(self, libraries: Libraries) -> Readings:
+        means, noise = _cell_types(self.noise, libraries)
+        values, variances = self.sharing.denoised(_filled(means), noise)
+        values[np.isnan(means)] = np.nan
+        return Readings(values, variances, np.zeros(values.shape, np.int8), noise)
+
+
+@dataclass(frozen=True)
+class PeakReader:
+    """Reads ranks or calls: a row for each library, because each has a limit of its own."""
+
+    homes: UInts32
+    variances: Floats
+    design: Design
+
+    def read(self, libraries: Libraries) -> Readings:
+        assert libraries.limits is not None
+        levels, sides = libraries.levels, libraries.sides()
+        values = self.design.adjusted(levels) + np.where(sides == 0, 0, libraries.limits - levels)
+        variances = np.repeat(self.variances.astype(np.float32)[:, None], levels.shape[1], axis=1)
+        return Readings(values, variances, sides, variances)
+
+
+def _cell_types(noise: Noise, libraries: Libraries) -> tuple[Floats32, Floats32]:
+    """Each cell type's weighted mean level and its variance. Without a level, the mean is NaN."""
+    levels, members = noise.corrected(libraries.levels), noise.design.members
+    weights = 1 / noise.variances(levels)
+    is_known = ~np.isnan(levels)
+    known = members @ (weights * is_known)
+    totals = np.where(known > 0, known, members @ weights)
+    sums = members @ np.where(is_known, levels * weights, 0)
+    return np.where(known > 0, sums / totals, np.nan), noise.design.inflation / totals
+
+
+def _filled(means: Floats32) -> Floats32:
+    return filled(means, pl.Series(range(len(means))))
