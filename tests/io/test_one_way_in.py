@@ -71,6 +71,13 @@ def test_an_annotation_is_no_sample_for_counts_timing_or_expression(tmp_path, he
     assert read_expression(saved(tmp_path, genes)).values.columns == NAMES
 
 
+def test_the_statistics_of_a_test_are_no_samples_even_beside_logarithms(read):
+    logs = COUNTS.select((pl.all() + 0.5).log(2) - 3)
+    fold = logs["a2"] - logs["b1"]
+    tested = logs.with_columns(logFC=fold, logCPM=logs["c1"] + 0.1, F=fold**2, PValue=0.5**fold**2)
+    assert read(REGIONS.hstack(tested))[0]["sample"].to_list() == NAMES
+
+
 def test_a_column_that_the_values_cannot_settle_is_refused_until_the_user_does(tmp_path, read):
     table = saved(tmp_path, TABLE.rename({"STAT": "Score"}))
     with pytest.raises(ea.InputError, match="Score may be a sample or an annotation"):

@@ -101,14 +101,16 @@ def data_columns(
     is_named = np.array([_names_annotation(heading) for heading in headings])
     is_numeric &= ~_keeps_books(table, numbers, span, headings, is_named)
     is_empty = np.isnan(numbers).all(axis=1)
+    is_in_block = _in_blocks(is_named & is_numeric) & is_headed & (len(rows) >= _ENOUGH_ROWS)
+    is_named |= is_in_block
     pool = np.flatnonzero(is_numeric & ~is_named & ~is_empty)
     if not len(pool):
         return Columns(headings, numeric, [], [], [], [])
 
-    runs = np.cumsum(is_text | np.isin(np.arange(table.width), span or ()))
+    runs = np.cumsum(is_text | is_in_block | np.isin(np.arange(table.width), span or ()))
     # Of runs with as many columns, the last: programs append the samples.
     sizes = np.bincount(runs[pool])
-    is_apart = runs != np.flatnonzero(sizes == sizes.max())[-1]
+    is_apart = is_in_block | (runs != np.flatnonzero(sizes == sizes.max())[-1])
     pool = pool[~is_apart[pool]]
     is_inside = (np.arange(table.width) > pool[0]) & (np.arange(table.width) < pool[-1])
 
@@ -127,11 +129,11 @@ def data_columns(
     differences += 2 * _is_total(numbers, pool)
     is_data = is_numeric & (differences < 2) & (is_inside | ~is_empty)
     # What a column would be called in a BED file raises a doubt only if its values do too.
-    is_doubted = is_named & ~is_inside & (is_headed | is_resized | (likeness < 0.9 * weakest))
+    is_doubted = is_named & ~is_inside & (is_headed | is_resized | (likeness < 0.75 * weakest))
     data, named, unlike = (
         np.flatnonzero(is_data & also).tolist() for also in (True, is_doubted, is_unlike)
     )
-    is_notable = is_numeric & ~is_data & ~is_empty & (~is_named | (differences == 2))
+    is_notable = is_numeric & ~is_data & ~is_empty & ~is_in_block & (~is_named | (differences == 2))
     # Text among the samples may be numbers with units.
     is_notable[1:-1] |= is_text[1:-1] & is_data[:-2] & is_data[2:]
     notable = [headings[at] for at in np.flatnonzero(is_notable).tolist()]
@@ -140,6 +142,13 @@ def data_columns(
 
 def _names_annotation(heading: str) -> bool:
     return bool(_is_annotation(plain_name(heading)) or _is_spelled_as_annotation(heading))
+
+
+def _in_blocks(is_named: Bools) -> Bools:
+    """The annotations that stand beside another, and any one column between two, such as `F`."""
+    padded = np.pad(is_named, 1)
+    padded[1:-1] |= padded[:-2] & padded[2:]
+    return np.asarray(padded[1:-1] & (padded[:-2] | padded[2:]))
 
 
 def _numbers(rows: Sequence[Fields], width: int) -> tuple[Floats, Bools]:

@@ -142,9 +142,10 @@ def test_a_missing_number_leaves_its_row_to_the_other_samples():
     )
     result = ea.infer_tree(gaps, bootstrap=0)
     steps = dict(result.tables["inputs"].select("step", "rows").rows())
-    assert (steps["read"], steps["with a number for most samples"]) == (80, 79)
+    assert (steps["read"], steps["with enough numbers"]) == (80, 79)
     assert np.isnan(result.matrix.values.array).sum() == 1
     assert not result.matrix.to_numpy()[np.isnan(result.matrix.values.array)].any()
+    assert ea.read_counts(gaps.with_columns(pl.col(NAMES) % 2)).shape == (4, 78)
 
 
 @pytest.mark.parametrize(

@@ -80,7 +80,9 @@ def _informative(counts: Counts) -> Counts:
         raise InputError(f"{counts.name}: no region has any reads.")
     step = "regions with reads"
     if keep.sum() > MOST_TILES and counts.kind != "binary" and _are_tiles(counts):
-        totals = np.nansum(counts.to_numpy(), axis=0, dtype=np.float64)
+        totals = np.zeros(len(keep))
+        for row in counts.to_numpy():
+            np.add(totals, row, out=totals, where=~np.isnan(row))
         # Tiles that tie with the last all go, so that their order has no say.
         strongest = totals > np.partition(totals, -MOST_TILES - 1)[-MOST_TILES - 1]
         if strongest.any():

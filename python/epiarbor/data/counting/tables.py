@@ -8,7 +8,7 @@ import polars as pl
 
 from epiarbor.data.counting.kinds import interpreted
 from epiarbor.data.counts import Counts
-from epiarbor.data.matrix_values import ValueKind
+from epiarbor.data.matrix_values import ValueKind, is_whole
 from epiarbor.io.counts.features import Features, features_named
 from epiarbor.io.counts.tables import EXPECTED, CountTable
 from epiarbor.io.groups import read_groups, sample_names
@@ -145,12 +145,15 @@ def _with_gaps(
             f"{name}: {most[1]} lacks {most[0]:,} of {len(gaps):,} numbers. Write 0 where there "
             f"are no reads, or use --drop {most[1]}."
         )
-    keep = 2 * gaps < len(array)
+    # A matrix of calls has no way to say that one is missing.
+    are_calls = np.nanmin(array) >= 0 and np.nanmax(array) <= 1 and is_whole(array)
+    keep = gaps == 0 if are_calls else 2 * gaps < len(array)
     if not keep.all():
-        notes.append(f"{(~keep).sum():,} regions lack half of their numbers and were left out.")
+        lack = "a call" if are_calls else "half of their numbers"
+        notes.append(f"{(~keep).sum():,} regions lack {lack} and were left out.")
     if kept := gaps[keep].sum():
         notes.append(f"{kept:,} numbers are missing. Their regions count for the other samples.")
-    return _where(array, features, keep, name, "with a number for most samples")
+    return _where(array, features, keep, name, "with enough numbers")
 
 
 def _where(

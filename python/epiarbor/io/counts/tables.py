@@ -114,7 +114,9 @@ class CountTable:
     def columns(self) -> Columns:
         _check_width(self.name, self.rows[0] if self.rows else ())
         headings = None if self.table.header else self._headings_of_bed()
-        taken = self.coordinates or ([] if self.table.header else [0])
+        taken = [*(self.coordinates or ([] if self.table.header else [0]))]
+        if headings and "summit" in headings and self._holds_summits(headings.index("summit")):
+            taken += range(headings.index("summit") + 1)
         span = self.coordinates[1:] if self.coordinates else None
         return data_columns(self.table, taken, span, headings)
 
@@ -142,6 +144,13 @@ class CountTable:
                 known += ["signal", "pvalue", "qvalue", "summit"]
         numbered = [f"column {at + 1}" for at in range(self.table.width)]
         return [*known, *numbered[len(known) :]][: self.table.width]
+
+    def _holds_summits(self, place: int) -> bool:
+        """Whether a column counts from the peaks' starts to about their middles."""
+        cells = [[whole_number(row[at]) for at in (1, 2, place)] for row in self.rows]
+        start, end, offset = np.array(cells, float).T
+        shares = offset / np.maximum(end - start, 1)
+        return bool(shares.max() <= 1 and np.median(shares) > 0.3)
 
     @cached_property
     def long(self) -> Widened | None:
