@@ -108,6 +108,15 @@ def test_a_folder_holds_the_zones_and_annotate_takes_it(tmp_path):
         assert overlaps.sort("fold")["state_name"][-1] == "initiation"
 
 
+def test_one_sample_of_fractions_keeps_its_twidth(data, tmp_path):
+    folder = data / "timing" / "rif1_knockout_hg38"
+    paths = [str(folder / f"KO_S{number}.bedgraph.gz") for number in range(1, 17)]
+    sheet = pl.DataFrame({"sample": "KO", "path": paths, "fraction": range(1, 17)})
+    written = ea.find_zones(sheet, chromosomes="20,21").write(tmp_path / "out", report=False)
+    assert np.nanmedian(ea.load(written).tracks.twidth.values) == pytest.approx(0.49, abs=0.02)
+    assert (written / "twidth" / "KO.bw").exists()
+
+
 def test_the_stored_folder_opens_whole():
     result = ea.load(Path(__file__).parents[1] / "fixtures" / "zones")
     assert result.profiles.names == ("A", "B")

@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
 
-from epiarbor.commands.states.report.model_figures import named_matrix
 from epiarbor.io.folder import Summary
 from epiarbor.report.figures.colours import INK
+from epiarbor.report.figures.matrices import named_matrix
 from epiarbor.report.panel import Page, Panel
 
 _MOST_NUMBERED_STATES, _LEAST_NUMBERED_PERCENT = 28, 5

@@ -64,6 +64,7 @@ def find_switches(options: SwitchesOptions) -> SwitchesResult:
         "switches": _switch_table(comparison, found),
         "sides": _side_table(comparison),
         "tracks": compared.samples.select("sample", "cell_type", "group", side=pl.Series(labels)),
+        **tracks.findings,
     }
     recorded = options.recorded() | {"bin_size": tracks.bin_size}
     lengths = bins["end"] - bins["start"]

@@ -50,9 +50,9 @@ def zones_page(summary: Summary, tables: Mapping[str, pl.DataFrame], profiles: T
         "no other has (specific). The last two are how the profile was smoothed and cut."
     )
     panels.append(Panel("cell_types", "Zones by cell type", caption, table=tables["cell_types"]))
-    if "twidth" in tables["tracks"]:
-        caption = "The median share of S phase in which the middle half of the cells copy a bin."
-        panels.append(Panel("tracks", "Twidth", caption, table=tables["tracks"]))
+    if "twidth" in tables:
+        caption = "The share of S phase in which the middle half of the cells copy a bin."
+        panels.append(Panel("twidth", "Twidth", caption, table=tables["twidth"]))
     methods = (
         f"Zones were found with epiarbor {summary['version']} in bins of {options['bin_size']:,} "
         "bp. Each cell type's mean timing profile was smoothed by loess. Its peaks were taken as "

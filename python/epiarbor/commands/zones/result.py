@@ -85,9 +85,9 @@ class ZonesResult(Result):
     @classmethod
     def _rest(cls, folder: Folder) -> dict[str, Any]:
         cell_types = sample_table(folder.tables["cell_types"]["cell_type"])
-        tracks = stored_tracks(folder, folder.tables["tracks"][:, :3])
+        tracks = stored_tracks(folder, folder.table("tracks"))
         if "twidth.parquet" in folder:
-            measured = folder.tables["tracks"].drop_nulls("twidth")[:, :3]
+            measured = folder.table("twidth")[:, :3]
             tracks = replace(tracks, twidth=stored_tracks(folder, measured, "twidth.parquet"))
         return {"tracks": tracks, "profiles": stored_tracks(folder, cell_types, "profiles.parquet")}
 

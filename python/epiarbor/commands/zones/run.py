@@ -12,7 +12,9 @@ from epiarbor.commands.zones.result import ZonesResult
 from epiarbor.io.sheets import sample_table
 from epiarbor.report.folders import new_summary
 from epiarbor.runtime.errors import InputError
+from epiarbor.timing.bin_selection import twidth_on_bins
 from epiarbor.timing.regions import region_rows
+from epiarbor.timing.states.tables import twidth_table
 from epiarbor.timing.zones import KINDS, find_all_zones
 
 
@@ -37,6 +39,7 @@ def find_zones(options: ZonesOptions) -> ZonesResult:
         ['initiation', 'termination', 'transition']
     """
     tracks = prepared_tracks(options.tracks, options)
+    tracks = replace(tracks, twidth=twidth_on_bins(tracks))
     for region in options.regions:
         region_rows(tracks, region)
     found = find_all_zones(tracks)
@@ -49,19 +52,10 @@ def find_zones(options: ZonesOptions) -> ZonesResult:
         "zones": found.zones,
         "cell_types": found.described(),
         "tracks": tracks.samples.select("sample", "cell_type", "group"),
+        **tracks.findings,
     }
     if tracks.twidth is not None:
-        # In the order of the table, and without the samples that the checks left out.
-        columns = [
-            tracks.twidth.names.index(it) for it in tracks.names if it in tracks.twidth.names
-        ]
-        lengths = tracks.chromosome_lengths
-        tracks = replace(
-            tracks, twidth=replace(tracks.twidth.on_columns(columns), chromosome_lengths=lengths)
-        )
-        tables["tracks"] = (
-            tables["tracks"].with_columns(twidth=tracks.median_twidths()).fill_nan(None)
-        )
+        tables["twidth"] = twidth_table(tracks.twidth)
     recorded = options.recorded() | {"bin_size": tracks.bin_size}
     summary = new_summary("zones", recorded, options.seed, tracks.sources) | {
         "cell_types": len(found.cell_types),
