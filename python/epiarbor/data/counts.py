@@ -13,7 +13,6 @@ from epiarbor.data.counting.projection import by_coordinates, by_names
 from epiarbor.data.matrix import PeakMatrix, as_runs, empty_bits, pack_row, spans_of
 from epiarbor.data.matrix_values import ValueKind, Values
 from epiarbor.data.samples import rows_of
-from epiarbor.data.verdicts import HALF as HALF
 from epiarbor.data.verdicts import SPIKE_IN
 from epiarbor.data.verdicts import has_halves as has_halves
 from epiarbor.genome.chromosomes import chromosome_key

@@ -79,3 +79,13 @@ def test_spike_in_rows_are_summed_and_left_out(real):
     counts = read(regions.with_columns(chrom), raw).without_spike_ins()
     assert counts.samples["spike_in"].to_list() == raw[:30].sum(axis=0).tolist()
     assert np.array_equal(counts.to_numpy().T, raw[30:])
+
+
+def test_a_track_that_dips_below_zero_is_still_coverage(real):
+    regions, raw = real
+    regions = regions.with_columns(start=1000 * np.arange(len(raw)))
+    regions = regions.with_columns(end=pl.col("start") + 500)
+    tracks = {str(at): regions.with_columns(value=raw[:, at] - 2.5) for at in range(2)}
+    counts = ea.read_counts(tracks, regions=regions)
+    assert counts.kind == "signal"
+    np.testing.assert_allclose(counts.to_numpy().T, (raw[:, :2] - 2.5).clip(0))

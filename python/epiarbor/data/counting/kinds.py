@@ -77,7 +77,7 @@ def _lacks_tail(some: Floats32, lowest: float, highest: float) -> bool:
 def _is_per_base(some: Floats32, regions: pl.DataFrame) -> bool:
     """Whether the values surely grow more slowly with the regions' widths than sums of reads do."""
     widths = (regions["end"] - regions["start"]).to_numpy()
-    totals = np.nansum(some, axis=0, dtype=np.float64)
+    totals: Floats = np.nansum(some.astype(np.float64), axis=0)
     is_usable = totals > 0
     x, y = np.log(widths[is_usable]), np.log(totals[is_usable])
     if len(x) < _FEWEST_REGIONS or x.std() < 0.05:

@@ -1,7 +1,5 @@
 """Carries values over to other regions, such as those of a saved tree."""
 
-from typing import Any
-
 import numpy as np
 import polars as pl
 
@@ -39,7 +37,3 @@ def by_coordinates(values: Values, own: pl.DataFrame, wanted: pl.DataFrame) -> F
         means = sums / np.where(bases > 0, bases, np.nan)
         row[others] = means * (lasts - firsts)[others] if adds_up else means
     return carried
-
-
-def measured_regions(counts: Any, matrix: Any, name: str) -> Any:
-    return counts.covers(matrix, name)
