@@ -12,6 +12,7 @@ pub struct Span {
 
 impl Span {
     /// A single base.
+    #[inline(always)]
     pub fn at(chromosome: usize, position: u64) -> Self {
         Self { chromosome, start: position, end: position + 1 }
     }

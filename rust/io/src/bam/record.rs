@@ -44,29 +44,35 @@ impl<'a> Record<'a> {
         })
     }
 
+    #[inline(always)]
     pub fn flags(&self) -> u16 {
         u16::from_le_bytes([self.fixed[18], self.fixed[19]])
     }
 
+    #[inline(always)]
     pub fn mapping_quality(&self) -> u8 {
         self.fixed[13]
     }
 
     /// The reference and the position from 0, unless the record has none.
+    #[inline(always)]
     pub fn start(&self) -> Option<(usize, u64)> {
         self.place_at(4)
     }
 
+    #[inline(always)]
     fn mate_start(&self) -> Option<(usize, u64)> {
         if self.flags() & (PAIRED | MATE_UNMAPPED) == PAIRED { self.place_at(24) } else { None }
     }
 
+    #[inline(always)]
     fn place_at(&self, offset: usize) -> Option<(usize, u64)> {
         let (reference, position) = (integer(self.fixed, offset), integer(self.fixed, offset + 4));
         Some((reference.try_into().ok()?, position.try_into().ok()?))
     }
 
     /// Whether the pair's first read is mapped, and so stands for this one too.
+    #[inline(always)]
     pub fn is_second_mate(&self) -> bool {
         self.flags() & (FIRST | LAST) == LAST && self.mate_start().is_some()
     }
@@ -138,7 +144,7 @@ impl<'a> Record<'a> {
 
 #[inline(always)]
 fn integer(fixed: &[u8; FIXED], offset: usize) -> i32 {
-    i32::from_le_bytes(std::array::from_fn(|byte| fixed[offset + byte]))
+    i32::from_le_bytes([fixed[offset], fixed[offset + 1], fixed[offset + 2], fixed[offset + 3]])
 }
 
 fn width_of(kind: u8) -> Option<usize> {
