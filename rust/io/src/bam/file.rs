@@ -1,5 +1,6 @@
 //! A BAM file's header, and its records in batches. One batch is inflated while the last is counted.
 
+use std::hint::black_box;
 use std::path::Path;
 
 use epiarbor_core::counting::Counter;
@@ -111,7 +112,10 @@ fn count(
     if !partial.is_empty() {
         records.push(partial);
     }
-    let tallies = records.par_chunks(RECORDS_AT_ONCE).map(|some| counting.count(some, counter));
+    let tallies = records
+        .par_chunks(RECORDS_AT_ONCE)
+        .with_max_len(1)
+        .map(|some| counting.count(some, counter));
     let tallies = tallies.collect();
     *partial = rest.to_vec();
     tallies
@@ -122,6 +126,9 @@ fn whole_records(mut bytes: &[u8]) -> (Vec<&[u8]>, &[u8]) {
     let mut records = Vec::new();
     while let Some(record) = length_of(bytes).and_then(|length| bytes.split_off(..length)) {
         records.push(record);
+        // Each length waits for the one before, and other cores wrote them. Reading ahead makes
+        // those waits overlap.
+        black_box((bytes.get(2048).copied(), bytes.get(2048 + 64).copied()));
     }
     (records, bytes)
 }
