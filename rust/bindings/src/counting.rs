@@ -37,7 +37,7 @@ pub mod counting {
         let width = sums.as_array().ncols();
         let sums = sums.as_slice_mut()?;
         let add = if are_cells { core::add_cells } else { core::add_features };
-        py.detach(|| add(&part, groups, width, sums)).map_err(error)
+        run(py, || add(&part, groups, width, sums))
     }
 
     /// Adds entries of a Matrix Market file to `sums`, which is groups by features.

@@ -56,7 +56,8 @@ def open_matrices(given: Any, name: str, layer: str | None, files: ExitStack) ->
             # Importing it registers Blosc and Zstandard, with which SnapATAC2 compresses.
             _library("hdf5plugin", "'epiarbor[cells]'")
             h5py = _library("h5py", "'epiarbor[cells]'")
-            file = files.enter_context(h5py.File(located(name), "r"))
+            # Each chunk is read once, so a cache would only copy it.
+            file = files.enter_context(h5py.File(located(name), "r", rdcc_nbytes=0))
             Source.of_file(name)
             if "uns/AnnDataSet" in file:
                 return _members_of_set(file, Path(name), layer, files)

@@ -1,5 +1,7 @@
 //! Adds a part of a compressed sparse matrix to the sums of groups of cells.
 
+use rayon::prelude::*;
+
 use crate::{Error, Result, ensure};
 
 /// Some rows of a CSR matrix, or some columns of a CSC matrix.
@@ -31,17 +33,20 @@ pub fn add_cells(
     sums: &mut [f32],
 ) -> Result<()> {
     ensure(part.bounds.len() == groups.len() + 1, "each cell needs a group")?;
-    let mut cells: Vec<usize> = (0..groups.len()).filter(|&cell| groups[cell] >= 0).collect();
-    // Group by group, so that a group's sums stay in the cache.
-    cells.sort_by_key(|&cell| groups[cell]);
-    for cell in cells {
-        let first = groups[cell] as usize * features;
-        let row = sums.get_mut(first..first + features).ok_or_else(outside)?;
-        for (feature, value) in part.line(cell)? {
-            *row.get_mut(feature).ok_or_else(outside)? += value;
-        }
+    ensure(features > 0, "there are no regions.")?;
+    let mut members = vec![Vec::new(); sums.len() / features];
+    for (cell, &group) in groups.iter().enumerate().filter(|(_, group)| **group >= 0) {
+        members.get_mut(group as usize).ok_or_else(outside)?.push(cell);
     }
-    Ok(())
+    // Group by group, so that a group's sums stay in one thread's cache.
+    sums.par_chunks_exact_mut(features).zip(members).with_max_len(1).try_for_each(|(row, cells)| {
+        for cell in cells {
+            for (feature, value) in part.line(cell)? {
+                *row.get_mut(feature).ok_or_else(outside)? += value;
+            }
+        }
+        Ok(())
+    })
 }
 
 /// Adds lines that are features to `sums`, which is those features by `count` groups.
@@ -52,15 +57,15 @@ pub fn add_features(
     sums: &mut [f32],
 ) -> Result<()> {
     ensure(count > 0 && part.bounds.len() == sums.len() / count + 1, "each feature needs sums")?;
-    for (feature, row) in sums.chunks_exact_mut(count).enumerate() {
+    sums.par_chunks_exact_mut(count).enumerate().try_for_each(|(feature, row)| {
         for (cell, value) in part.line(feature)? {
             let group = *groups.get(cell).ok_or_else(outside)?;
             if let Some(sum) = row.get_mut(group as usize) {
                 *sum += value;
             }
         }
-    }
-    Ok(())
+        Ok(())
+    })
 }
 
 /// Adds entries of a cell, a feature and a value to `sums`, which is groups by `features`.
