@@ -19,7 +19,7 @@ from harness import Row, print_table, run_process
 
 THREADS = _core.thread_count()
 CHROMOSOMES, LENGTH, PEAKS = 20, 150_000_000, 200_000
-RECORDS, BASES = 8_000_000, 50
+RECORDS, BASES = 20_000_000, 50
 GROUPS, CELLS, READS_PER_CELL = 20, 100_000, 1_000
 RECORD = np.dtype(
     [

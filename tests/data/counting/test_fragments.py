@@ -119,7 +119,7 @@ def test_a_bad_file_is_refused_with_its_cause(content, cause, tmp_path):
 
 def test_regions_of_another_genome_are_refused(tmp_path):
     (tmp_path / "f").write_bytes(GOOD)
-    with pytest.raises(ea.InputError, match="regions are on 2L, and the fragments on chr1"):
+    with pytest.raises(ea.InputError, match="regions are on 2L, and the reads on chr1"):
         counted(tmp_path / "f", regions=pl.DataFrame({"chrom": "2L", "start": 1, "end": 99}))
 
 

@@ -155,3 +155,21 @@ def test_cell_rangers_folder_stands_for_its_matrix_or_its_fragments(tmp_path):
     for source in (tmp_path, tmp_path / "outs"):
         assert np.array_equal(summed(source, obs), sums_by(matrix, obs["kind"]))
         assert np.array_equal(summed(source, obs, regions=REGIONS), 2 * summed(source, obs))
+
+
+def test_a_merged_matrix_keeps_all_cells_though_it_is_named_like_one_library(tmp_path):
+    matrix, obs, peaks = small_cells()
+    file = write_h5ad(annotated(matrix, obs[[]], peaks), tmp_path / "lung.h5ad")
+    found = summed(file, obs.assign(sample=np.repeat(NAMES, 45)))
+    assert np.array_equal(found, sums_by(matrix, obs["kind"]))
+
+
+def test_cells_that_may_be_in_any_file_take_nothing_from_the_sheet(tmp_path):
+    parts, _ = libraries(shared=0)
+    for name, part in zip(NAMES, parts, strict=True):
+        write_fragments(tmp_path / name, *part)
+    (sheet := tmp_path / "sheet.csv").write_text("sample,path\na,lung\nb,gut\n")
+    cells = merged(parts, "{bases}-1")
+    assert np.array_equal(summed(sheet, cells, regions=REGIONS), expected(parts))
+    with pytest.raises(ea.InputError, match="has no column 'sample'"):
+        summed(sheet, cells, replicate_by="sample")

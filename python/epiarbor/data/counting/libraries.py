@@ -41,7 +41,7 @@ def count_reads(
         for sample, file in enumerate(files):
             file.count(counter, sample)
         found, sums = _finished(counter, files)
-        if empty := sheet.samples["sample"].filter(~sums.any(axis=1)).to_list():
+        if empty := sheet.samples["sample"].filter(sums.max(axis=1) == 0).to_list():
             raise InputError(f"{empty[0]} has no read in any region. Use --drop {empty[0]}.")
         return Counts(sheet.samples, Values(sums, "counts"), found, name=sheet.name)
 
@@ -54,7 +54,9 @@ def count_reads(
     name, barcodes, obs, places = _described(grouping.cells, grouping, libraries)
     # The cells of libraries that were not given are no part of the study.
     given = places.unique("cell").sort("cell")
-    obs = beside(obs[given["cell"]], _of_sheet(sheet, given["library"]))
+    obs = obs[given["cell"]]
+    if given.height == places.height:
+        obs = beside(obs, _of_sheet(sheet, given["library"]))
     assignment = assign(barcodes.gather(given["cell"]), obs, grouping, name)
     places = places.with_columns(pl.col("cell").rank("dense") - 1)
     places = places.with_columns(sample=assignment.sample_of_cell[places["cell"].to_numpy()])
@@ -99,7 +101,7 @@ def _finished(
     if not sums.any():
         ours, theirs = listed(found["chrom"].unique()), listed(sorted(files[0].chromosomes))
         raise InputError(
-            f"--regions: no read lies in a region. The regions are on {ours}, and the fragments "
+            f"--regions: no read lies in a region. The regions are on {ours}, and the reads "
             f"on {theirs}."
         )
     return found, sums
@@ -127,16 +129,17 @@ def sum_cells(matrices: Sequence[CellMatrix], sheet: Sheet, grouping: Grouping) 
     assignment = assign(pl.concat(matrix.barcodes for matrix in matrices), obs, grouping, name)
     count, notes = assignment.samples.height, dict.fromkeys(assignment.notes)
     check_size(count, len(first.is_peak))
-    sums = np.zeros((count, int(first.is_peak.sum())), np.float32)
+    sums = np.zeros(0, np.float32)
     groups = np.split(assignment.sample_of_cell, np.cumsum(sizes))
     for matrix, own in zip(matrices, groups, strict=False):
         ledger.read_as(matrix.name, f"cells in {matrix.reading}", len(own))
         notes |= dict.fromkeys(matrix.notes)
         if not matrix.is_peak.all():
-            ledger.kept(matrix.name, "features that are peaks", sums.shape[1])
+            ledger.kept(matrix.name, "features that are peaks", int(matrix.is_peak.sum()))
         ledger.kept(matrix.name, "cells in a group", int((own >= 0).sum()))
         part = matrix.all_sums(own, count)
-        sums += part if matrix.is_peak.all() else part[:, matrix.is_peak]
+        part = part if matrix.is_peak.all() else part[:, matrix.is_peak]
+        sums = np.ascontiguousarray(part) if matrix is first else np.add(sums, part, out=sums)
     name = first.name if len(matrices) == 1 else sheet.name
     return replace(assignment, notes=list(notes)).counts(sums, first.features, name)
 
@@ -163,10 +166,10 @@ def _libraries(sheet: Sheet, files: list[tuple[str, pl.Series]]) -> list[Library
 
 
 def _of_sheet(sheet: Sheet, libraries: pl.Series) -> pl.DataFrame | None:
-    """What a sheet says of the libraries of cells. An `.h5ads` file has more than it has rows."""
-    if (len(sheet.inputs) == 1 and sheet.source is None) or libraries.n_unique() != len(
-        sheet.inputs
-    ):
+    """What a sheet says of each cell's library."""
+    is_lone_file = len(sheet.inputs) == 1 and sheet.source is None
+    # An .h5ads file holds several libraries.
+    if is_lone_file or libraries.n_unique() != len(sheet.inputs):
         return None
     samples = without_own_cell_types(sheet.samples).drop("path", strict=False)
     return samples.select(column for column in samples if column.count())[libraries]

@@ -238,7 +238,7 @@ def _of_reads(given: Input, reading: Reading) -> Counts:
     files = [BamFile(path, int(min_mapq)) if are_bam else FragmentsFile(path) for path in paths]
     regions, notes, are_tiles = _regions(reading), [], False
     if regions is None and (regions := _union_of_peaks(sheet)) is not None:
-        notes.append(f"Reads were counted in the {regions.height:,} regions of the sheet's peaks.")
+        notes.append(f"Reads were counted in the union of the peaks, {regions.height:,} regions.")
     elif regions is not None and reading.regions is None:
         # To be placed on a tree of tiles, reads must be counted as the tree's own were.
         starts = regions["start"]

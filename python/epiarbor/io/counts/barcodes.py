@@ -50,6 +50,10 @@ def find_cells(
     barcodes: pl.Series, table: pl.DataFrame, libraries: Sequence[Library]
 ) -> pl.DataFrame:
     """Each `cell` (a row of the table) with its `library`, and its `barcode` as that spells it."""
+    is_listed = barcodes.is_in(libraries[0].barcodes.implode())
+    if len(libraries) == 1 and barcodes.is_unique().all() and is_listed.sum() > 0.9 * len(barcodes):
+        # Whatever other columns say, the one library has these cells.
+        return barcodes.to_frame("barcode").with_row_index("cell").with_columns(library=0)
     aliases = [alias for library in libraries for alias in library.aliases]
     cells = _parsed(barcodes, aliases).with_row_index("cell")
     columns = [column_named(table, heading) for heading in _LIBRARY_HEADINGS]
