@@ -171,7 +171,7 @@ pub mod counting {
             let file = self.file.get_mut().unwrap_or_else(PoisonError::into_inner);
             let (counting, start) = (&self.counting, Instant::now());
             run(py, || {
-                while file.count_batch(counting, &into.0)? {
+                while file.count_some(counting, &into.0)? {
                     if start.elapsed() > PROGRESS_INTERVAL {
                         return Ok(Some(file.input.stored_bytes()));
                     }

@@ -76,9 +76,12 @@ pub struct Counting {
 }
 
 impl Counting {
-    pub(super) fn count(&self, records: &[&[u8]], counter: &Counter) -> Result<Tally> {
-        let (mut tally, mut parts) = (Tally::default(), Vec::new());
-        let mut hits = Vec::with_capacity(records.len());
+    pub(super) fn count<'a>(
+        &self,
+        records: impl Iterator<Item = &'a [u8]>,
+        counter: &Counter,
+    ) -> Result<Tally> {
+        let (mut tally, mut hits, mut parts) = (Tally::default(), Vec::new(), Vec::new());
         for bytes in records {
             let record = Record::new(bytes).ok_or_else(|| damaged("a record is too short"))?;
             let fate = match self.sample_of(&record) {

@@ -60,18 +60,9 @@ impl Input {
                 Content::Stream(text) => return append(text, wanted, buffer).map_err(damaged),
                 Content::Bgzf { file, waiting, is_complete } => (file, waiting, is_complete),
             };
-            let count = wanted / bgzf::LARGEST;
-            while waiting.len() < wanted
-                && bgzf::blocks(waiting).nth(count - 1).is_none()
-                && append(file, READ_BYTES, waiting).map_err(unreadable)?
-            {}
-            let blocks = Members::of_blocks(bgzf::blocks(waiting).take(count))?;
-            let (stored, size) = (blocks.stored_size(), blocks.size());
+            let stored = next_blocks(file, waiting, wanted / bgzf::LARGEST)?;
             if stored > 0 {
-                buffer.try_reserve(size).map_err(|_| Error::OutOfMemory(size))?;
-                blocks.inflate(buffer.spare_capacity_mut())?;
-                // SAFETY: `inflate` wrote the first `size` spare bytes.
-                unsafe { buffer.set_len(buffer.len() + size) };
+                let size = append_inflated(&waiting[..stored], buffer)?;
                 *is_complete = waiting[..stored].ends_with(bgzf::LAST_BLOCK);
                 waiting.drain(..stored);
                 if size > 0 {
@@ -91,6 +82,20 @@ impl Input {
         }
     }
 
+    /// The next `blocks` blocks of BGZF, for the caller to inflate on a thread of its choice, or
+    /// else the next piece of the content.
+    pub fn next_piece(&mut self, blocks: usize) -> Result<Option<Piece>> {
+        if let Content::Bgzf { file, waiting, is_complete } = &mut self.content
+            && let stored @ 1.. = next_blocks(file, waiting, blocks)?
+        {
+            *is_complete = waiting[..stored].ends_with(bgzf::LAST_BLOCK);
+            let rest = waiting.split_off(stored);
+            return Ok(Some(Piece::Blocks(std::mem::replace(waiting, rest))));
+        }
+        let mut content = Vec::new();
+        Ok(self.read_into(&mut content)?.then_some(Piece::Inflated(content)))
+    }
+
     /// The checksum of what has been read of the file as stored, as `xxh128sum` prints it.
     pub fn checksum(&self) -> String {
         format!("{:032x}", locked(&self.tally).digest.finish_128())
@@ -100,6 +105,44 @@ impl Input {
     pub fn stored_bytes(&self) -> u64 {
         locked(&self.tally).bytes
     }
+}
+
+/// A part of a file's content, which may not be inflated yet.
+pub enum Piece {
+    Blocks(Vec<u8>),
+    Inflated(Vec<u8>),
+}
+
+impl Piece {
+    pub fn inflated(self) -> Result<Vec<u8>> {
+        match self {
+            Self::Inflated(content) => Ok(content),
+            Self::Blocks(stored) => {
+                let mut content = Vec::new();
+                append_inflated(&stored, &mut content).map(|_| content)
+            }
+        }
+    }
+}
+
+/// Reads until `waiting` starts with `count` blocks, or with all there are, and returns their size.
+fn next_blocks(file: &mut Reader, waiting: &mut Vec<u8>, count: usize) -> Result<usize> {
+    while waiting.len() < count * bgzf::LARGEST
+        && bgzf::blocks(waiting).nth(count - 1).is_none()
+        && append(file, READ_BYTES, waiting).map_err(unreadable)?
+    {}
+    Ok(bgzf::blocks(waiting).take(count).map(<[u8]>::len).sum())
+}
+
+/// Appends the content of whole blocks, and returns its size.
+fn append_inflated(stored: &[u8], buffer: &mut Vec<u8>) -> Result<usize> {
+    let blocks = Members::of_blocks(bgzf::blocks(stored))?;
+    let size = blocks.size();
+    buffer.try_reserve(size).map_err(|_| Error::OutOfMemory(size))?;
+    blocks.inflate(buffer.spare_capacity_mut())?;
+    // SAFETY: `inflate` wrote the first `size` spare bytes.
+    unsafe { buffer.set_len(buffer.len() + size) };
+    Ok(size)
 }
 
 /// A decoder for the file that starts with `start` and goes on in `rest`.

@@ -5,7 +5,7 @@ mod input;
 mod members;
 mod pieces;
 
-pub use input::Input;
+pub use input::{Input, Piece};
 pub use members::Members;
 pub use pieces::{LONGEST_LINE, Pieces};
 
