@@ -101,7 +101,7 @@ GOOD = text(fragments(0))
     ("content", "cause"),
     [
         (GOOD + b"chr1\t10\n", "line 1501: has 2 fields"),
-        (GOOD + b"chr1\t10\t10\tAC\t1\n", r"line 1501: end \(10\) is not after"),
+        (GOOD + b"chr1\t10\t10\tAC\t1\n", r"line 1501: start \(10\) is not before"),
         (GOOD + b"chr1\t1\t99999999999999999999\tAC\t1\n", "line 1501: end .* too large"),
         (GOOD + f"chr1\t1\t999999999999\t{BARCODES[0]}\t1\n".encode(), "limit on memory"),
         (gzip.compress(GOOD)[:-100], "cut short"),

@@ -8,6 +8,7 @@ import polars as pl
 from epiarbor import _core
 from epiarbor.genome.chromosomes import chromosome_key, sort_key
 from epiarbor.genome.overlaps import as_enum
+from epiarbor.io.tables.cells import labels_of
 from epiarbor.runtime.arrays import Floats32, Ints, UInts32
 from epiarbor.runtime.errors import InputError
 
@@ -44,8 +45,7 @@ class Counter:
     def numbered(self, intervals: pl.DataFrame) -> tuple[UInts32, Ints, Ints]:
         """A frame of `chrom`, `start` and `end` as the kernel takes it."""
         chrom = as_enum(intervals["chrom"])
-        assert isinstance(chrom.dtype, pl.Enum)
-        numbers = np.array(self.numbers_of(chrom.dtype.categories), np.uint32)
+        numbers = np.array(self.numbers_of(labels_of(chrom)), np.uint32)
         starts, ends = (intervals[side].cast(pl.Int64).to_numpy() for side in ("start", "end"))
         return numbers.take(chrom.to_physical().to_numpy()), starts, ends
 

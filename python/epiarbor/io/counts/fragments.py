@@ -10,11 +10,13 @@ import polars as pl
 
 from epiarbor.io.counts.counter import Counter
 from epiarbor.io.layouts import is_interval_row
-from epiarbor.io.tables.cells import Column, Keys
+from epiarbor.io.tables.cells import Column, Keys, labels_of
 from epiarbor.io.tables.layout import Shape
+from epiarbor.io.tables.reader import Table
 from epiarbor.io.tables.streams import head_of, stream_table
 from epiarbor.io.tables.text import PathLike, named_errors
 from epiarbor.runtime import ledger, progress
+from epiarbor.runtime.lookahead import ahead
 
 _SHAPE = Shape(
     "a chromosome, a start, an end and a barcode",
@@ -75,17 +77,11 @@ class FragmentsFile:
             barcodes, samples = whose["barcode"], np.append(whose["sample"], np.int32(-1))
             columns["cell"] = Column(3, "key", keys=Keys(barcodes.to_list()))
         reads, inside = np.zeros(len(samples), np.int64), 0
-        for table in stream_table(self.name, _SHAPE):
-            if table.width < len(columns):
-                raise table.error(0, "has no barcode. Without --cells, the file is one sample.")
-            rows = table.read(columns)
-            if wrong := ((rows["end"] <= rows["start"]) | (rows["start"] < 0)).arg_true().to_list():
-                _, start, end, *_ = rows.row(wrong[0])
-                cause = f"end ({end}) is not after start ({start}), or that is negative."
-                raise table.error(wrong[0], cause)
-            self.chromosomes.update(rows["chrom"].unique())
-            places = rows.get_column("cell", default=pl.zeros(rows.height, pl.UInt32, eager=True))
-            cells = places.fill_null(len(barcodes)).to_numpy()
+        for rows in ahead(_checked(table, columns) for table in stream_table(self.name, _SHAPE)):
+            self.chromosomes.update(labels_of(rows["chrom"]))
+            cells = np.zeros(rows.height, np.uint32)
+            if "cell" in rows:
+                cells = rows["cell"].fill_null(len(barcodes)).to_numpy()
             reads += np.bincount(cells, minlength=len(reads))
             with named_errors(self.name):
                 inside += counter.kernel.add_fragments(counter.numbered(rows), samples.take(cells))
@@ -95,3 +91,15 @@ class FragmentsFile:
             ledger.kept(self.name, "of cells in a group", of_samples)
         ledger.kept(self.name, "in regions", inside)
         return barcodes.filter(reads[:-1] > 0), of_samples / reads.sum()
+
+
+def _checked(table: Table, columns: dict[str, Column]) -> pl.DataFrame:
+    if table.width < len(columns):
+        raise table.error(0, "has no barcode. Without --cells, the file is one sample.")
+    rows = table.read(columns)
+    starts, ends = rows["start"].to_numpy(), rows["end"].to_numpy()
+    if len(wrong := np.flatnonzero((ends <= starts) | (starts < 0))):
+        start, end = starts[wrong[0]], ends[wrong[0]]
+        cause = "is negative" if start < 0 else f"is not before end ({end})"
+        raise table.error(wrong[0], f"start ({start}) {cause}.")
+    return rows

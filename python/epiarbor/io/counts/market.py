@@ -18,6 +18,7 @@ from epiarbor.io.tables.streams import head_of, stream_table
 from epiarbor.io.tables.text import PathLike, Text, named_errors, read_text
 from epiarbor.runtime.arrays import Bools, Floats32, Ints32
 from epiarbor.runtime.errors import InputError
+from epiarbor.runtime.lookahead import ahead
 from epiarbor.runtime.parallel import located
 
 _HEAD = re.compile(
@@ -74,8 +75,8 @@ class MarketFolder(CellMatrix):
             separators=("\t", SPACES),
         )
         sums, found = np.zeros((count, features), np.float32), 0
-        for table in stream_table(self._matrix, shape, skip=head.end()):
-            entries = table.read(fields)
+        tables = stream_table(self._matrix, shape, skip=head.end())
+        for entries in ahead(table.read(fields) for table in tables):
             values = entries["value"].to_numpy() if "value" in fields else np.ones(entries.height)
             places = entries["cell"].to_numpy(), entries["feature"].to_numpy()
             with named_errors(str(self._matrix)):
