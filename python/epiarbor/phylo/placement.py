@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from epiarbor.data.covariates import indicators, without_covariates
+from epiarbor.data.covariates import filled, indicators, without_covariates
 from epiarbor.data.matrix import PeakMatrix
 from epiarbor.io.trees.newick import Node
 from epiarbor.phylo.lineage import Lineage
@@ -28,8 +28,9 @@ from epiarbor.runtime import progress
 from epiarbor.runtime.arrays import Floats, Floats32, Ints
 
 _RESAMPLES = 1000
-# A cell type is clearly the nearest if it leads the next by this share of their distance.
-_CLEAR_LEAD = 0.05
+# A cell type is clearly the nearest if it leads the next by the first share of their distance. Its
+# branch may fit worse than another by the second share of the gap to its nearest relative.
+_CLEAR_LEAD, _ALLOWANCE = 0.2, 0.06
 # Donors and batches make a library like one cell type's more than another's in all of the genome,
 # which no resampling shows. Real distances stray by about this share.
 _STRAY = 0.15
@@ -97,19 +98,19 @@ class Reference:
     def _distances(self, queries: PeakMatrix) -> tuple[Separations, Floats]:
         """Between the cell types, and by jackknife, cell type and query."""
         matrix, regions = self.matrix, spread_regions(self.matrix)
-        are_calls = matrix.ranking is None or queries.ranking is None
+        are_calls = matrix.ranked_by is None or queries.ranked_by is None
         if are_calls:
-            most = int(np.median((queries if matrix.ranking is not None else matrix).counts))
+            most = int(np.median((queries if matrix.ranked_by is not None else matrix).counts))
             known, new = (calls_of(each, regions, most) for each in (matrix, queries))
         else:
             known, new = (levels_of(each, regions, matrix) for each in (matrix, queries))
+            known = filled(known, matrix.samples["cell_type"])
+            new = np.where(np.isnan(new), known.mean(axis=0), new)
             known, new = self._adjusted(known, new, queries.samples)
+        separations = Separations.between(known, matrix.samples["cell_type"], are_calls, blocks=0)
         members = indicators(matrix.samples["cell_type"])
-        members /= members.sum(axis=0)
-        between = members.T @ next(jackknife(known, known, are_calls)) @ members
-        names = matrix.samples["cell_type"].unique().sort().to_list()
-        distances = np.array([members.T @ each for each in jackknife(known, new, are_calls)])
-        return Separations(names, between[None].astype(np.float32)), distances
+        shares = (members / members.sum(axis=0)).T
+        return separations, np.array([shares @ each for each in jackknife(known, new, are_calls)])
 
     def _adjusted(
         self, known: Floats32, new: Floats32, samples: pl.DataFrame
@@ -122,6 +123,8 @@ class Reference:
             return adjusted, new
         labels = pl.concat(each.select(shared).cast(pl.String) for each in (ours, samples))
         coded = np.hstack([indicators(column) for column in labels])
+        # The effect of a label that one library has is mostly that library's noise.
+        coded = coded[:, coded[: len(known)].sum(axis=0) > 1]
         weights = coded[len(known) :] @ np.linalg.pinv(coded[: len(known)])
         return adjusted, new - weights.astype(np.float32) @ (known - adjusted)
 
@@ -133,6 +136,10 @@ class _Branches:
         self.sides, self.between = sides, sides.separations.distances[0]
         self.tips = np.array([sides.lineage.names.index(name) for name in sides.separations.names])
         self.gaps = np.where(np.eye(len(self.tips), dtype=bool), np.inf, self.between).min(axis=1)
+        # Clean libraries are near to all others. Without replicates, noise is a share of the gap.
+        within = self.between.diagonal()
+        share = np.median((within / self.gaps.clip(1e-9))[within > 0]) if within.any() else 1
+        self.noise = np.where(within > 0, within, share * self.gaps) / 2
 
     def choices(self, distances: Floats, draws: Floats) -> Ints:
         """The best branch, and then that of each resample, from distances by jackknife."""
@@ -144,16 +151,15 @@ class _Branches:
         return self._best(np.column_stack([whole, whole[:, None] + errors]))
 
     def _best(self, distances: Floats) -> Ints:
-        """The branch of the cell type that is clearly nearest, or else by the four-point condition.
+        """The branch from which the own one is shortest, unless a cell type is clearly nearest.
 
-        That alone would put the replicate of an intermediate stage on a branch next to it.
+        The four-point condition alone puts the replicate of an intermediate stage next to it.
         """
-        # Half the gap to its nearest relative stands for a cell type's noise, so that clean
-        # libraries do not draw all newcomers.
-        nearness = distances - self.gaps[:, None] / 2
+        nearness, columns = distances - self.noise[:, None], np.arange(distances.shape[1])
         first, second = np.argpartition(nearness, 1, axis=0)[:2]
-        columns = np.arange(distances.shape[1])
         lead = nearness[second, columns] - nearness[first, columns]
         best, is_open = self.tips[first], lead < _CLEAR_LEAD * self.between[first, second]
-        best[is_open] = self.sides.own_lengths(distances[:, is_open]).argmin(axis=0)
+        lengths = self.sides.own_lengths(distances[:, is_open])
+        lengths[best[is_open], columns[: is_open.sum()]] -= _ALLOWANCE * self.gaps[first[is_open]]
+        best[is_open] = lengths.argmin(axis=0)
         return np.asarray(best)

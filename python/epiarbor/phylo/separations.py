@@ -12,6 +12,7 @@ from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
+import polars as pl
 
 from epiarbor.data.covariates import filled, indicators, without_covariates
 from epiarbor.data.levels import PSEUDOCOUNT, amount_at_rank, levels
@@ -63,17 +64,25 @@ class Separations:
     @classmethod
     def of(cls, matrix: PeakMatrix, covariates: Sequence[str] = ()) -> Self:
         regions = spread_regions(matrix)
-        are_calls = matrix.ranking is None
+        are_calls = matrix.ranked_by is None
         points = calls_of(matrix, regions) if are_calls else levels_of(matrix, regions, matrix)
         if not are_calls:
+            points = filled(points, matrix.samples["cell_type"])
             points = without_covariates(points, matrix.samples, covariates)
-        members = indicators(matrix.samples["cell_type"])
+        return cls.between(points, matrix.samples["cell_type"], are_calls)
+
+    @classmethod
+    def between(
+        cls, points: Floats32, labels: pl.Series, are_calls: bool, blocks: int = BLOCKS
+    ) -> Self:
+        """From the libraries' calls or levels. With `blocks` at 0, no error can be estimated."""
+        members = indicators(labels)
         pairs = np.outer(members.sum(axis=0), members.sum(axis=0)) - members.T @ members
-        distances = np.empty((1 + BLOCKS, *pairs.shape), np.float32)
-        for means, between in zip(distances, jackknife(points, points, are_calls), strict=True):
-            np.fill_diagonal(between, 0)
-            means[:] = members.T @ between @ members / np.maximum(pairs, 1)
-        return cls(matrix.samples["cell_type"].unique().sort().to_list(), distances)
+        distances = np.empty((1 + blocks, *pairs.shape), np.float32)
+        for means, each in zip(distances, jackknife(points, points, are_calls), strict=False):
+            np.fill_diagonal(each, 0)
+            means[:] = members.T @ each @ members / np.maximum(pairs, 1)
+        return cls(labels.unique().sort().to_list(), distances)
 
     @cached_property
     def row_of(self) -> dict[str, int]:
@@ -144,7 +153,7 @@ def calls_of(matrix: PeakMatrix, regions: Ints, most: int | None = None) -> Floa
 def levels_of(matrix: PeakMatrix, regions: Ints, study: PeakMatrix) -> Floats32:
     """Centred levels of libraries, fit to be compared with those of a study."""
     if study.values is not None:
-        found = filled(levels(matrix, regions), matrix.samples["cell_type"])
+        found = levels(matrix, regions)
     else:
         # Two short peak lists would look alike for the peaks that both lack, so all are cut.
         most = int(np.sort(study.counts)[1])
@@ -154,7 +163,7 @@ def levels_of(matrix: PeakMatrix, regions: Ints, study: PeakMatrix) -> Floats32:
             everywhere = np.full(matrix.n_regions, by_rank[-1], np.float32)
             everywhere[ranked[:most]] = by_rank[: len(ranked[:most])]
             row[:] = everywhere[regions]
-    found -= found.mean(axis=1, keepdims=True)
+    found -= np.nanmean(found, axis=1, keepdims=True)
     return found
 
 

@@ -18,7 +18,7 @@ from epiarbor.phylo.methods.protocol import (
     Method,
     Search,
     TreeFit,
-    with_guests,
+    with_nearly_empty,
     without_tied_supports,
 )
 from epiarbor.phylo.support import Replicates, agreement
@@ -111,7 +111,7 @@ class Likelihood(Method):
     def fit(self, data: TreeInput, search: Search) -> TreeFit:
         presence = self.presence_of(data)
         comparison = presence.compare("differences")
-        start = with_guests(neighbor_joining(comparison.core), comparison)
+        start = with_nearly_empty(neighbor_joining(comparison.core), comparison)
         found = likelihood_tree(
             presence.whole, start, bootstrap=search.replicates, seed=search.seed
         )
