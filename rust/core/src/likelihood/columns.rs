@@ -4,7 +4,7 @@ use super::chain::Chain;
 use super::expectations::{Expectations, expectations};
 use super::model::LEAST_CHANCE;
 use super::patterns::{Compressed, compress};
-use crate::bits::BitMatrix;
+use crate::bits::{BitMatrix, ones};
 use crate::simd::TILE_LANES;
 use crate::{Result, ensure};
 
@@ -46,8 +46,7 @@ impl<'a> Columns<'a> {
         Ok(Self { matrix, classes, sizes, observed, unobserved })
     }
 
-    /// The log-likelihood is conditioned on each region's being one that the matrix can hold
-    /// (Felsenstein 1992).
+    /// The log-likelihood is conditioned on each region's being one that the matrix can hold.
     pub(super) fn expected(&self, chain: &Chain) -> Result<Expected> {
         let (logs, observed) = expectations(chain, &self.observed.patterns()?)?;
         let weighted = logs.iter().zip(&self.observed.weights).map(|(log, weight)| log * weight);
@@ -74,10 +73,9 @@ impl<'a> Columns<'a> {
     /// By class and library, the regions with a peak.
     pub(super) fn calls(&self) -> Vec<Vec<f64>> {
         let mut calls = vec![vec![0.0; self.matrix.rows()]; self.sizes.len()];
-        for library in 0..self.matrix.rows() {
-            for region in crate::bits::ones(self.matrix.row(library)) {
-                calls[self.classes[region] as usize][library] += 1.0;
-            }
+        let peaks = |library| ones(self.matrix.row(library)).map(move |region| (library, region));
+        for (library, region) in (0..self.matrix.rows()).flat_map(peaks) {
+            calls[self.classes[region] as usize][library] += 1.0;
         }
         calls
     }
