@@ -11,7 +11,7 @@ from epiarbor.genome.overlaps import CHROMOSOME_STRIDE
 from epiarbor.io import layouts as formats
 from epiarbor.io.tables.cells import Column, whole_number
 from epiarbor.io.tables.layout import Fields, Shape, is_placeholder_header, plain_name
-from epiarbor.io.tables.reader import Table, TableLike, Unlabelled, open_table
+from epiarbor.io.tables.reader import Table, TableLike, open_table
 from epiarbor.runtime.errors import InputError
 
 MAX_COORDINATE = CHROMOSOME_STRIDE - 1
@@ -132,7 +132,7 @@ def _without_made_up_labels(table: Table, is_stated: bool) -> Table:
         is_plain = len(firsts) >= 3 or not any(map(formats.is_interval_row, table.sample))
         is_homer = all(row[4:5] in (["+"], ["-"]) for row in table.sample)
         if is_unheaded or (is_plain and not is_homer and not is_stated):
-            return Unlabelled(table, 1, keeps_header=not has_placeholders)
+            return table.unlabelled(1, keeps_header=not has_placeholders)
         if is_homer:
             return table
     is_telling = len(firsts) > (1 if is_unheaded else _MOST_CHROMOSOMES_IN_A_ROW)
@@ -143,4 +143,4 @@ def _without_made_up_labels(table: Table, is_stated: bool) -> Table:
                 f"{table.name}: the first column numbers the rows, and no chromosome follows it. "
                 "If the numbers are chromosomes, head the columns chrom, start and end."
             )
-    return Unlabelled(table, 0, keeps_header=False) if has_placeholders else table
+    return table.unlabelled(0, keeps_header=False) if has_placeholders else table

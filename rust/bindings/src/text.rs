@@ -124,6 +124,15 @@ pub mod text {
         Ok((numbers.into_pyarray(py), Arrow(lines)))
     }
 
+    #[pyfunction]
+    fn wig_as_bedgraph<'py>(
+        py: Python<'py>,
+        wig: &[u8],
+        limit: usize,
+    ) -> PyResult<Bound<'py, PyBytes>> {
+        Ok(PyBytes::new(py, run(py, || rows::wig_as_bedgraph(wig, limit))?.as_bytes()))
+    }
+
     #[pyclass(frozen)]
     struct Arrow(rows::ArrayData);
 

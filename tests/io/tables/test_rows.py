@@ -21,13 +21,13 @@ NOT_DATA = (
 )
 NAMES = ["chr1", "2", "chrUn_KI270302v1", "AAACGAAAGACTCGGA-1_library_twelve", "é", "track", "b"]
 ODD_CELLS = ['"a,b"', '"a\tb"', '"a ""b"""', ' "x" ', '"', 'a"b', '""', "", " ", "#1", "NA", " 7 "]
-ODD_LINES = ["", "# note", ",,", "\t", "track name=x", "browser hide all", "head", "x y", "\ufeffa"]
+ODD_LINES = ["", "# note", ",,", "\t", "track name=x", "browser hide all", "head", "x y", "x\xa0y", "\ufeffa"]
 HEADED = Shape("a header", is_header=lambda names: "name" in names)
 
 
 def naive_fields(line, separator):
     if separator == " ":
-        fields = re.findall(rf"({QUOTED}|\S+)\s+", line + " ", re.ASCII)
+        fields = re.findall(rf"({QUOTED}|\S+)\s+", line + " ")
     else:
         fields = re.findall(rf"( *{QUOTED} *|[^{separator}]*){separator}", line + separator)
     fields = map(str.strip, fields)

@@ -3,10 +3,10 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from copy import copy
 from functools import cached_property
 from itertools import compress
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol, Self
 
 import numpy as np
 import polars as pl
@@ -52,6 +52,16 @@ class Table(ABC):
     width: int
     sample: tuple[Fields, ...]
     """The first rows, as text."""
+    _skipped = 0
+
+    def unlabelled(self, skipped: int, keeps_header: bool) -> Self:
+        """Without the row numbers and headings that R or pandas made up when saving it."""
+        table = copy(self)
+        vars(table).pop("_places", None)
+        table.header = self.header[skipped:] if self.header and keeps_header else None
+        table.width, table._skipped = self.width - skipped, self._skipped + skipped
+        table.sample = tuple(row[skipped:] for row in self.sample)
+        return table
 
     def find(self, *names: str) -> int | None:
         """The column with the first of these names that the header has, in any spelling."""
@@ -108,39 +118,16 @@ class FrameTable(Table):
         return f"row {row}"
 
     def spread(self, count: int) -> tuple[Fields, ...]:
-        return _as_text(self._frame.gather_every(-(-self._frame.height // count) or 1))
+        step = -(-self._frame.height // count) or 1
+        return _as_text(self._frame[::step, self._skipped :])
 
     def _values(self, columns: Mapping[str, Column]) -> Iterator[pl.Series]:
         for name, column in columns.items():
-            yield convert(self._frame.to_series(column.index).alias(name), column)
+            yield convert(self._frame.to_series(self._skipped + column.index).alias(name), column)
 
 
 def _as_text(rows: pl.DataFrame) -> tuple[Fields, ...]:
     return tuple(["" if cell is None else str(cell) for cell in row] for row in rows.rows())
-
-
-class Unlabelled(Table):
-    """A table without the row numbers and headings that R or pandas made up when saving it."""
-
-    def __init__(self, table: Table, skipped: int, keeps_header: bool) -> None:
-        self._table, self._skipped = table, skipped
-        self.name, self.source = table.name, table.source
-        self.header = table.header[skipped:] if table.header and keeps_header else None
-        self.width = table.width - skipped
-        self.sample = tuple(row[skipped:] for row in table.sample)
-
-    def place(self, row: int) -> str:
-        return self._table.place(row)
-
-    def spread(self, count: int) -> tuple[Fields, ...]:
-        return tuple(row[self._skipped :] for row in self._table.spread(count))
-
-    def read_matrix(self, columns: Mapping[str, int]) -> Floats32:
-        return self._table.read_matrix({name: at + self._skipped for name, at in columns.items()})
-
-    def _values(self, columns: Mapping[str, Column]) -> Iterator[pl.Series]:
-        moved = {name: replace(it, index=it.index + self._skipped) for name, it in columns.items()}
-        return self._table._values(moved)
 
 
 class TextTable(Table):
@@ -166,11 +153,13 @@ class TextTable(Table):
         return f"line {self._rows.line_of(int(row))}"
 
     def spread(self, count: int) -> tuple[Fields, ...]:
-        return tuple(split_fields(row, self.layout.separator) for row in self._rows.spread(count))
+        lines = self._rows.spread(count)
+        return tuple(split_fields(line, self.layout.separator)[self._skipped :] for line in lines)
 
     def read_matrix(self, columns: Mapping[str, int]) -> Floats32:
+        indices = [self._skipped + index for index in columns.values()]
         with named_errors(self.name, ","):
-            values, rows, are_odd = self._rows.matrix(list(columns.values()))
+            values, rows, are_odd = self._rows.matrix(indices)
         matrix = values.reshape(len(columns), rows)
         odd = dict(compress(columns.items(), are_odd))
         if odd:
@@ -190,7 +179,10 @@ class TextTable(Table):
 
     def _parsed(self, columns: Mapping[str, Column]) -> dict[str, pl.Series]:
         """The columns whose every cell is written as a program would write it."""
-        wanted = [(it.index, it.kind, it.keys and it.keys.index) for it in columns.values()]
+        wanted = [
+            (self._skipped + it.index, it.kind, it.keys and it.keys.index)
+            for it in columns.values()
+        ]
         with named_errors(self.name, ","):
             arrays = self._rows.columns(wanted)
         values = {}

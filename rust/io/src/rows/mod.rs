@@ -10,6 +10,7 @@ mod fields;
 mod layout;
 mod names;
 mod parse;
+mod wig;
 mod window;
 
 pub use arrays::{ArrayData, exported};
@@ -19,3 +20,4 @@ pub use fields::split_fields;
 pub use layout::{Layout, count_lines, data_lines, holds_data, is_numbered_row, is_plain_ascii};
 pub use names::Names;
 pub use parse::{Matrix, parse, parse_matrix};
+pub use wig::wig_as_bedgraph;

@@ -99,7 +99,8 @@ impl Window {
             end[0] == b'\n' && extra_bytes == 0 && !may_have_mark && layout.is_row(line)
         };
         let has_runs = layout.separator == SPACES
-            && (memchr::memchr2(b'\t', b'\x0c', lines).is_some()
+            && (!lines.is_ascii()
+                || memchr::memchr3(b'\t', b'\x0b', b'\x0c', lines).is_some()
                 || starts.windows(2).fold(false, |any, pair| any | (pair[1] - pair[0] == 1)));
         (!has_runs && starts.windows(width + 1).step_by(width).all(is_row))
             .then_some((fields, width))
