@@ -128,6 +128,8 @@ def kind_of_file(path: PathLike, stated: Stated | None = None) -> Kind | None:
         return "fragments" if stated.is_signal else "cells"
     if stated.has_cells and not os.path.exists(located(name)):
         raise InputError(f"{name}: there is no such file.")
+    if stated.has_cells and os.path.isdir(located(name)):
+        raise InputError(f"{name}: is a folder, but holds no matrix of cells.")
     # Text that holds single cells is fragments, unless it is a sheet or has the columns of a table.
     is_of_cells = stated.has_cells and (_is_narrow_row(head) or not _has_fields(head))
     return "fragments" if is_of_cells or holds_fragments(name, head, stated.is_signal) else None

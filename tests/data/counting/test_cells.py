@@ -349,3 +349,10 @@ def test_other_containers_are_refused_by_their_names(tmp_path):
     for name, cause in zip("abc", ("a loom file", "gunzip", "an object of R"), strict=True):
         with pytest.raises(ea.InputError, match=cause):
             summed(tmp_path / name)
+
+
+@pytest.mark.parametrize("separator", ",;\t ")
+@pytest.mark.parametrize("heading", ["barcode", "Cell.Barcode", False])
+def test_a_table_of_cells_may_have_any_separator_and_heading(separator, heading, market):
+    OBS[["kind"]].to_csv(market / "obs.txt", sep=separator, index_label=heading)
+    assert np.array_equal(summed(market, cells=market / "obs.txt"), SUMS)

@@ -193,6 +193,13 @@ def test_a_diffbind_sheet_is_counted_in_the_union_of_its_peaks(tmp_path):
         formats(min_mapq=10)
 
 
+def test_a_tree_is_not_built_from_the_early_half_of_repli_seq(tmp_path):
+    write_bam(tmp_path / "a.bam", random_reads(0))
+    (tmp_path / "sheet.csv").write_text("sample,early,late\na,a.bam,b.bam\n")
+    with pytest.raises(ea.InputError, match="Give it to `epiarbor states`"):
+        ea.infer_tree(tmp_path / "sheet.csv")
+
+
 RAW = raw_bam(random_reads(0, 50))
 
 

@@ -127,21 +127,21 @@ def sum_cells(matrices: Sequence[CellMatrix], sheet: Sheet, grouping: Grouping) 
     obs = pl.concat(described, how="diagonal_relaxed")
     obs = beside(obs, _of_sheet(sheet, pl.Series(np.repeat(range(len(sizes)), sizes))))
     assignment = assign(pl.concat(matrix.barcodes for matrix in matrices), obs, grouping, name)
-    count, notes = assignment.samples.height, dict.fromkeys(assignment.notes)
+    count, notes = assignment.samples.height, list(assignment.notes)
     check_size(count, len(first.is_peak))
     sums = np.zeros(0, np.float32)
     groups = np.split(assignment.sample_of_cell, np.cumsum(sizes))
     for matrix, own in zip(matrices, groups, strict=False):
         ledger.read_as(matrix.name, f"cells in {matrix.reading}", len(own))
-        notes |= dict.fromkeys(matrix.notes)
-        if not matrix.is_peak.all():
-            ledger.kept(matrix.name, "features that are peaks", int(matrix.is_peak.sum()))
+        notes += [note for note in matrix.notes if note not in notes]
         ledger.kept(matrix.name, "cells in a group", int((own >= 0).sum()))
         part = matrix.all_sums(own, count)
         part = part if matrix.is_peak.all() else part[:, matrix.is_peak]
         sums = np.ascontiguousarray(part) if matrix is first else np.add(sums, part, out=sums)
+    if not first.is_peak.all():
+        notes.append(f"Of {len(first.is_peak):,} features, the {sums.shape[1]:,} peaks were used.")
     name = first.name if len(matrices) == 1 else sheet.name
-    return replace(assignment, notes=list(notes)).counts(sums, first.features, name)
+    return replace(assignment, notes=notes).counts(sums, first.features, name)
 
 
 def _rows_of_cells(library: Library, places: pl.DataFrame, table: str) -> pl.Series:

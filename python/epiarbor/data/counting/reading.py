@@ -234,6 +234,8 @@ def _of_reads(given: Input, reading: Reading) -> Counts:
         raise InputError(f"--min-mapq must be a whole number from 0 to 255, not {min_mapq!r}.")
     sheet = given.sheet.chosen(reading.mark, () if grouping else reading.drop)
     sheet.check_files()
+    if reading.is_for_tree and any(sheet.column("late") + sheet.column("fraction")):
+        raise InputError(f"{sheet.name}: lists fractions of S phase. Give it to `epiarbor states`.")
     paths = replace(given, sheet=sheet).paths
     files = [BamFile(path, int(min_mapq)) if are_bam else FragmentsFile(path) for path in paths]
     regions, notes, are_tiles = _regions(reading), [], False

@@ -43,6 +43,8 @@ def guarded(name: str) -> Iterator[None]:
             yield
     except InputError:
         raise
+    except FileNotFoundError:
+        raise InputError(f"{name}: there is no such file.") from None
     except Exception as cause:
         cause_in_words = f"{type(cause).__name__}: {cause}"
         raise InputError(
@@ -55,12 +57,15 @@ def read_cells(source: TableLike, group_by: str) -> tuple[Table, pl.DataFrame]:
 
     def is_header(names: Fields) -> bool:
         # R's write.table gives the barcodes, its row names, no heading.
-        return plain_name(group_by) in names or any("barcode" in name for name in names)
+        has_barcodes = len(names) > 1 and not {"barcode", "barcodes", "cell"}.isdisjoint(names)
+        return has_barcodes or plain_name(group_by) in names
 
     shape = Shape(f"a header with the columns barcode and {group_by}", is_header)
     table = open_table(source, shape, "the frame of cells")
     places = {heading: place for place, heading in reversed(list(enumerate(table.header or ())))}
     cells = table.read({heading: Column(places[heading]) for heading in table.header or ()})
+    if cells.is_empty():
+        raise InputError(f"{table.name}: lists no cells.")
     ledger.read_as(table.name, "table of cells", cells.height)
     return table, cells
 
