@@ -5,20 +5,6 @@ import polars as pl
 SCORE = (1000 * pl.col("probability")).round()
 """A change's probability as a BED score."""
 LIST = ("node", "is_gain")
-# The model gives all regions one rate. Were their rates exponential, a region that has changed
-# would have twice the mean, and so twice the odds of hiding a second change.
-_ODDS_MARGIN = 2
-
-
-def with_margin(changes: pl.DataFrame) -> pl.DataFrame:
-    """The changes that stay more likely than not once the odds against them are raised."""
-    fitted = pl.col("probability").cast(pl.Float64)
-    probability = fitted / (fitted + _ODDS_MARGIN * (1 - fitted))
-    return changes.with_columns(
-        probability.round(6),
-        pl.col("effect").cast(pl.Float64).round(2),
-        is_gain=pl.col("effect") > 0,
-    ).filter(pl.col("probability") > 0.5)
 
 
 def ranked(changes: pl.DataFrame, fdr: float) -> pl.DataFrame:

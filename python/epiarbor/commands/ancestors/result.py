@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, Self
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
@@ -13,6 +13,7 @@ from epiarbor.commands.ancestors.changes import SCORE
 from epiarbor.commands.ancestors.meaning.backgrounds import background_files
 from epiarbor.commands.ancestors.nodes import COORDINATES, tree_of_nodes
 from epiarbor.io.folder import Folder, Summary
+from epiarbor.phylo.changes.history import History
 from epiarbor.phylo.tree import Tree
 from epiarbor.report.files import Files
 from epiarbor.report.folders import safe_file_names
@@ -20,6 +21,8 @@ from epiarbor.report.panel import Page
 from epiarbor.report.result import Result
 from epiarbor.runtime.arrays import Bytes
 from epiarbor.runtime.errors import InputError
+
+_EFFECT_COLUMNS = ("effect", "standard_error", "probability")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -36,6 +39,8 @@ class AncestorsResult(Result):
     """`chrom`, `start` and `end`; or `region`, if the matrix had no coordinates."""
     percents: Bytes
     """By row of `tables["nodes"]` and region, the chance of presence in percent."""
+    history: History | None = None
+    """The levels and effects as arrays of that shape. Folders before version 0.3 have none."""
 
     def __repr__(self) -> str:
         lifted = ", ".join(self.lifted) or "none"
@@ -56,6 +61,35 @@ class AncestorsResult(Result):
         """A row a region, and for each node a column with its chance of presence."""
         rows = zip(self.tables["nodes"]["node"], self.percents, strict=True)
         return self.regions.hstack([pl.Series(name, row / np.float32(100)) for name, row in rows])
+
+    @property
+    def levels(self) -> pl.DataFrame:
+        """A row a region, and for each node a column with its level."""
+        rows = zip(self.tables["nodes"]["node"], self._history.levels, strict=True)
+        return self.regions.hstack([pl.Series(name, row) for name, row in rows])
+
+    @property
+    def effects(self) -> pl.DataFrame:
+        """A row for each branch and region, listed or not.
+
+        The columns are the `node` that the branch leads to, the region, its `effect`, the
+        `standard_error` and the `probability`. They are null where a library lacks the region.
+        """
+        history, nodes = self._history, self.tables["nodes"]["node"]
+        arrays = (history.effects, history.standard_errors, history.probabilities)
+        numbers = [
+            pl.Series(name, array[1:].ravel(), nan_to_null=True)
+            for name, array in zip(_EFFECT_COLUMNS, arrays, strict=True)
+            if array is not None
+        ]
+        branches = nodes[1:].to_frame().join(self.regions, how="cross", maintain_order="left_right")
+        return branches.hstack(numbers)
+
+    @property
+    def _history(self) -> History:
+        if self.history is None:
+            raise InputError("this result is too old to hold levels. Run `ancestors` again.")
+        return self.history
 
     def changes(self, node: str, direction: Literal["gained", "lost"]) -> pl.DataFrame:
         """The regions gained or lost on the branch to a node, surest first.
@@ -78,16 +112,20 @@ class AncestorsResult(Result):
     def _files(self) -> Files:
         yield "tree.nwk", self.tree
         yield "ancestors.parquet", self.presence
+        if self.history is not None:
+            yield "levels.parquet", self.levels
+            yield "effects.parquet", self.effects
         if "chrom" in self.regions:
             yield from self._branch_files()
             yield from background_files(self.tables, self.summary["seed"])
 
     @classmethod
-    def _read(cls, folder: Folder) -> Self:
+    def _rest(cls, folder: Folder) -> dict[str, Any]:
         presence = folder.parquet("ancestors.parquet")
         names = folder.tables["nodes"]["node"].to_list()
         percents = [np.rint(presence[name].to_numpy() * 100).astype(np.uint8) for name in names]
-        return cls(folder.summary, folder.tables, presence.drop(names), np.array(percents))
+        history = _stored_history(folder, names) if "levels.parquet" in folder else None
+        return {"regions": presence.drop(names), "percents": np.array(percents), "history": history}
 
     def _branch_files(self) -> Files:
         changes = self.tables["changes"]
@@ -109,3 +147,13 @@ class AncestorsResult(Result):
         from epiarbor.commands.ancestors.page import ancestors_page
 
         return ancestors_page(self.summary, self.tables)
+
+
+def _stored_history(folder: Folder, nodes: list[str]) -> History:
+    levels = folder.parquet("levels.parquet", nodes).to_numpy(order="fortran").T
+    stored = folder.parquet("effects.parquet").select(pl.selectors.float())
+    arrays = np.zeros((stored.width, *levels.shape), np.float32)
+    for array, column in zip(arrays, stored.get_columns(), strict=True):
+        array[1:] = column.to_numpy().reshape(-1, levels.shape[1])
+    arrays[1, 0] = np.nan
+    return History(levels, *arrays)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import polars as pl
 
 from epiarbor.commands.ancestors.ancestry import (
-    Ancestry,
     fitted_ancestry,
     parsimony_ancestry,
 )
@@ -15,7 +14,7 @@ from epiarbor.commands.ancestors.nodes import COORDINATES
 from epiarbor.commands.ancestors.options import AncestorsOptions
 from epiarbor.commands.ancestors.result import AncestorsResult
 from epiarbor.commands.ancestors.tables import change_map_table, changes_table, nodes_table
-from epiarbor.commands.ancestors.topology import Topology, cell_type_lineage
+from epiarbor.commands.ancestors.topology import cell_type_lineage
 from epiarbor.commands.registry import analysis
 from epiarbor.commands.shared.saved_tree import SavedTree, open_tree
 from epiarbor.phylo.rooting import Root
@@ -27,16 +26,16 @@ from epiarbor.runtime.errors import InputError
 def infer_ancestors(options: AncestorsOptions) -> AncestorsResult:
     """Roots a tree, and finds its ancestors' regions and the changes on each branch.
 
-    Only the root is a sampled ancestor, unless `progenitors` or `series` say so. A Markov model
-    of each region's level is fitted along the tree, from counts, peak ranks or calls. A change is
-    a rise or fall of about twofold or more.
+    Only the root is a sampled ancestor, unless `progenitors` or `series` say so. Each region's
+    level is then fitted along the tree, from counts, signal, timing, peak ranks or calls, allowing
+    for the tree's covariates. A change is listed if it should hold in a repeat of the study.
 
     Returns:
         The rooted tree, each node's regions, and the tables and summary that `write` saves.
 
     Raises:
-        InputError: The tree has no regions, the root is unknown, or the lineage or an annotation
-            does not fit.
+        InputError: The tree has no regions, the root is unknown, the lineage or an annotation
+            does not fit, or spike-ins show a shift in most regions that the tree did not scale by.
 
     Example:
         >>> from epiarbor.simulate.differentiation import simulate_differentiation
@@ -47,6 +46,7 @@ def infer_ancestors(options: AncestorsOptions) -> AncestorsResult:
         ['effect', 'probability', 'fdr']
     """
     saved = open_tree(options.tree)
+    saved.check_scale()
     if options.reconstruction == "fitch":
         saved = saved.as_scored()
     samples = saved.matrix.samples
@@ -63,13 +63,16 @@ def infer_ancestors(options: AncestorsOptions) -> AncestorsResult:
         located = pl.select(region=pl.int_range(saved.matrix.n_regions) if ids is None else ids)
     regions = located.select(name for name in COORDINATES if name in located)
 
-    ancestry = _ancestry(saved, topology, options)
+    if topology is None:
+        ancestry = parsimony_ancestry(saved, _root(saved, options))
+    else:
+        ancestry = fitted_ancestry(saved, topology, options.fdr)
     changes = changes_table(ancestry, located)
     nodes = nodes_table(ancestry, changes)
     tables = {"nodes": nodes, **ancestry.tables, "changes": changes}
     tables["change_map"] = change_map_table(ancestry)
     lists = changes.select("node", "direction", region=ancestry.changes["region"])
-    meaning = explain(annotations, ancestry.strengths, lists, options.seed)
+    meaning = explain(annotations, ancestry.history.levels.mean(axis=0), lists, options.seed)
     tables |= meaning.tables
 
     sources = [saved.source, lineage.source if lineage else None, *annotations.sources]
@@ -77,27 +80,22 @@ def infer_ancestors(options: AncestorsOptions) -> AncestorsResult:
         "root": topology.root if topology else _root(saved, options).label,
         "lineage": lineage.to_newick() if lineage else None,
         "scale": ancestry.scale,
+        "covariates": saved.covariates,
+        "tree": _tree_facts(saved),
         "lifted": sorted(nodes.filter(kind="lifted")["node"]),
         "regions": regions.height,
         "gained": nodes["gained"].sum(),
         "lost": nodes["lost"].sum(),
-        "notes": ancestry.notes + meaning.notes,
+        "notes": saved.check_notes + ancestry.notes + meaning.notes,
     }
-    return AncestorsResult(summary, tables, regions, ancestry.presence)
+    return AncestorsResult(summary, tables, regions, ancestry.presence, ancestry.history)
 
 
-def _ancestry(saved: SavedTree, topology: Topology | None, options: AncestorsOptions) -> Ancestry:
-    if topology is None:
-        ancestry = parsimony_ancestry(saved, _root(saved, options))
-        ancestry.notes.extend(saved.score_notes(ancestry.changes.height))
-        return ancestry
-    ancestry = fitted_ancestry(topology, options.fdr)
-    if saved.is_masked:
-        ancestry.notes.append(
-            "The tree was built with --mask, which dropped the regions of one library alone. So "
-            "the gains of a cell type without replicates are mostly missing."
-        )
-    return ancestry
+def _tree_facts(saved: SavedTree) -> dict[str, object]:
+    """What `place` needs to read a new library as the tree's were read."""
+    samples, options = saved.matrix.samples, saved.summary["options"]
+    marks = sorted(samples["mark"].drop_nulls().unique()) if "mark" in samples else []
+    return {"marks": marks} | {name: options.get(name) for name in ("min_pvalue", "summit_width")}
 
 
 def _root(saved: SavedTree, options: AncestorsOptions) -> Root:

@@ -44,6 +44,7 @@ def nodes_table(ancestry: Ancestry, changes: pl.DataFrame) -> pl.DataFrame:
         "gained_fdr",
         "lost_fdr",
         "members",
+        *(column for column in ("reliable", "batch") if column in ancestry.nodes),
     )
 
 
@@ -60,7 +61,7 @@ def change_map_table(ancestry: Ancestry) -> pl.DataFrame:
             rows.append((len(rows), names[node], "gained" if is_gain else "lost", len(run)))
             averaged = np.sort(run[:: 1 + len(run) // _AVERAGED_REGIONS])
             presence.append(ancestry.presence.take(averaged, axis=1).mean(axis=1) / 100)
-            level = ancestry.levels.take(averaged, axis=1).mean(axis=1) * ancestry.unit
+            level = ancestry.history.levels.take(averaged, axis=1).mean(axis=1, dtype=np.float64)
             levels.append(level - level.mean())
     schema = {"column": pl.Int64, "branch": pl.String, "direction": pl.String, "regions": pl.Int64}
     columns = pl.DataFrame(rows, schema, orient="row")

@@ -1,1 +1,0 @@
-"""The model of each region's level along a tree."""
