@@ -5,7 +5,6 @@ Usage: ancestors_real.py [changes|lifting]. The comparison on `brain` needs R wi
 
 import subprocess
 import sys
-from collections import Counter
 from dataclasses import replace
 from functools import cache
 
@@ -13,30 +12,11 @@ import numpy as np
 import polars as pl
 
 import epiarbor as ea
-from epiarbor.commands.ancestors import lifting
-from epiarbor.commands.ancestors.nodes import cell_type_tree, rooted_lineage
 from epiarbor.data.matrix import as_runs, pack_row
 from harness import DATA
 
 LINEAGES = DATA / "lineages"
 PLACE = ["chrom", "start", "end"]
-# By data set, the root, and the cell types whose place is not known.
-SERIES = {
-    "erythroid_counts": ("HSC", {"P1"}),
-    "erythroid_summits": ("P1", set()),
-    "mouse_blood": ("HSC", {"EryA"}),
-    "single_cell_blood": ("HSC", {"GMP"}),
-    "reprogramming Sox2": ("d3", {"d3_ref"}),
-    "reprogramming Oct4": ("d3", {"d3_ref"}),
-    "t_cells": ("FLDN1", set()),
-}
-MATURE = {
-    "brain": ("microglia", set()),
-    "encode": ("GM12878", set()),
-    "roadmap H3K4me3": ("Thymus", set()),
-    "roadmap H3K27me3": ("H1", set()),
-    "immune_atlas": ("GN", {"B.T1", "B.T2", "B.T3", "B.PB", "NK.27p11bp", "T8.MP.LCMV.d7"}),
-}
 FOURFOLD_IN_EDGER = """
 suppressMessages(library(edgeR))
 counts <- read.delim(commandArgs(TRUE))[, -(1:4)]
@@ -204,57 +184,6 @@ def print_changes():
     print("\n| Twins | Changes, as a share of real branches' (target 5%) |\n|---|--:|")
     for title, share in nulls():
         print(f"| {title} | {share:.1%} |", flush=True)
-
-
-def verdicts_of(matrix, root):
-    """What `infer_ancestors` decides, without the fit that follows."""
-    tree = cell_type_tree(ea.infer_tree(matrix, bootstrap=0).library_tree, matrix)
-    lineage = rooted_lineage(tree, [root], root)
-    evidence = lifting.lifted(lineage, lifting.lifting_evidence(matrix, lineage))[1]
-    return {name: each.verdict for name, each in evidence.items() if name != root}
-
-
-def studies(name, root, unknown):
-    """The whole data set, and what a user with fewer means would have of it."""
-    matrix = matrix_of(name)
-    yield "whole", matrix
-    single = first_replicates(matrix)
-    if matrix.values is not None and matrix.ranking is not None:
-        yield "as peak lists", as_peak_lists(single)
-    others = sorted(set(single.samples["cell_type"]) - unknown - {root})
-    for seed in range(2 * (len(others) > 4)):
-        kept = [root, *np.random.default_rng(seed).choice(others, 4, replace=False)]
-        yield (
-            "five libraries",
-            single.select(single.samples.filter(pl.col("cell_type").is_in(kept))["sample"]),
-        )
-
-
-def lifting_tallies(names):
-    """By kind of study, truth and verdict, the number of cell types."""
-    tally = Counter()
-    for name in names:
-        root, unknown = (SERIES | MATURE)[name]
-        for study, matrix in studies(name, root, unknown):
-            true = ()
-            if name in SERIES:
-                known = ea.read_lineage(LINEAGES / name.split()[0] / "lineage.nwk")
-                true = known.matched(matrix.samples["cell_type"]).ancestors
-            for cell_type, verdict in verdicts_of(matrix, root).items():
-                if cell_type not in unknown:
-                    tally[study, cell_type in true, verdict] += 1
-    return tally
-
-
-def print_lifting():
-    tally = lifting_tallies([*SERIES, *MATURE])
-    print("| Study | Truth | Ancestor | Undetermined | Not an ancestor |\n|---|---|--:|--:|--:|")
-    for study in ("whole", "as peak lists", "five libraries"):
-        for is_true, truth in ((True, "intermediate"), (False, "other")):
-            counts = (
-                tally[study, is_true, v] for v in ("ancestor", "undetermined", "not an ancestor")
-            )
-            print(f"| {study} | {truth} | {' | '.join(map(str, counts))} |")
 
 
 if __name__ == "__main__":

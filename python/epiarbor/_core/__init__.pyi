@@ -3,9 +3,9 @@ from pathlib import Path
 
 from . import bbi as bbi
 from . import bits as bits
+from . import changes as changes
 from . import counting as counting
 from . import depth as depth
-from . import history as history
 from . import hmm as hmm
 from . import intervals as intervals
 from . import likelihood as likelihood

@@ -2,10 +2,10 @@
 
 mod bbi;
 mod bits;
+mod changes;
 mod convert;
 mod counting;
 mod depth;
-mod history;
 mod hmm;
 mod input;
 mod intervals;
@@ -28,7 +28,7 @@ mod _core {
 
     #[pymodule_export]
     use crate::{
-        bbi::bbi, bits::bits, counting::counting, depth::depth, history::history, hmm::hmm,
+        bbi::bbi, bits::bits, changes::changes, counting::counting, depth::depth, hmm::hmm,
         intervals::intervals, likelihood::likelihood, motifs::motifs, overlaps::overlaps,
         search::search, sequence::sequence, text::text, tree::tree, zones::zones,
     };

@@ -1,10 +1,10 @@
 //! The arithmetic of epiarbor. It knows nothing of Python or files: slices in, values out.
 
 pub mod bits;
+pub mod changes;
 pub mod counting;
 pub mod depth;
 mod error;
-pub mod history;
 pub mod hmm;
 pub mod interrupt;
 pub mod intervals;

@@ -96,7 +96,9 @@ def test_lanes_are_their_sum():
 
 def test_a_swapped_library_is_left_out():
     resembles = {verdicts.RESEMBLES: [None] * 6 + ["a"]}
-    check_finds_the_truth(fit_changes(matrix_of(simulated([60] * 7), "abcabcb", **resembles), SERIES))
+    check_finds_the_truth(
+        fit_changes(matrix_of(simulated([60] * 7), "abcabcb", **resembles), SERIES)
+    )
 
 
 def test_spike_ins_show_a_fall_of_all_regions():

@@ -48,7 +48,10 @@ def exact(values, components, weights):
         weight *= np.take(weights, choice).prod()
         effects = STEPS @ (mean + gain @ errors)
         spreads = np.diag(STEPS @ (covariance - gain @ read @ covariance) @ STEPS.T)
-        total, moments = total + weight, moments + weight * np.array([effects, effects**2 + spreads])
+        total, moments = (
+            total + weight,
+            moments + weight * np.array([effects, effects**2 + spreads]),
+        )
     return moments[0] / total, moments[1] / total - (moments[0] / total) ** 2
 
 

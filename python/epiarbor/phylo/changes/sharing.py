@@ -25,7 +25,7 @@ class Sharing:
     spreads: Floats32
     """Each cell type's typical standard error, as a column."""
     directions: Floats32
-    """Cell types by components. The level that all have in common is not among them."""
+    """Cell types by components. The first, a region's overall level, is left as it is."""
     signal: Floats32
     """Each component's variance beyond noise, as a column."""
 
@@ -33,11 +33,10 @@ class Sharing:
     def fitted(cls, levels: Floats32, variances: Floats32) -> Sharing:
         """Takes arrays by cell type and region, without gaps."""
         spreads = np.sqrt(variances.mean(axis=1, keepdims=True))
-        contrasts = np.linalg.svd(1 / spreads.astype(np.float64))[0][:, 1:]
-        scaled = contrasts.T @ (levels / spreads)
-        totals, rotation = np.linalg.eigh(scaled @ scaled.T / levels.shape[1])
-        signal = (totals - 1).clip(0)[:, None]
-        return cls(spreads, (contrasts @ rotation).astype(np.float32), signal.astype(np.float32))
+        scaled = (levels / spreads).astype(np.float64)
+        totals, directions = np.linalg.eigh(scaled @ scaled.T / levels.shape[1])
+        signal = (totals[:-1, None] - 1).clip(0)
+        return cls(spreads, directions[:, :-1].astype(np.float32), signal.astype(np.float32))
 
     def denoised(self, levels: Floats32, variances: Floats32) -> tuple[Floats32, Floats32]:
         """The levels' posterior means, and the variance of the noise that is left in those."""
@@ -48,9 +47,9 @@ class Sharing:
         errors = self.directions @ (components * (1 - kept)) * self.spreads
         most = _MOST_CORRECTION * np.sqrt(variances)
         loadings = self.directions**2
-        left = loadings / loadings.sum(axis=1, keepdims=True) @ kept**2
+        left = loadings / loadings.sum(axis=1, keepdims=True).clip(1e-9) @ kept**2
         # A level whose correction is cut short has all its noise still.
-        left = np.maximum(left, (errors / most) ** 2).clip(0.01, 1)
+        left = np.maximum(left, np.abs(errors) > most).clip(0.01)
         return levels - errors.clip(-most, most), variances * left
 
     def _scales(self, components: Floats32, noise: Floats32) -> Floats32:
