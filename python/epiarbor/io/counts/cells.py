@@ -1,16 +1,18 @@
 """What all matrices of single cells share, and the tables that describe their cells."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 import polars as pl
 
 from epiarbor.io.counts.features import Features
 from epiarbor.io.tables.cells import Column
 from epiarbor.io.tables.layout import Fields, Shape, plain_name
-from epiarbor.io.tables.reader import Table, TableLike, open_table
-from epiarbor.io.tables.text import named_errors
+from epiarbor.io.tables.reader import Table, TableLike, is_path, open_table
+from epiarbor.io.tables.text import named_errors, read_text
 from epiarbor.runtime import ledger
 from epiarbor.runtime.arrays import Bools, Floats32, Ints32
 from epiarbor.runtime.errors import InputError
@@ -61,7 +63,11 @@ def read_cells(source: TableLike, group_by: str) -> tuple[Table, pl.DataFrame]:
         return has_barcodes or plain_name(group_by) in names
 
     shape = Shape(f"a header with the columns barcode and {group_by}", is_header)
+    source = read_text(source) if is_path(source) else source
     table = open_table(source, shape, "the frame of cells")
+    # A lone heading does not show the separator.
+    if table.width == 1 and table.sample and (found := re.search("[,; ]", table.sample[0][0])):
+        table = open_table(source, replace(shape, separators=(found[0],)), table.name)
     places = {heading: place for place, heading in reversed(list(enumerate(table.header or ())))}
     cells = table.read({heading: Column(places[heading]) for heading in table.header or ()})
     if cells.is_empty():
