@@ -18,7 +18,7 @@ def search(
     draws: list[float] | None,
 ) -> list[tuple[tuple[bool, float], _Flat]]: ...
 def refine(
-    values: Floats,
+    values: Floats | Floats32,
     spans: Ints,
     parameters: _Parameters,
     variances: list[float],

@@ -19,11 +19,9 @@ OPPOSED_CORRELATION = -0.1
 _STORED_QUANTILES = 1 << 16
 _STORED_PER_TRACK = 501
 _SAMPLED_BINS = 20_000
-_COLUMNS_AT_ONCE = 8
+_BINS_AT_ONCE = 1024
 # New data with a smaller share of a track's bins need not have the genome's distribution.
 _WHOLE_GENOME_SHARE = 0.9
-
-_Work = Callable[[str, Floats], Floats]
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,10 +64,11 @@ class Normalization:
         counts = dict(zip(names, (~np.isnan(values)).sum(axis=0), strict=True))
         parts = [name for name in names if counts[name] < _WHOLE_GENOME_SHARE * self.counts[name]]
 
-        def mapped(name: str, column: Floats) -> Floats:
+        def mapped(name: str, column: Floats) -> None:
             if name not in parts:
                 _present(name, column)
-                return _by_rank(column, self.target_of(name))
+                _by_rank(column, self.target_of(name))
+                return
             known, present = self.quantiles[name], column[~np.isnan(column)]
             margin = 0.1 * (known[-1] - known[0])
             outside = (present < known[0] - margin) | (present > known[-1] + margin)
@@ -79,9 +78,9 @@ class Normalization:
                     f"track {name!r} covers too little of the genome to be normalised by its "
                     "own ranks, and is not on the scale that the model saw. Give it whole."
                 )
-            return _quantile(self.target_of(name), np.interp(column, *_levels(known)))
+            column[:] = _quantile(self.target_of(name), np.interp(column, *_levels(known)))
 
-        normalized = _Columns(names, values, self.flipped).rewritten(mapped)
+        normalized = _rewritten(names, _as_rows(names, values, self.flipped), mapped)
         note = "The tracks were mapped onto the model's quantiles."
         if parts:
             note += (
@@ -139,33 +138,28 @@ def normalize(
             raise InputError(f"--flip: there is no track {name!r}. The first is {names[0]!r}.")
     if is_s_phase:
         values = np.where(np.isin(names, flip), 1 - values, values)
-    columns = _Columns(names, values, () if is_s_phase else flip)
-    grid = np.linspace(0, 1, len(values))
+    rows, grid = _as_rows(names, values, () if is_s_phase else flip), np.linspace(0, 1, len(values))
     ratio_sum, standard_sum = np.zeros((2, len(values)))
     others, quantiles, counts = [], {}, {}
-
-    def survey(name: str, column: Floats) -> Floats:
-        ordered = np.sort(_present(name, column))
+    # By name, so that the order of the tracks cannot change the rounding.
+    for name, row in sorted(zip(names, rows, strict=True)):
+        ordered = np.sort(_present(name, row))
         quantiles[name] = _quantile(ordered, np.linspace(0, 1, _STORED_PER_TRACK))
         counts[name] = len(ordered)
-        return ordered if len(ordered) == len(grid) else _quantile(ordered, grid)
-
-    # By name, so that the order of the tracks cannot change the rounding.
-    for indices, spreads in columns.mapped(survey, np.argsort(names).tolist()):
-        for index, spread in zip(indices, spreads, strict=True):
-            if names[index] in sizes:
-                continue
-            if is_s_phase or is_log_ratio(quantiles[names[index]][:, None])[0]:
-                ratio_sum += spread
-            else:
-                standard_sum += (spread - spread.mean()) / spread.std()
-                others.append(names[index])
+        if name in sizes:
+            continue
+        spread = ordered if len(ordered) == len(grid) else _quantile(ordered, grid)
+        if is_s_phase or is_log_ratio(quantiles[name][:, None])[0]:
+            ratio_sum += spread
+        else:
+            standard_sum += (spread - spread.mean()) / spread.std()
+            others.append(name)
     ratios = len(names) - len(sizes) - len(others)
     target = ratio_sum / ratios if ratios else standard_sum / len(others)
     relative = is_s_phase or not ratios
     done = Normalization(target, quantiles, counts, tuple(flip), relative, sizes, is_s_phase)
     if not is_s_phase:
-        values = columns.rewritten(lambda name, column: _by_rank(column, done.target_of(name)))
+        values = _rewritten(names, rows, lambda name, row: _by_rank(row, done.target_of(name)))
     if len(target) > _STORED_QUANTILES:
         done = replace(done, target=_quantile(target, np.linspace(0, 1, _STORED_QUANTILES)))
     return values, done, tuple(_described(done, others))
@@ -195,29 +189,20 @@ def _described(done: Normalization, others: Sequence[str]) -> Iterator[str]:
         )
 
 
-@dataclass(frozen=True)
-class _Columns:
-    """Works on a matrix a few columns at a time, so that it is passed over few times."""
+def _as_rows(names: Sequence[str], values: Floats, flip: Sequence[str]) -> Floats:
+    """A copy with each track in one piece, and reversed if it is in `flip`."""
+    rows = np.empty(values.shape[::-1])
+    # In blocks that stay in the cache.
+    for first in range(0, len(values), _BINS_AT_ONCE):
+        rows[:, first : first + _BINS_AT_ONCE] = values[first : first + _BINS_AT_ONCE].T
+    rows[np.isin(names, flip)] *= -1
+    return rows
 
-    names: Sequence[str]
-    values: Floats
-    flip: Sequence[str]
 
-    def mapped(self, work: _Work, order: list[int]) -> Iterator[tuple[list[int], list[Floats]]]:
-        def on(pair: tuple[int, Floats]) -> Floats:
-            name = self.names[pair[0]]
-            return work(name, -pair[1] if name in self.flip else pair[1].copy())
-
-        for lowest in range(0, len(order), _COLUMNS_AT_ONCE):
-            indices = order[lowest : lowest + _COLUMNS_AT_ONCE]
-            pairs = list(zip(indices, self.values.take(indices, axis=1).T, strict=True))
-            yield indices, map_in_order(on, pairs, "Normalising")
-
-    def rewritten(self, work: _Work) -> Floats:
-        output = np.empty_like(self.values)
-        for indices, columns in self.mapped(work, list(range(len(self.names)))):
-            output[:, indices[0] : indices[-1] + 1] = np.array(columns).T
-        return output
+def _rewritten(names: Sequence[str], rows: Floats, work: Callable[[str, Floats], None]) -> Floats:
+    """Bins by tracks, after `work` has changed each track in place."""
+    map_in_order(lambda at: work(names[at], rows[at]), range(len(names)), "Normalising")
+    return np.ascontiguousarray(rows.T)
 
 
 def _present(name: str, column: Floats) -> Floats:
@@ -241,14 +226,14 @@ def _levels(ordered: Floats) -> tuple[Floats, Floats]:
     return ordered[firsts], (firsts + lasts) / (2 * (len(ordered) - 1))
 
 
-def _by_rank(column: Floats, target: Floats) -> Floats:
+def _by_rank(column: Floats, target: Floats) -> None:
     """Gives the column the target's quantiles, in place. Ties share their mean rank."""
     present = np.flatnonzero(~np.isnan(column))
     order = present[np.argsort(column[present])]
     ordered = column[order]
-    levels = np.cumsum(np.r_[False, ordered[1:] != ordered[:-1]])
-    column[order] = _quantile(target, _levels(ordered)[1])[levels]
-    return column
+    firsts = np.flatnonzero(np.r_[True, ordered[1:] != ordered[:-1]])
+    ties = np.diff(firsts, append=len(order))
+    column[order] = np.repeat(_quantile(target, (firsts + (ties - 1) / 2) / (len(order) - 1)), ties)
 
 
 def sampled(values: Floats, bins: int) -> Floats:

@@ -152,7 +152,7 @@ pub mod hmm {
     /// `variances` are the tracks' own, which set the floor.
     #[pyfunction]
     fn refine<'py>(
-        values: Input2<'py, f64>,
+        values: &Bound<'py, PyAny>,
         spans: Input2<i64>,
         parameters: Parameters,
         variances: Vec<f64>,
@@ -160,9 +160,18 @@ pub mod hmm {
         tolerance: f64,
     ) -> PyResult<Fitted<'py>> {
         let floor: Vec<f64> = variances.iter().map(|it| it * kernels::VARIANCE_FLOOR).collect();
-        let data = Data { chains: chains(&values, &spans)?, floor: &floor, free_start: true };
-        let (py, begin) = (values.py(), parameters.owned()?);
-        Ok(fitted(py, run(py, || kernels::refine(&data, &begin, most_steps, tolerance))?))
+        let (py, begin, floor) = (values.py(), parameters.owned()?, &floor[..]);
+        let found = match Values::of(values)? {
+            Values::Single(values) => {
+                let data = Data { chains: chains(&values, &spans)?, floor, free_start: true };
+                run(py, || kernels::refine(&data, &begin, most_steps, tolerance))?
+            }
+            Values::Double(values) => {
+                let data = Data { chains: chains(&values, &spans)?, floor, free_start: true };
+                run(py, || kernels::refine(&data, &begin, most_steps, tolerance))?
+            }
+        };
+        Ok(fitted(py, found))
     }
 
     /// The variances of `parameters` are a flat matrix for each state.

@@ -29,6 +29,8 @@ _TOLERANCE_PER_BIN, _SEARCH_TOLERANCE_PER_BIN = 2e-7, 5e-5
 _NEAR_BEST_PER_BIN = 0.01
 # Past half as many bins again, the search sees a part of the genome, in short chains.
 _SEARCH_BINS = 80_000
+# On more, the final fit converges in single precision, and only its last step is in double.
+_MOST_BINS_IN_DOUBLE = 120_000
 _SEEDING_BINS, _COMPARED_BINS_PER_STATE = 2_000, 800
 # One made-up bin with this share of each track's variance keeps every covariance invertible.
 _PRIOR_SHARE = 1e-3
@@ -144,9 +146,16 @@ def fit_chains(tracks: Tracks, chains: Ints, settings: Settings) -> StateModel:
     if settings.is_rough:
         tolerance = max(tolerance, _SEARCH_TOLERANCE_PER_BIN * bins)
     progress.step("Refining the fit")
-    found, score, steps, converged, reseeds = _core.hmm.refine(
-        tracks.values, chains, begin, (scales**2).tolist(), settings.max_iter, tolerance
+    most, is_single = settings.max_iter, bins > _MOST_BINS_IN_DOUBLE and tolerance > 0
+    if is_single:
+        standard, ones = _standardised(tracks.values, centres, scales), [1.0] * len(scales)
+        found, _, *course = _core.hmm.refine(standard, chains, begin, ones, most, tolerance)
+        begin, most = _shaped(found), 1
+    begin = begin[0], begin[1], centres + begin[2] * scales, begin[3] * scales**2
+    found, score, *last = _core.hmm.refine(
+        tracks.values, chains, begin, (scales**2).tolist(), most, tolerance
     )
+    steps, converged, reseeds = course if is_single else last
     start, transitions, means, variances = _shaped(found)
     matrices = None
     if complete is not None:
@@ -184,6 +193,11 @@ def _shaped(flat: list[Floats]) -> _Parameters:
     return flat[0], transitions, means, variances
 
 
+def _standardised(values: Floats, centres: Floats, scales: Floats) -> Floats32:
+    standard = np.subtract(values, centres, out=np.empty(values.shape, np.float32))
+    return np.divide(standard, scales, out=standard)
+
+
 def _rows(chains: Ints) -> Ints:
     """The rows of all chains, in turn."""
     lengths = chains[:, 1] - chains[:, 0]
@@ -208,13 +222,13 @@ def _centres_and_scales(tracks: Tracks, chains: Ints) -> tuple[Floats, Floats]:
 def _searched(
     tracks: Tracks, chains: Ints, centres: Floats, scales: Floats, settings: Settings
 ) -> tuple[_Parameters, int, tuple[float | None, float | None]]:
-    """Where the final fit begins, the number of trials, and what `_nearly_best` finds."""
+    """The best model of the standardised tracks, the trials, and what `_nearly_best` finds."""
     states, random = settings.n_states, np.random.default_rng(settings.seed)
     is_quick = settings.restarts == 1
     part = np.array(_core.hmm.thinned(chains, _SEEDING_BINS if is_quick else _SEARCH_BINS))
     # By name, so that the order of the tracks cannot change the course of the search.
     order = np.argsort(tracks.names)
-    values = ((tracks.values[_rows(part)] - centres) / scales).astype(np.float32).take(order, 1)
+    values = _standardised(tracks.values[_rows(part)], centres, scales).take(order, axis=1)
     ends = np.diff(part).cumsum()
     spans = np.column_stack([np.r_[0, ends[:-1]], ends])
     draws: list[list[float] | None] = [random.random(states).tolist() if is_quick else None]
@@ -228,8 +242,7 @@ def _searched(
     trials = sorted((it for found in searches for it in found), key=lambda it: it[0], reverse=True)
     start, transitions, *spreads = trials[0][1]
     means, variances = (each.take(np.argsort(order), axis=1) for each in spreads)
-    begin = start, transitions, centres + means * scales, variances * scales**2
-    return begin, len(trials), _nearly_best(values, spans, trials)
+    return (start, transitions, means, variances), len(trials), _nearly_best(values, spans, trials)
 
 
 def _search(

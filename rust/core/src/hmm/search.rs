@@ -7,6 +7,7 @@ use rayon::prelude::*;
 
 use super::em::{Data, Optimiser, Parameters, Step, em_step, stepwise_em};
 use super::moves::{LEAST_STATE_BINS, moves_from, reseeded};
+use super::real::Real;
 use super::starts::Start;
 use crate::{Result, ensure};
 
@@ -91,8 +92,8 @@ pub struct Report {
 }
 
 /// EM until a step gains less than `tolerance`. With none, it takes `most_steps` plain steps.
-pub fn refine(
-    data: &Data<f64>,
+pub fn refine<T: Real>(
+    data: &Data<T>,
     begin: &Parameters,
     most_steps: usize,
     tolerance: f64,
