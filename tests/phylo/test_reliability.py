@@ -96,4 +96,4 @@ def test_a_batch_is_flagged_where_it_parts_the_tree_or_draws_a_tissue_away():
 def test_a_known_split_is_supported_wherever_the_other_leaves_go():
     trees = ["((a,b),x,(c,d));", "((a,(b,x)),c,d);", "((a,x),b,(c,d));", "((a,c),x,(b,d));"]
     replicates = Replicates.from_trees([newick(text) for text in trees])
-    assert replicates.support_of(["a", "b"], ["c", "d"]) == 75
+    assert replicates.supports_of([["a", "b"]], [*"abcd"]) == [75]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Protocol, SupportsIndex, runtime_checkable
@@ -26,6 +26,8 @@ from epiarbor.runtime.threads import limits_threads
 
 if TYPE_CHECKING:
     import pyarrow as pa
+
+Runs = tuple[UInts32, ...]
 
 MAX_WINDOWS = 100_000_000
 MAX_MATRIX_BYTES = 64 << 30
@@ -68,8 +70,8 @@ class PeakMatrix:
     chromosomes: tuple[str, ...] = ()
     spans: Words | None = None
     """Each region's start and end, packed with its chromosome, in genome order."""
-    ranked_by: Peaks | tuple[UInts32, ...] | None = None
-    """The ranking `as_runs`, or the peaks from which it is worked out when first needed."""
+    ranked_by: Peaks | Runs | Callable[[], Runs] | None = None
+    """The ranking `as_runs`, or the peaks or the call that give it when it is first needed."""
     values: Values | None = None
     """The counts or signal that were ranked, if it came from `Counts`; NaN where missing."""
     ids: pl.Series | None = None
@@ -152,6 +154,8 @@ class PeakMatrix:
         if isinstance(peaks, Peaks) and self.spans is not None:
             ranking = _core.intervals.rankings(peaks.packed(self.chromosomes), self.spans)
             object.__setattr__(self, "ranked_by", tuple(ranking))
+        elif callable(peaks):
+            object.__setattr__(self, "ranked_by", peaks())
         return self
 
     def row(self, library: int, depth: int | None = None) -> Bools:
@@ -226,8 +230,8 @@ class PeakMatrix:
         ranked_by = self.ranked_by
         if isinstance(ranked_by, Peaks):
             ranked_by = ranked_by.select(names)
-        elif ranked_by is not None:
-            ranked_by = tuple(ranked_by[row] for row in rows)
+        elif (ranking := self.ranking) is not None:
+            ranked_by = tuple(ranking.runs[row] for row in rows)
         return replace(
             self,
             samples=self.samples[rows],
@@ -242,7 +246,7 @@ class PeakMatrix:
         if keep.all():
             return self
         columns = int(keep.sum())
-        ranked_by = self.ranked_by
+        ranked_by = (self.ranked() if callable(self.ranked_by) else self).ranked_by
         bits = empty_bits(len(self.bits), columns)
         _core.bits.select_columns(self.bits, self.n_regions, pack_row(keep), bits)
         if isinstance(ranked_by, tuple):

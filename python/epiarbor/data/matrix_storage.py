@@ -7,18 +7,21 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
-from epiarbor.data.matrix import PeakMatrix, as_runs, empty_bits, pack_row, spans_of
-from epiarbor.data.matrix_values import Values
+from epiarbor.data.matrix import PeakMatrix, Runs, as_runs, empty_bits, pack_row, spans_of
+from epiarbor.data.matrix_values import Values, is_whole
 from epiarbor.io.folder import SUMMARY, Folder
 from epiarbor.io.peaks.matrix_files import (
     COORDINATES,
     MATRIX,
     RANKS,
-    read_ranking,
+    parse_ranking,
     write_ranks,
 )
+from epiarbor.io.tables.text import read_bytes
 from epiarbor.runtime import ledger
+from epiarbor.runtime.arrays import Floats32
 
 VALUES, REGION_IDS = "values.parquet", "region_ids.parquet"
 
@@ -29,10 +32,17 @@ def matrix_files(matrix: PeakMatrix) -> Iterator[tuple[str, pl.DataFrame | Calla
     if matrix.ranking is not None:
         yield RANKS, partial(write_ranks, matrix.names, matrix.ranking)
     if (values := matrix.values) is not None:
-        table = pl.DataFrame({"sample": matrix.names, "values": values.array})
+        table = pl.DataFrame({"sample": matrix.names, "values": _narrowest(values)})
         yield VALUES, table.with_columns(kind=pl.lit(values.kind))
     if matrix.ids is not None:
         yield REGION_IDS, matrix.ids.to_frame("id")
+
+
+def _narrowest(values: Values) -> Floats32 | NDArray[np.uint16]:
+    """Counts as integers if they fit 16 bits, which halves the time to write and read them."""
+    if values.kind != "counts" or not values.array.max(initial=0) < 1 << 16:
+        return values.array
+    return values.array.astype(np.uint16) if all(map(is_whole, values.array)) else values.array
 
 
 def read_matrix(folder: Folder, samples: pl.DataFrame) -> PeakMatrix:
@@ -42,13 +52,17 @@ def read_matrix(folder: Folder, samples: pl.DataFrame) -> PeakMatrix:
     bits = empty_bits(presence.width, presence.height)
     for words, column in zip(bits, presence, strict=True):
         words[:] = pack_row(column.to_numpy())
-    with ledger.paused():
-        stored = read_ranking(folder.path, presence)
+    ranked_by: Runs | Callable[[], Runs] | None = None
+    if RANKS in folder:
+        with ledger.paused():
+            source, stored = read_bytes(folder.path / RANKS)
+        # Whoever has the values seldom needs their ranks, which take longer to unpack.
+        ranked_by = partial(_runs, stored, source.name, presence)
     matrix = PeakMatrix(
         samples,
         bits,
         table.height,
-        ranked_by=None if stored is None else as_runs(stored),
+        ranked_by=ranked_by,
         values=_read_values(folder) if VALUES in folder else None,
         ids=folder.parquet(REGION_IDS)["id"] if REGION_IDS in folder else None,
         copy_number=folder.tables.get("copy_number"),
@@ -65,6 +79,10 @@ def is_saved_from_counts(path: Path) -> bool:
     return path.name == MATRIX and any(beside) and (path.parent / SUMMARY).is_file()
 
 
+def _runs(stored: bytes, name: str, presence: pl.DataFrame) -> Runs:
+    return as_runs(parse_ranking(pl.read_parquet(stored), name, presence))
+
+
 def _read_values(folder: Folder) -> Values:
     table = folder.parquet(VALUES)
-    return Values(np.asarray(table["values"].to_numpy()), table["kind"][0])
+    return Values(np.asarray(table["values"].to_numpy(), np.float32), table["kind"][0])

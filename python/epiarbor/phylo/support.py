@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import xor
 
 import numpy as np
 
@@ -71,11 +72,17 @@ class Replicates:
             {mask: percent[node] for node, mask in tree.split_masks().items()}
         )
 
-    def support_of(self, side: Sequence[str], other_side: Sequence[str]) -> float:
-        """The percentage of these trees that part two sets of leaves, wherever the others are."""
-        leaves = self._leaf_keys() * np.isin(self.names, [*side, *other_side])
-        keys = (np.bitwise_xor.reduce(leaves[np.isin(self.names, of)]) for of in (side, other_side))
-        return float(100 * (self._split_keys(leaves) == min(keys)).any(axis=1).mean())
+    def supports_of(self, sides: Iterable[Sequence[str]], among: Sequence[str]) -> list[float]:
+        """For each side, the percentage of these trees that part it from the rest of `among`."""
+        leaves = self._leaf_keys() * np.isin(self.names, among)
+        keys = np.sort(self._split_keys(leaves), axis=1)
+        # Several branches of a tree may part these leaves alike, and count once.
+        found = np.sort(keys[np.diff(keys, axis=1, prepend=~keys[:, :1]) != 0])
+        key_of = dict(zip(self.names, leaves.tolist(), strict=True))
+        own = np.array([reduce(xor, map(key_of.__getitem__, side), 0) for side in sides], np.uint64)
+        wanted = np.minimum(own, own ^ np.bitwise_xor.reduce(leaves))
+        counts = np.searchsorted(found, wanted, "right") - np.searchsorted(found, wanted)
+        return [100 * count / len(keys) for count in counts.tolist()]
 
     def consensus(self) -> Tree:
         """The tree of the splits that more than half of these trees have, without lengths."""

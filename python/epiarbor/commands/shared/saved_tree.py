@@ -4,8 +4,8 @@ import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Protocol, cast
 
-from epiarbor.commands.tree.result import TreeResult
 from epiarbor.data.covariates import covariates
 from epiarbor.data.matrix import PeakMatrix
 from epiarbor.io.folder import SUMMARY, Summary, read_summary
@@ -14,7 +14,7 @@ from epiarbor.phylo.distances.depth import at_common_depth
 from epiarbor.phylo.likelihood.cell_types import observed_part
 from epiarbor.phylo.splits.reliability import branch_values, reliable_branches
 from epiarbor.phylo.tree import Tree
-from epiarbor.report.result import load
+from epiarbor.report.result import Result, load
 from epiarbor.runtime import progress
 from epiarbor.runtime.errors import InputError
 
@@ -36,16 +36,16 @@ class SavedTree:
     @property
     def covariates(self) -> list[str]:
         """The columns of the samples whose effects the tree allowed for."""
-        return covariates(self.matrix.samples, self.summary["options"].get("covariate", ()))
+        return covariates(self.matrix.samples, self.summary["options"]["covariate"])
 
     @property
     def check_notes(self) -> list[str]:
         """What the checks of the study found, in sentences that a later result repeats."""
-        return list(self.summary.get("checks", []))
+        return list(self.summary["checks"])
 
     def check_scale(self) -> None:
         """Refuses to go on to changes if spike-ins show that relative ones would mislead."""
-        if shift := self.summary.get("global_shift"):
+        if shift := self.summary["global_shift"]:
             raise InputError(f"{self.name}: {shift}")
 
     @property
@@ -70,7 +70,14 @@ class SavedTree:
             )
 
 
-def open_tree(given: TreeResult | PathLike) -> SavedTree:
+class _TreeResult(Protocol):
+    """What is used of the result of `infer_tree`."""
+
+    matrix: PeakMatrix | None
+    library_tree: Tree
+
+
+def open_tree(given: Result | PathLike) -> SavedTree:
     """Opens a tree folder, or takes what `infer_tree` returned."""
     name, source = "the tree", None
     if isinstance(given, str | os.PathLike):
@@ -78,18 +85,17 @@ def open_tree(given: TreeResult | PathLike) -> SavedTree:
         read_summary(given, "tree")
         name, source = os.fspath(given), Source.of_file(str(Path(given) / SUMMARY))
         given = load(given)
-    if not isinstance(given, TreeResult):
+    if not isinstance(given, Result) or given.summary["kind"] != "tree":
         raise InputError("give a folder of `epiarbor tree`, or the result of infer_tree.")
-    if given.matrix is None:
+    result = cast(_TreeResult, given)
+    if result.matrix is None:
         if "marks" in given.tables:
             raise InputError(f"{name}: joins several marks. Give the tree of one --mark.")
         raise InputError(f"{name}: was built from distances, so it has no regions. Use peak files.")
-    if given.summary.get("values") == "timing":
-        # A bin that is late in all tracks can still switch within late S phase.
-        matrix = given.matrix.select(sorted(given.matrix.names))
-    else:
-        matrix = observed_part(given.matrix)
-    tree = given.library_tree
+    # A region that is among no library's strong ones still has values, which can change.
+    has_values = result.matrix.values is not None
+    matrix = result.matrix if has_values else observed_part(result.matrix)
+    tree = result.library_tree
     is_reliable = reliable_branches(tree, given.tables["tree"])
     verdicts = {mask: 100.0 * is_reliable[node] for node, mask in tree.split_masks().items()}
     flags = branch_values(tree, given.tables["tree"], "batch")

@@ -55,8 +55,8 @@ def result_of(fitted: Fitted, lineage: Lineage | None, options: TreeOptions) -> 
             lineage, samples, of_libraries, tables["tree"], fit.replicates, fitted.matrix
         )
         regions |= found
-        if lineage.unmatched:
-            notes.append(f"In the lineage, but not sampled: {listed(lineage.unmatched)}.")
+        if absent := set(lineage.unmatched).difference(lineage.labels.values()):
+            notes.append(f"In the lineage, but not sampled: {listed(absent)}.")
     if regions:
         tables["specific_regions"] = pl.DataFrame(
             {"set": list(regions), "regions": [len(each) for each in regions.values()]}

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import polars as pl
 
 from epiarbor.commands.tree.fitting import Fitted
+from epiarbor.data.checks.findings import acted_on
 from epiarbor.io.folder import Summary
 from epiarbor.phylo.distances.depth import MatchedDistances
 from epiarbor.phylo.distances.plain import Distances, distances
@@ -32,9 +33,11 @@ def headline_figures(fitted: Fitted, tables: Mapping[str, pl.DataFrame]) -> Summ
         **fit.scores,
         "values": kind,
         "prepared": fitted.origin.words,
+        "findings": acted_on(tables["checks"]) if "checks" in tables else [],
         "checks": fitted.origin.checks,
         "global_shift": fitted.origin.global_shift,
         "compared": {"words": comparison.words, "unit": comparison.unit},
+        "length_unit": fitted.method.length_unit or comparison.unit,
         "depth": _depth_applied(fitted),
         "bootstrap": len(fit.replicates.parents) if fit.replicates else 0,
         "tests": fitted.tested.tests,
@@ -75,7 +78,7 @@ def _depth_notes(fitted: Fitted, libraries: pl.DataFrame) -> list[str]:
         "which it resembles most, and has no say in the rest of the tree."
         for name, host in fitted.fit.comparison.hosts.items()
     ]
-    if fitted.matrix is not None and fitted.matrix.ranking is None:
+    if fitted.matrix is not None and fitted.matrix.ranked_by is None:
         lacking = "the matrix"
         if "strength" in libraries:
             lacking = listed(libraries.filter(pl.col("strength").is_null())["sample"])
@@ -84,7 +87,7 @@ def _depth_notes(fitted: Fitted, libraries: pl.DataFrame) -> list[str]:
             outcome = "A model of missed peaks allows for depth instead."
         notes.append(
             f"There is no peak strength in {lacking}, so the libraries were compared as they are, "
-            f"and no split could be checked across depths. {outcome}"
+            f"and could not be cut to one depth. {outcome}"
         )
     return notes
 

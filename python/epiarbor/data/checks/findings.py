@@ -10,6 +10,12 @@ from epiarbor.runtime.errors import InputError
 from epiarbor.runtime.naming import listed
 
 SCHEMA = pl.Schema(dict.fromkeys(("sample", "finding", "detail"), pl.String))
+_KEPT = "; kept as asked"
+
+
+def acted_on(table: pl.DataFrame) -> list[str]:
+    """The kinds of finding in a table of `Findings` that `--keep` did not override."""
+    return sorted(set(table.filter(~pl.col("detail").str.ends_with(_KEPT))["finding"]))
 
 
 class Findings:
@@ -35,7 +41,7 @@ class Findings:
         """Lists a finding with its detail for each sample, and returns those to act on."""
         acted = {name: detail for name, detail in details.items() if name not in self._keep}
         self._rows += [
-            (name, finding, detail if name in acted else f"{detail}; kept as asked")
+            (name, finding, detail if name in acted else detail + _KEPT)
             for name, detail in details.items()
         ]
         if kept := details.keys() - acted.keys():
@@ -76,13 +82,7 @@ class Findings:
 
     def copy_number(self, stretches: pl.DataFrame) -> pl.DataFrame | None:
         """Lists the stretches of `long_offsets`, and returns those to take out, if any."""
-        where = pl.format(
-            "{}:{}-{} Mb ({})",
-            "chrom",
-            pl.col("start") // 10**6,
-            pl.col("end") // 10**6 + 1,
-            pl.col("offset").round(1),
-        )
+        where = pl.format("{}:{}-{} ({})", "chrom", "start", "end", pl.col("offset").round(2))
         details = stretches.group_by("sample", maintain_order=True).agg(where.str.join(", "))
         names = self.record("copy number", dict(details.rows()))
         if not names:

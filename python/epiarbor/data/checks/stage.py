@@ -20,7 +20,7 @@ from epiarbor.runtime.errors import InputError
 from epiarbor.runtime.naming import listed
 
 _SAMPLED_REGIONS, _FEWEST_REGIONS = 20_000, 200
-_CELLS_ALONG_GENOME = 20_000_000
+_CELLS_ALONG_GENOME = 8_000_000
 _WIDTH_CLASSES = 20
 
 
@@ -182,7 +182,7 @@ def _check_labels(matrix: PeakMatrix, found: Findings, covariates: Sequence[str]
 def _copy_number(matrix: PeakMatrix, found: Findings) -> pl.DataFrame | None:
     if (regions := matrix.regions) is None:
         return None
-    some = matrix.evenly_spread(max(_SAMPLED_REGIONS, _CELLS_ALONG_GENOME // len(matrix.names)))
+    some = matrix.evenly_spread(max(2 * _SAMPLED_REGIONS, _CELLS_ALONG_GENOME // len(matrix.names)))
     samples = matrix.samples.with_columns(cell_type=pl.Series(trusted_types(matrix.samples)))
     plain = replace(matrix, copy_number=None)
     return found.copy_number(long_offsets(amounts(plain, some), samples, regions[some], True))

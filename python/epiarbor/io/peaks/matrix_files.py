@@ -42,11 +42,16 @@ def read_ranking(folder: Path, presence: pl.DataFrame) -> tuple[UInts32, ...] | 
     if not (folder / RANKS).is_file():
         return None
     source, table = read_parquet(folder / RANKS)
+    return parse_ranking(table, source.name, presence)
+
+
+def parse_ranking(table: pl.DataFrame, name: str, presence: pl.DataFrame) -> tuple[UInts32, ...]:
+    """The rows of a `ranks.parquet`, which must hold just the regions that each column has."""
     stored = dict(zip(table["sample"], table["regions"], strict=True))
     ranking = []
     for column in presence:
         regions = np.array(stored.get(column.name, []), np.uint32)
         if not np.array_equal(np.sort(regions), column.arg_true()):
-            raise InputError(f"{source.name}: does not fit the matrix beside it, at {column.name}.")
+            raise InputError(f"{name}: does not fit the matrix beside it, at {column.name}.")
         ranking.append(regions)
     return tuple(ranking)

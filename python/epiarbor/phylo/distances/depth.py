@@ -15,7 +15,7 @@ from epiarbor.data.peaks import SMALLEST_SHARE_OF_MEDIAN
 from epiarbor.phylo.distances.pair_counts import RankedMatrix, count_pairs, unranked
 from epiarbor.phylo.distances.plain import Distances, check_defined
 from epiarbor.runtime import progress
-from epiarbor.runtime.arrays import Ints, UInts32
+from epiarbor.runtime.arrays import Floats, Ints, UInts32
 from epiarbor.runtime.errors import InputError
 from epiarbor.runtime.threads import limits_threads
 
@@ -163,6 +163,18 @@ def distances_on(
         at_depth,
         {matrix.names[library]: matrix.names[host] for library, host in hosts.items()},
     )
+
+
+def depth_free(shared: Floats, first: Floats, second: Floats) -> Floats:
+    """The distance of libraries without strengths, from their numbers of regions and those shared.
+
+    It is the logarithmic mean of the numbers that only the one and only the other has, over the
+    geometric mean of their sizes. If two libraries cut the same strengths at different heights,
+    with logistic noise, that is proportional to the spread of the noise whatever the heights.
+    """
+    one, other = first - shared + 0.5, second - shared + 0.5
+    means = np.divide(one - other, np.log(one / other), out=one.copy(), where=one != other)
+    return np.asarray(means / np.sqrt(first * second).clip(1))
 
 
 def common_depth(matrix: PeakMatrix) -> int:

@@ -65,7 +65,11 @@ class Presence:
     @property
     def is_matched(self) -> bool:
         """Without strengths to rank regions by, libraries are compared as they are."""
-        return self.depth == "match" and self.whole.ranked_by is not None
+        return self.depth == "match" and self.has_strengths
+
+    @property
+    def has_strengths(self) -> bool:
+        return self.whole.ranked_by is not None
 
     @property
     def layouts(self) -> Sequence[Layout]:
@@ -144,24 +148,22 @@ class Presence:
             return found
         return replace(found, for_noise=self._for_noise)
 
-    def _for_noise(self) -> list[Distances]:
-        """Hamming distances at equal depth, or else the two nearest things to them."""
+    def _for_noise(self) -> Distances:
+        """Hamming distances at equal depth, or else the nearest thing to them."""
         if self.matched is not None:
             is_at_hand = not self.mask and not self.is_matched
-            return [self.matched if is_at_hand else depths.depth_matched_distances(self.whole)]
-        # As a share of the smaller library, the regions in common correct for depth too much, and
-        # as a share of both too little. One more region keeps the logarithm finite.
-        counts = self.whole.counts + 1.0
+            return self.matched if is_at_hand else depths.depth_matched_distances(self.whole)
+        counts = self.whole.counts.astype(np.float64)
         shared = (counts + counts[:, None] - distances(self.whole).values) / 2
-        sizes = (np.minimum(counts, counts[:, None]), np.sqrt(counts * counts[:, None]))
-        return [Distances(self.whole.names, np.log(size / shared)) for size in sizes]
+        values = np.tril(depths.depth_free(shared, counts[:, None], counts), -1)
+        return Distances(self.whole.names, values + values.T)
 
     @cached_property
     def _gains(self) -> Comparison:
         if self.whole.values is not None:
             progress.step("Comparing gains")
             return gains_of_levels(self.whole, self.covariates)
-        if self.matrix.ranked_by is None or self.matched is None:
+        if not self.has_strengths or self.matched is None:
             ranked = gains.unranked_gains(self.whole)
             totals = count_pairs(ranked)
             found = gains.plain_distances(self.whole, ranked, totals)

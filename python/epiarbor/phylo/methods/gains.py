@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -55,12 +55,9 @@ class Gains(Method):
         )
 
     def depth_shares(self, data: TreeInput, fit: TreeFit, search: Search) -> dict[int, float]:
-        units, at_depths = units_of(data, fit.comparison.core), fit.comparison.at_depths()
-        shares = agreement(fit.tree, (_joined(each, units) for each in at_depths))
-        free = agreement(fit.tree, map(neighbor_joining, at_depths))
-        hosts = fit.comparison.hosts
-        assumed = _assumed(fit.tree, {**units, **{name: units[hosts[name]] for name in hosts}})
-        return shares | {mask: free[mask] for mask in assumed if mask in free}
+        units, hosts = units_of(data, fit.comparison.core), fit.comparison.hosts
+        units = {**units, **{name: units[hosts[name]] for name in hosts}}
+        return kept_together_shares(fit.tree, fit.comparison.at_depths(), units)
 
     def rival(self, data: TreeInput) -> str:
         """For peaks it is likelihood, a model of calls on a tree of cell types, where quick."""
@@ -89,6 +86,13 @@ def units_of(data: TreeInput, core: Distances) -> Units:
     type_of = dict(zip(data.samples["sample"], cell_types(data.samples), strict=True))
     _, types = np.unique([type_of[name] for name in core.names], return_inverse=True)
     return dict(zip(core.names, types.tolist(), strict=True))
+
+
+def kept_together_shares(tree: Tree, views: Sequence[Distances], units: Units) -> dict[int, float]:
+    """By split mask, the share of these distances' trees that have the split."""
+    shares = agreement(tree, (_joined(each, units) for each in views))
+    free = agreement(tree, map(neighbor_joining, views))
+    return shares | {mask: free[mask] for mask in _assumed(tree, units) if mask in free}
 
 
 def _clades(distances: Distances, units: Units) -> list[list[int]]:

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
-from functools import reduce
-from itertools import pairwise
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 import polars as pl
 
-from epiarbor.data.matrix import PeakMatrix, unpack_row
+from epiarbor.data.matrix import PeakMatrix, pack_row, unpack_row
+from epiarbor.data.verdicts import trusted_types
 from epiarbor.io.peaks.files import spans_frame
 from epiarbor.phylo.distances.depth import at_common_depth, at_depth, common_depth
 from epiarbor.phylo.lineage import KnownSplit, Lineage
@@ -22,6 +20,7 @@ SCHEMA = pl.Schema(
     {
         "split": pl.Int64,
         "cell_types": pl.String,
+        "name": pl.String,
         "verdict": pl.String,
         "in_tree": pl.Boolean,
         "support": pl.Float64,
@@ -32,17 +31,6 @@ SCHEMA = pl.Schema(
         "against": pl.String,
     }
 )
-
-
-@dataclass(frozen=True)
-class _Branch:
-    """An inner branch of the tree, by the cell types on its smaller side and on the other."""
-
-    side: frozenset[str]
-    other_side: frozenset[str]
-    is_reliable: bool
-    support: float
-    failed: str | None
 
 
 def lineage_verdicts(
@@ -57,54 +45,66 @@ def lineage_verdicts(
 
     `branches` is the tree's `branch_table`.
     """
-    type_of: dict[str, str] = dict(samples.select("sample", "cell_type").rows())
-    found = list(_branches(tree, branches, type_of))
-    # Of several branches that say the same, the most trusted speaks.
-    found.sort(key=lambda branch: (branch.is_reliable, branch.support), reverse=True)
-    shared = None if matrix is None else _SharedRegions(lineage, matrix)
-    rows, regions = [], {}
-    for number, split in enumerate(lineage.splits, 1):
-        row = {"split": number, "cell_types": str(split), **_verdict(split, found)}
-        if replicates:
-            inside, outside = (
-                [name for name in replicates.names if type_of[name] in side]
-                for side in (split.inside, split.outside)
-            )
-            row["support"] = replicates.support_of(inside, outside)
-        if shared:
+    # A swapped library may lie anywhere, like a cell type that the lineage leaves out.
+    type_of = dict(zip(samples["sample"], trusted_types(samples), strict=True))
+    rows = list(_verdicts(lineage, tree, branches, type_of))
+    if replicates:
+        among = [name for name in replicates.names if type_of[name] in lineage.clades[0]]
+        sides = (
+            [name for name in among if type_of[name] in each.inside] for each in lineage.splits
+        )
+        for row, support in zip(rows, replicates.supports_of(sides, among), strict=True):
+            row["support"] = support
+    regions = {}
+    if matrix is not None and not lineage.clades[0].isdisjoint(type_of.values()):
+        shared = _SharedRegions(lineage, matrix)
+        for row, split in zip(rows, lineage.splits, strict=True):
             in_favour, against, rivals = shared.for_and_against(split)
-            row |= {"regions_for": _count(in_favour), "regions_against": _count(against)}
             row["against"] = ", ".join(sorted(rivals)) or None
             for name, bits in (("for", in_favour), ("against", against)):
-                if (frame := shared.coordinates(bits)) is not None:
-                    regions[f"lineage{number}.{name}"] = frame
-        rows.append(row)
+                row[f"regions_{name}"] = int(np.bitwise_count(bits).sum())
+                if matrix.spans is not None:
+                    spans = matrix.spans.compress(unpack_row(bits, matrix.n_regions), axis=0)
+                    regions[f"lineage{row['split']}.{name}"] = spans_frame(
+                        matrix.chromosomes, spans
+                    )
     return pl.DataFrame(rows, SCHEMA), regions
 
 
-def _branches(tree: Tree, table: pl.DataFrame, type_of: Mapping[str, str]) -> Iterator[_Branch]:
-    everything = (1 << len(tree.names)) - 1
-    rows = table.select("reliable", "support", "failed").rows()
+def _verdicts(
+    lineage: Lineage, tree: Tree, table: pl.DataFrame, type_of: Mapping[str, str]
+) -> Iterator[dict[str, object]]:
+    bit = {name: 1 << place for place, name in enumerate(lineage.cell_types)}
+    all_types, all_leaves = (1 << len(bit)) - 1, (1 << len(tree.names)) - 1
+    branches = []
     for node, mask in tree.split_masks().items():
-        side, other_side = (
-            frozenset(type_of[name] for name in tree.names_in(each))
-            for each in sorted((mask, mask ^ everything), key=int.bit_count)
+        smaller, larger = (
+            {type_of[name] for name in tree.names_in(side)}
+            for side in sorted((mask, mask ^ all_leaves), key=int.bit_count)
         )
-        is_reliable, support, failed = rows[node]
-        yield _Branch(side, other_side, bool(is_reliable), support or 0.0, failed)
-
-
-def _verdict(split: KnownSplit, branches: list[_Branch]) -> dict[str, object]:
-    same = next((each for each in branches if split.agrees(each.side, each.other_side)), None)
-    if same:
-        verdict = "supported" if same.is_reliable else "open"
-        return {"verdict": verdict, "in_tree": True, "failed": same.failed}
-    rival = next((each for each in branches if split.contradicts(each.side, each.other_side)), None)
-    return {
-        "verdict": "rejected" if rival and rival.is_reliable else "open",
-        "in_tree": False,
-        "contradicted_by": ", ".join(sorted(rival.side)) if rival else None,
-    }
+        sides = frozenset(sum(bit.get(name, 0) for name in side) for side in (smaller, larger))
+        branches.append(table.row(node, named=True) | {"sides": sides, "types": smaller})
+    # Of several branches that say the same, the most trusted speaks.
+    branches.sort(key=lambda each: (bool(each["reliable"]), each["support"] or 0), reverse=True)
+    names = {lineage.clades[node]: label for node, label in lineage.labels.items()}
+    for number, split in enumerate(lineage.splits, 1):
+        inside = sum(map(bit.__getitem__, split.inside))
+        own = frozenset((inside, inside ^ all_types))
+        name = names.get(split.inside, names.get(split.outside))
+        row: dict[str, object] = {"split": number, "cell_types": str(split), "name": name}
+        if same := next((each for each in branches if each["sides"] == own), None):
+            verdict = "supported" if same["reliable"] else "open"
+            yield row | {"verdict": verdict, "in_tree": True, "failed": same["failed"]}
+            continue
+        conflicts = (
+            each for each in branches if all(one & other for one in own for other in each["sides"])
+        )
+        rival = next(conflicts, None)
+        yield row | {
+            "verdict": "rejected" if rival and rival["reliable"] else "open",
+            "in_tree": False,
+            "contradicted_by": ", ".join(sorted(rival["types"])) if rival else None,
+        }
 
 
 class _SharedRegions:
@@ -115,13 +115,32 @@ class _SharedRegions:
     """
 
     def __init__(self, lineage: Lineage, matrix: PeakMatrix) -> None:
-        named = matrix.samples.filter(pl.col("cell_type").is_in(lineage.cell_types))
-        self.lineage = lineage
-        self.matrix = self.strong = matrix.select(named["sample"])
+        types = pl.Series(trusted_types(matrix.samples))
+        named = matrix.samples.filter(types.is_in(lineage.cell_types))
+        weak = strong = matrix.select(named["sample"])
         if matrix.ranked_by is not None:
-            self.matrix = at_common_depth(self.matrix)
-            self.strong = at_depth(self.matrix, max(common_depth(self.matrix) // 2, 1))
-        self.nothing = np.zeros_like(matrix.bits[0])
+            weak = at_common_depth(weak)
+            strong = at_depth(weak, max(common_depth(weak) // 2, 1))
+        # Part n is the clade of node n, and part n + nodes is that node's own cell type.
+        nodes = len(lineage.names)
+        self.lineage = lineage
+        self.types = [*lineage.clades, *(frozenset([name or ""]) for name in lineage.names)]
+        self.parts = [
+            [*children, node + nodes] if lineage.names[node] else children
+            for node, children in enumerate(lineage.children)
+        ]
+        self.present, self.held = np.zeros((2, 2 * nodes, matrix.bits.shape[1]), np.uint64)
+        part_of = {name: node + nodes for node, name in enumerate(lineage.names)}
+        for cut, found in ((weak, self.present), (strong, self.held)):
+            for cell_type, bits in zip(cut.samples["cell_type"], cut.bits, strict=True):
+                found[part_of[cell_type]] |= bits
+        holders = {}
+        for node in reversed(range(nodes)):
+            holders[node] = unpack_row(self.held[node + nodes], matrix.n_regions).astype(np.uint16)
+            for child in lineage.children[node]:
+                holders[node] += holders.pop(child)
+            self.held[node] = pack_row(holders[node] > len(self.types[node]) // 2)
+            self.present[node] = np.bitwise_or.reduce(self.present[self.parts[node]])
 
     def for_and_against(self, split: KnownSplit) -> tuple[Words, Words, frozenset[str]]:
         """The regions for a split, those against it, and the cell types that share the latter.
@@ -131,57 +150,24 @@ class _SharedRegions:
         """
         lineage = self.lineage
         node = lineage.clades.index(split.inside)
-        within, outside, below = self._parts(node), list[frozenset[str]](), node
+        within, outside, below = self.parts[node], list[int](), node
         while (above := lineage.parents[below]) >= 0:
-            outside += [part for part in self._parts(above) if part != lineage.clades[below]]
+            outside += [part for part in self.parts[above] if part != below]
             below = above
-        held = {part: self._held_by(part) for part in within + outside}
-        twice_within = self._at_least(2, (held[part] for part in within))
-        in_favour = twice_within & ~self._anywhere(self.matrix, split.outside)
-        in_others = self._at_least(3, (self._anywhere(self.matrix, part) for part in held))
+        in_favour = _at_least(2, self.held[within]) & ~_at_least(1, self.present[outside])
+        theirs = self.held[outside] & ~_at_least(3, self.present[within + outside])
         # An ancestor is expected to share regions with the stage before it.
-        descendants = [part for part in within if lineage.names[node] not in part]
-        pairs = (
-            (held[own] & held[other] & ~in_others, own | other)
-            for own in descendants
-            for other in outside
-        )
-        against, rivals = max(pairs, key=lambda pair: _count(pair[0]))
+        descendants = lineage.children[node]
+        counts = [np.bitwise_count(theirs & self.held[own]).sum(axis=1) for own in descendants]
+        own, other = divmod(int(np.argmax(counts)), len(outside))
+        against = theirs[other] & self.held[descendants[own]]
+        rivals = self.types[descendants[own]] | self.types[outside[other]]
         return in_favour, against, rivals if against.any() else frozenset()
 
-    def coordinates(self, bits: Words) -> pl.DataFrame | None:
-        matrix = self.matrix
-        if matrix.spans is None:
-            return None
-        spans = matrix.spans.compress(unpack_row(bits, matrix.n_regions), axis=0)
-        return spans_frame(matrix.chromosomes, spans)
 
-    def _parts(self, node: int) -> list[frozenset[str]]:
-        lineage = self.lineage
-        parts = [
-            clade
-            for clade, parent in zip(lineage.clades, lineage.parents, strict=True)
-            if parent == node
-        ]
-        name = lineage.names[node]
-        return [*parts, frozenset([name])] if name else parts
-
-    def _held_by(self, part: frozenset[str]) -> Words:
-        strong = (self._anywhere(self.strong, [cell_type]) for cell_type in part)
-        return self._at_least(len(part) // 2 + 1, strong)
-
-    def _anywhere(self, matrix: PeakMatrix, cell_types: Iterable[str]) -> Words:
-        rows = matrix.samples["cell_type"].is_in(list(cell_types)).arg_true()
-        found: Words = reduce(np.bitwise_or, (matrix.bits[row] for row in rows), self.nothing)
-        return found
-
-    def _at_least(self, times: int, parts: Iterable[Words]) -> Words:
-        """The regions that this many of the parts have."""
-        seen: list[Words] = [~self.nothing] + [self.nothing] * times
-        for bits in parts:
-            seen[1:] = [more | fewer & bits for fewer, more in pairwise(seen)]
-        return seen[times]
-
-
-def _count(bits: Words) -> int:
-    return int(np.bitwise_count(bits).sum())
+def _at_least(times: int, rows: Words) -> Words:
+    """The regions that this many of the rows have."""
+    for _ in range(times - 1):
+        rows = rows[1:] & np.bitwise_or.accumulate(rows[:-1])
+    found: Words = np.bitwise_or.reduce(rows)
+    return found

@@ -1,10 +1,10 @@
 """Says in words what a tree analysis did."""
 
 from epiarbor.io.folder import Summary
-from epiarbor.phylo.inputs.presence import difference_unit, difference_words
 from epiarbor.phylo.methods.inference import method_named
 from epiarbor.phylo.methods.protocol import Search
 from epiarbor.phylo.splits.reliability import (
+    NOISE_MARGIN_WITHOUT_STRENGTHS,
     RELIABLE_DEPTH_SHARE,
     RELIABLE_HALVES_CORRELATION,
 )
@@ -13,36 +13,26 @@ from epiarbor.phylo.support import RELIABLE_SUPPORT
 
 def distance_unit(summary: Summary) -> str:
     """What the distances measure."""
-    return _compared(summary)["unit"]
+    return str(summary["compared"]["unit"])
 
 
 def length_unit(summary: Summary) -> str:
     """What the branch lengths measure."""
-    return method_named(summary["options"]["method"]).length_unit or distance_unit(summary)
-
-
-def _compared(summary: Summary) -> dict[str, str]:
-    """The words and the unit of the distances. Folders of version 0.1 hold only the options."""
-    if "compared" in summary:
-        return dict(summary["compared"])
-    if summary["regions"] is None:
-        return {"words": "", "unit": "units of the given distances"}
-    options, depths = summary["options"], summary["depth"].get("depths")
-    noun = "windows" if options["representation"] == "window" else "regions"
-    return {
-        "words": difference_words(options["distance"], depths),
-        "unit": difference_unit(options["distance"], noun, depths is not None),
-    }
+    return str(summary["length_unit"])
 
 
 def reliable_means(summary: Summary) -> str:
     """What a split had to do to be called reliable, as a clause that starts with `it`."""
     conditions = {
         "resampling": f"it had a support of at least {RELIABLE_SUPPORT}%",
-        "depth": f"it held at {RELIABLE_DEPTH_SHARE:.0%} or more of the thresholds on strength",
+        "depth": (
+            "it was also in the tree of a distance that is nearly free of depth"
+            if summary["least_noise_margin"] == NOISE_MARGIN_WITHOUT_STRENGTHS
+            else f"it held at {RELIABLE_DEPTH_SHARE:.0%} or more of the thresholds on strength"
+        ),
         "noise": (
             "it remained in the squared distances, where unequal noise makes no split (margin "
-            f"at least {summary.get('least_noise_margin')})"
+            f"at least {summary['least_noise_margin']})"
         ),
         "halves": (
             "the differences across it were correlated between two random halves of the cells "
@@ -58,14 +48,13 @@ def reliable_means(summary: Summary) -> str:
 
 def rival_title(summary: Summary) -> str:
     """The method that the splits were tested against, as in "a tree by ..."."""
-    name = summary.get("rival")
+    name = summary["rival"]
     return method_named(name).title if name else "another method"
 
 
 def tests_of(summary: Summary) -> list[str]:
     """The tests that the splits were put to."""
-    released = ["resampling", "depth"] if summary["bootstrap"] else []
-    return list(summary.get("tests", released))
+    return list(summary["tests"])
 
 
 def methods_paragraph(summary: Summary) -> str:
@@ -77,7 +66,8 @@ def methods_paragraph(summary: Summary) -> str:
         f"A tree of {summary['libraries']:,} libraries was inferred with "
         f"epiarbor {summary['version']}.",
         *_data_sentences(summary),
-        method.words(_compared(summary)["words"], summary["depth"].get("common_depth"), search),
+        *_check_sentences(summary),
+        method.words(summary["compared"]["words"], summary["depth"].get("common_depth"), search),
     ]
     if summary["bootstrap"]:
         sentences.append(
@@ -99,7 +89,7 @@ def methods_paragraph(summary: Summary) -> str:
 
 
 def _data_sentences(summary: Summary) -> list[str]:
-    prepared: list[str] = summary.get("prepared", [])
+    prepared: list[str] = summary["prepared"]
     if summary["regions"] is None:
         return prepared
     options = summary["options"]
@@ -121,6 +111,15 @@ def _data_sentences(summary: Summary) -> list[str]:
     if options["mask"]:
         unit += ", after masking those in which at most one library differed"
     return [*prepared, f"{kept} were coded as present or absent in {summary['regions']:,} {unit}."]
+
+
+def _check_sentences(summary: Summary) -> list[str]:
+    actions = {
+        "no signal": "Libraries without enrichment in the others' strong regions were left out.",
+        "missing": "Regions that some libraries were missing were not compared.",
+        "copy number": "Long-range offsets, as of copy number, were subtracted.",
+    }
+    return [sentence for finding, sentence in actions.items() if finding in summary["findings"]]
 
 
 def _values_sentence(kind: str, regions: int, are_levels: bool) -> str:
