@@ -71,7 +71,7 @@ class Marks:
             words,
             "mean distances between cell types",
             partial(self._at_depths, compared),
-            for_noise=partial(self._for_noise, compared),
+            for_noise=lambda: [self._for_noise(compared)],
         )
 
     def _for_noise(self, compared: Mapping[str, Comparison]) -> Distances:

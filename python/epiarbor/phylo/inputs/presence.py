@@ -138,7 +138,7 @@ class Presence:
                 difference_words(self.distance, None),
                 unit,
                 lambda: _weighted(self.matched),
-                for_noise=self._for_noise,
+                for_noise=lambda: [self._for_noise()],
             )
         progress.step("Matching depths")
         ranked = depths.at_thresholds(self.whole, self.distance, self.mask)
@@ -146,7 +146,7 @@ class Presence:
         found = self._compared(ranked, words, unit)
         if self.distance == "hamming" and not self.mask:
             return found
-        return replace(found, for_noise=self._for_noise)
+        return replace(found, for_noise=lambda: [self._for_noise()])
 
     def _for_noise(self) -> Distances:
         """Hamming distances at equal depth, or else the nearest thing to them."""

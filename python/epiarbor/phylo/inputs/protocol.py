@@ -32,12 +32,12 @@ class Comparison:
     """The distances of some or all samples at single depths; none if depth cannot be varied."""
     hosts: Mapping[str, str] = field(default_factory=dict)
     """Each sample that is too empty to take part, and the sample that it is drawn beside."""
-    for_noise: Callable[[], Distances] | None = None
+    for_noise: Callable[[], Sequence[Distances]] = list
     """The distances whose squares noise adds to, if those are not `distances`."""
 
     @cached_property
     def noise_view(self) -> Distances:
-        return self.for_noise() if self.for_noise else self.distances
+        return next(iter(self.for_noise()), self.distances)
 
     @cached_property
     def core(self) -> Distances:
