@@ -8,10 +8,9 @@ import pytest
 
 import epiarbor as ea
 from epiarbor.commands.tree.report.methods import methods_paragraph
-from epiarbor.phylo.splits.noise import beyond_depth
+from epiarbor.phylo.distances.depth import depth_free
 from epiarbor.simulate.differentiation import simulate_differentiation
 from epiarbor.simulate.peaks import noisy_copies
-from tree_cases import newick
 
 
 def uneven_calls(seed, replicates=1):
@@ -81,18 +80,6 @@ def test_replicates_earn_their_support_and_the_result_opens(tmp_path):
     assert "nearest-neighbour interchanges" in methods_paragraph(ea.load(tmp_path / "tree").summary)
 
 
-@pytest.mark.parametrize(
-    ("sizes", "is_modelled", "ratio"),
-    [((8, 2, 2, 2), False, 2), ((8, 2, 2, 2), True, 1), ((8, 8, 2, 2), True, 4)],
-)
-def test_a_margin_loses_half_the_log_ratio_of_its_sides_sizes(sizes, is_modelled, ratio):
-    tree = newick("((a,b),c,d);")
-    (mask,) = tree.split_masks().values()
-    regions = dict(zip("abcd", 10_000 * np.array(sizes), strict=True))
-    found = beyond_depth({mask: 0.9}, tree, [regions], is_modelled)
-    assert found[mask] == pytest.approx(0.9 - np.log(ratio) / 2, abs=1e-3)
-
-
 def test_depth_makes_no_wrong_split_of_several_marks_reliable(tmp_path):
     for seed in range(4):
         simulated, rows = simulate_differentiation(10, 20_000, replicates=1, seed=seed), []
@@ -142,3 +129,13 @@ def test_the_peaks_of_both_replicates_of_a_line_and_no_other_are_gained(cell_lin
         listed = private.cast({"chrom": pl.String}).join(gained, ["chrom", "start"], how="semi")
         assert listed.height > 0.9 * private.height
     assert result.tables["noise"]["miss_rate"].max() < 0.5
+
+
+def test_the_distance_of_calls_hardly_depends_on_their_depths():
+    rng = np.random.default_rng(0)
+    one, other = rng.normal(0, 3, 200_000) + rng.logistic(0, 0.5, (2, 200_000))
+    calls = [(one > first, other > second) for first, second in ((2, 2), (1, 3), (3, 1))]
+    sizes = np.array([[(a & b).sum(), a.sum(), b.sum()] for a, b in calls], float).T
+    hamming = sizes[1] + sizes[2] - 2 * sizes[0]
+    assert hamming[1] > 1.8 * hamming[0]
+    assert depth_free(*sizes) == pytest.approx(depth_free(*sizes)[0], rel=0.15)

@@ -67,6 +67,10 @@ def test_a_shallow_and_noisy_replicate_is_no_flaw(brain, erythroid, rng):
     assert checked(changed(brain, oligo_2=poor)).notes == checked(erythroid).notes == []
 
 
+def test_a_cell_type_that_is_unlike_all_others_has_signal(brain):
+    assert checked(brain.select(["microglia_2", "microglia_3", "neuron_2"])).notes == []
+
+
 def test_controls_and_empty_libraries_are_left_out_unless_kept(brain, rng):
     widths = (brain.regions["end"] - brain.regions["start"]).to_numpy()
     # An input is a little higher in open chromatin.

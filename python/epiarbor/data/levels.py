@@ -17,7 +17,7 @@ PSEUDOCOUNT = 0.25
 CLOSED = float(np.log2(PSEUDOCOUNT))
 """The level of a region without reads or without a peak."""
 _RANK_OFFSET = 0.25
-_SAMPLED_REGIONS, _SAMPLED_CELLS, _MATCHING_ROUNDS = 20_000, 2_000_000, 2
+_SAMPLED_REGIONS, _SAMPLED_CELLS, _MATCHING_ROUNDS = 20_000, 1_000_000, 5
 _SIZES: WeakKeyDictionary[Values, Floats] = WeakKeyDictionary()
 
 

@@ -43,6 +43,10 @@ def long_offsets(
         regions: The columns `chrom`, `start` and `end`.
         are_amounts: Whether the values are linear. Their sums stay unbiased where reads are few.
     """
+    # A cell type that is missing in a stretch would upset what it predicts of the others.
+    is_complete = ~np.isnan(values.sum(axis=0))
+    if 0.5 < is_complete.mean() < 1:
+        values, regions = values[:, is_complete], regions.filter(is_complete)
     codes = regions["chrom"].rle_id().to_numpy()
     firsts = _window_starts(codes)
     types = samples["cell_type"].unique().sort()

@@ -42,16 +42,28 @@ def enrichments(levels: Floats32, are_peaks: bool = False) -> Floats:
         for each in (is_strong, is_weak)
     )
     ratios = high / (PSEUDOCOUNT if are_peaks else np.maximum(low, 1e-9))
+    ratios[:, ~is_weak.any(axis=1)] = 0
     ratios[rows, np.arange(len(rows))] = 0
     return np.asarray(np.log2(ratios.max(axis=1).clip(1)), np.float64)
 
 
-def are_too_low(found: Floats) -> Bools:
-    """Which `enrichments` are under twofold, and a third of what is usual in the study."""
-    usual = np.quantile(found, 0.75)
-    if usual < _LEAST_ENRICHMENT:
-        return np.zeros(len(found), bool)
-    return np.asarray(found < min(_LEAST_ENRICHMENT, _SHARE_OF_USUAL * usual))
+def spreads(amounts: Floats32, one_read: Floats) -> Floats:
+    """Each library's coefficient of variation beyond counting noise, without its few highest."""
+    amounts = filled(amounts)
+    amounts = np.minimum(amounts, np.quantile(amounts, 0.995, axis=1, keepdims=True))
+    means = amounts.mean(axis=1, dtype=np.float64).clip(1e-9)
+    return np.asarray(np.sqrt((amounts.var(axis=1) - one_read * means).clip(0)) / means)
+
+
+def are_without_signal(enriched: Floats, spread: Floats | None) -> Bools:
+    """Which libraries are under twofold enriched, and a third as much as is usual in the study.
+
+    A cell type that is unlike all others may be so too, but its own `spreads` are as wide as theirs.
+    """
+    usual = np.quantile(enriched, 0.75)
+    limit = min(_LEAST_ENRICHMENT, _SHARE_OF_USUAL * usual) if usual >= _LEAST_ENRICHMENT else 0
+    is_flat = True if spread is None else spread < np.quantile(spread, 0.75) * _SHARE_OF_USUAL
+    return np.asarray((enriched < limit) & is_flat)
 
 
 def log_distances(levels: Floats32) -> Floats:

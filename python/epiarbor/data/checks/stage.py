@@ -136,11 +136,17 @@ def _with_missing(matrix: PeakMatrix, found: Findings) -> PeakMatrix:
 def _with_signal(matrix: PeakMatrix, found: Findings) -> PeakMatrix:
     """Without the libraries that have none, and the regions that only those had."""
     are_peaks = matrix.values is None
-    enrichments = libraries.enrichments(_per_width(matrix), are_peaks)
+    some, spreads = _per_width(matrix), None
+    enrichments = libraries.enrichments(np.log2(some + np.float32(PSEUDOCOUNT)), are_peaks)
+    if matrix.values is not None:
+        # Only counts say how much one read is.
+        reads = np.nanmean(matrix.values.array[:, matrix.evenly_spread(_SAMPLED_REGIONS)], axis=1)
+        one_read = (matrix.values.kind == "counts") / reads.clip(1e-9)
+        spreads = libraries.spreads(some, one_read)
     found.without_signal(
         {
             matrix.names[row]: f"{2 ** enrichments[row]:.1f}-fold in others' strong regions"
-            for row in np.flatnonzero(libraries.are_too_low(enrichments))
+            for row in np.flatnonzero(libraries.are_without_signal(enrichments, spreads))
         }
     )
     if found.samples.height == len(matrix.names):
@@ -154,7 +160,7 @@ def _with_signal(matrix: PeakMatrix, found: Findings) -> PeakMatrix:
 
 
 def _per_width(matrix: PeakMatrix) -> Floats32:
-    """Levels against regions of like width, since background alone fills the wide ones."""
+    """Amounts against regions of like width, since background alone fills the wide ones."""
     regions = matrix.evenly_spread(_SAMPLED_REGIONS)
     found = amounts(matrix, regions)
     if matrix.values is not None and (widths := matrix.widths) is not None:
@@ -164,7 +170,7 @@ def _per_width(matrix: PeakMatrix) -> Floats32:
             part = found[:, classes == each]
             means = np.nansum(part, axis=1) / np.maximum((~np.isnan(part)).sum(axis=1), 1)
             found[:, classes == each] = part / np.maximum(means, 1e-9)[:, None]
-    return np.log2(found + np.float32(PSEUDOCOUNT))
+    return found
 
 
 def _check_labels(matrix: PeakMatrix, found: Findings, covariates: Sequence[str]) -> None:

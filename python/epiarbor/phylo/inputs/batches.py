@@ -18,13 +18,13 @@ from epiarbor import _core
 from epiarbor.data.covariates import design, indicators
 from epiarbor.phylo.distances.plain import Distances
 from epiarbor.phylo.inputs.protocol import Comparison
+from epiarbor.phylo.quality import members_of, pure_subtrees
 from epiarbor.phylo.tree import Tree
-from epiarbor.runtime.arrays import Floats
 
-_TRIED = np.linspace(0, 0.95, 20)
+_TRIED = np.linspace(0, 2, 21)
 """As shares of the least distance between two batches."""
 _LEAST_LIBRARIES, _MOST_LIBRARIES = 6, 300
-_MISFIT_LEFT = 0.5
+_MISFIT_LEFT = 0.75
 """Without replicates in several batches, an effect must account for the rest of the misfit."""
 
 D = TypeVar("D", bound=Distances)
@@ -41,13 +41,15 @@ def without_batches(
         return comparison
     for column in covariates:
         is_replicated = bool(design(samples, [column]).size)
-        if is_replicated and is_adjusted:
+        if is_adjusted if is_replicated else _are_clades(comparison.core, samples, column):
             continue
         without = partial(_without, samples=samples, column=column)
         misfits = np.array([_misfit(without(comparison.core, share)) for share in _TRIED])
         if misfits.min() >= misfits[0] * (1 if is_replicated else _MISFIT_LEFT):
             continue
-        less = partial(without, share=_TRIED[misfits.argmin()])
+        # The fit can go on improving slowly, so the least share that nearly reaches it is taken.
+        is_enough = misfits <= misfits.min() + 0.1 * (misfits[0] - misfits.min())
+        less = partial(without, share=_TRIED[is_enough.argmax()])
         comparison = replace(
             comparison,
             distances=less(comparison.distances),
@@ -66,11 +68,22 @@ def _without(distances: D, share: float, samples: pl.DataFrame, column: str) -> 
     if not differs.any():
         return distances
     least = distances.values[differs].min()
-    return replace(distances, values=distances.values - share * least * differs)
+    # A constant on all distances changes no tree, and keeps them positive.
+    lift = max(share - 0.9, 0) * (1 - np.eye(len(differs)))
+    return replace(distances, values=distances.values + least * (lift - share * differs))
+
+
+def _tree(distances: Distances) -> Tree:
+    arrays = _core.tree.neighbor_joining(distances.values, distances.name_order())
+    return Tree.from_arrays(distances.names, *arrays)
+
+
+def _are_clades(distances: Distances, samples: pl.DataFrame, column: str) -> bool:
+    batches = members_of(samples.filter(pl.col("sample").is_in(distances.names)), column)
+    largest = pure_subtrees(_tree(distances), batches)
+    return all(largest[name][0] == len(members) for name, members in batches.items())
 
 
 def _misfit(distances: Distances) -> float:
     """The squared differences between the distances and the paths of their tree."""
-    arrays = _core.tree.neighbor_joining(distances.values, distances.name_order())
-    paths: Floats = Tree.from_arrays(distances.names, *arrays).path_lengths()
-    return round(float(((paths - distances.values) ** 2).sum()), 12)
+    return round(float(((_tree(distances).path_lengths() - distances.values) ** 2).sum()), 12)

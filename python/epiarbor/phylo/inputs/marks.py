@@ -38,10 +38,6 @@ class Marks:
         return None
 
     @property
-    def has_strengths(self) -> bool:
-        return all(part.has_strengths for part in self.parts.values())
-
-    @property
     def layouts(self) -> Sequence[Layout]:
         return [layout for part in self.parts.values() for layout in part.layouts]
 
@@ -71,15 +67,19 @@ class Marks:
             words,
             "mean distances between cell types",
             partial(self._at_depths, compared),
-            for_noise=lambda: [self._for_noise(compared)],
+            for_noise=partial(self._for_noise, compared),
         )
 
-    def _for_noise(self, compared: Mapping[str, Comparison]) -> Distances:
+    def _for_noise(self, compared: Mapping[str, Comparison]) -> list[Distances]:
         """Noise adds to the squares of distances, so it is these that are averaged."""
-        views = {mark: each.noise_view for mark, each in compared.items()}
-        squares = {mark: Distances(each.names, each.values**2) for mark, each in views.items()}
-        joined = self._joined(squares, self.samples["sample"].to_list())
-        return Distances(joined.names, np.sqrt(joined.values))
+        views = {mark: each.for_noise() or [each.core] for mark, each in compared.items()}
+        found = []
+        for view in range(max(map(len, views.values()))):
+            own = {mark: each[view % len(each)] for mark, each in views.items()}
+            squares = {mark: Distances(each.names, each.values**2) for mark, each in own.items()}
+            joined = self._joined(squares, self.samples["sample"].to_list())
+            found.append(Distances(joined.names, np.sqrt(joined.values)))
+        return found
 
     def _averaging(self, mark: str, libraries: Sequence[str], types: Sequence[str]) -> Floats:
         """Cell types by libraries: each row takes the mean of its cell type's libraries."""

@@ -137,8 +137,8 @@ class Presence:
                 partial(_shares, unranked(shown, self.distance), None, _layout(shown)),
                 difference_words(self.distance, None),
                 unit,
-                lambda: _weighted(self.matched),
-                for_noise=lambda: [self._for_noise()],
+                self._at_depths,
+                for_noise=self._for_noise,
             )
         progress.step("Matching depths")
         ranked = depths.at_thresholds(self.whole, self.distance, self.mask)
@@ -146,17 +146,28 @@ class Presence:
         found = self._compared(ranked, words, unit)
         if self.distance == "hamming" and not self.mask:
             return found
-        return replace(found, for_noise=lambda: [self._for_noise()])
+        return replace(found, for_noise=self._for_noise)
 
-    def _for_noise(self) -> Distances:
-        """Hamming distances at equal depth, or else the nearest thing to them."""
+    def _for_noise(self) -> list[Distances]:
+        """Hamming distances at equal depth, or else the two nearest things to them."""
         if self.matched is not None:
             is_at_hand = not self.mask and not self.is_matched
-            return self.matched if is_at_hand else depths.depth_matched_distances(self.whole)
+            return [self.matched if is_at_hand else depths.depth_matched_distances(self.whole)]
+        # As a share of the smaller library, the regions in common correct for depth too much, and
+        # as a share of both too little. One more region keeps the logarithm finite.
+        counts = self.whole.counts + 1.0
+        shared = (counts + counts[:, None] - distances(self.whole).values) / 2
+        sizes = (np.minimum(counts, counts[:, None]), np.sqrt(counts * counts[:, None]))
+        return [Distances(self.whole.names, np.log(size / shared)) for size in sizes]
+
+    def _at_depths(self) -> list[Distances]:
+        """Calls cannot be cut to other depths, but one distance is nearly free of depth."""
+        if self.has_strengths:
+            return _weighted(self.matched)
         counts = self.whole.counts.astype(np.float64)
         shared = (counts + counts[:, None] - distances(self.whole).values) / 2
-        values = np.tril(depths.depth_free(shared, counts[:, None], counts), -1)
-        return Distances(self.whole.names, values + values.T)
+        values = np.tril(depths.depth_free(shared, counts[:, None], counts) ** 2, -1)
+        return [Distances(self.whole.names, values + values.T)] if len(counts) > 3 else []
 
     @cached_property
     def _gains(self) -> Comparison:

@@ -33,11 +33,7 @@ class Comparison:
     hosts: Mapping[str, str] = field(default_factory=dict)
     """Each sample that is too empty to take part, and the sample that it is drawn beside."""
     for_noise: Callable[[], Sequence[Distances]] = list
-    """The distances whose squares noise adds to, if those are not `distances`."""
-
-    @cached_property
-    def noise_view(self) -> Distances:
-        return next(iter(self.for_noise()), self.distances)
+    """The differences in each of which a split must be more than noise, if not `distances`."""
 
     @cached_property
     def core(self) -> Distances:

@@ -16,6 +16,7 @@ from epiarbor.runtime.arrays import Floats, Floats32
 _WORDS = "Profiles were compared by the negative logarithm of their Pearson correlation."
 UNIT = "-log correlation of timing"
 _LEAST_CORRELATION = 0.01
+_GRID = 2**14
 
 
 def correlation_distances(correlations: Floats) -> Floats:
@@ -64,7 +65,8 @@ class Timing:
         profiles = self.matrix.values.array.astype(np.float64)
         profiles -= profiles.mean(axis=1, keepdims=True)
         spreads = profiles.std(axis=1, keepdims=True)
-        return np.asarray(profiles / np.where(spreads > 0, spreads, 1))
+        # On this grid the products add exactly, in whatever order a matrix product takes them.
+        return np.asarray(np.rint(profiles * (_GRID / np.where(spreads > 0, spreads, 1))) / _GRID)
 
     @cached_property
     def _correlations(self) -> Distances:
@@ -80,8 +82,7 @@ class Timing:
     def _decorrelation(self, first: int, stop: int) -> Distances:
         """What these bins add to one minus the correlation: half their squared differences."""
         profiles = self._standardised[:, first:stop]
-        # Not a matrix product, whose last bits can depend on the thread count.
-        products = np.einsum("ik,jk->ij", profiles, profiles)
+        products = profiles @ profiles.T
         squares = np.diag(products)
         sums = np.maximum(squares[:, None] + squares - 2 * products, 0)
         return Distances(self.matrix.names, sums / (2 * self.matrix.n_regions))

@@ -14,6 +14,9 @@ from epiarbor.phylo.distances.plain import Distances
 from epiarbor.phylo.tree import Tree
 from epiarbor.runtime.arrays import Floats32
 
+_MARGIN_OF_DEPTH = 0.5
+"""The margin that depth can give a wrong split, for each unit of its sides' log-ratio in size."""
+
 
 def noise_margins(distances: Distances, hosts: Mapping[str, str], tree: Tree) -> dict[int, float]:
     """By split mask, how much larger the squared distances are across the split than within it.
@@ -37,6 +40,30 @@ def noise_margins(distances: Distances, hosts: Mapping[str, str], tree: Tree) ->
         across = max(between(a, c) + between(b, d), between(a, d) + between(b, c))
         margins[splits[node]] = round((across - within) / (across + within or 1), 3)
     return margins
+
+
+def beyond_depth(
+    margins: Mapping[int, float],
+    tree: Tree,
+    sizes: Sequence[Mapping[str, float]],
+    is_modelled: bool,
+) -> dict[int, float]:
+    """The margins, less what it can give that one side's leaves have more regions.
+
+    `sizes` has each leaf's number of regions, for each matrix without strengths. Where depth
+    `is_modelled`, only a split that sorts the leaves by size is still in doubt.
+    """
+    logs = np.log1p([[each[name] for each in sizes] for name in tree.names])
+    row_of, net = {name: row for row, name in enumerate(tree.names)}, {}
+    for mask, margin in margins.items():
+        inside = np.zeros(len(logs), bool)
+        inside[[row_of[name] for name in tree.names_in(mask)]] = True
+        one, other = logs[inside], logs[~inside]
+        gaps = np.abs(one.mean(axis=0) - other.mean(axis=0))
+        if is_modelled:
+            gaps *= (one.min(axis=0) > other.max(axis=0)) | (one.max(axis=0) < other.min(axis=0))
+        net[mask] = round(margin - _MARGIN_OF_DEPTH * float(gaps.max()), 3)
+    return net
 
 
 def _quartets(tree: Tree, leaves: Floats32) -> Iterator[tuple[int, list[Floats32]]]:

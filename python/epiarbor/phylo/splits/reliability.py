@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -20,7 +20,7 @@ from epiarbor.phylo.methods.inference import default_replicates, method_named
 from epiarbor.phylo.methods.protocol import Method, Search, TreeFit
 from epiarbor.phylo.splits.batches import batch_columns
 from epiarbor.phylo.splits.halves import halves_correlations
-from epiarbor.phylo.splits.noise import noise_margins
+from epiarbor.phylo.splits.noise import beyond_depth, noise_margins
 from epiarbor.phylo.support import FEWEST_REPLICATES, RELIABLE_SUPPORT
 from epiarbor.phylo.tree import Tree
 from epiarbor.runtime import progress
@@ -28,8 +28,8 @@ from epiarbor.runtime import progress
 RELIABLE_DEPTH_SHARE = 0.75
 _NOISE_MARGIN = 0.025
 """Copies of real libraries that differ in noise and depth stay under 0.01."""
-NOISE_MARGIN_WITHOUT_STRENGTHS = 0.15
-"""Libraries that cannot be cut to one depth need more. It was chosen on thinned real studies."""
+NOISE_MARGIN_WITHOUT_STRENGTHS = 0.1
+"""Libraries that cannot be cut to one depth need more: such copies reach 0.08."""
 RELIABLE_HALVES_CORRELATION = 0.05
 """Random groups of one type of real cells that pass the other tests stay under 0.01."""
 
@@ -85,15 +85,17 @@ def examine(data: TreeInput, method: Method, fit: TreeFit, search: Search) -> Sp
     )
     if search.replicates < FEWEST_REPLICATES:
         return tested
-    view, rival = data.compare("differences").noise_view, method_named(method.rival(data))
-    score = partial(noise_margins, view, fit.comparison.hosts)
-    are_calls = isinstance(data, Presence | Marks) and not data.has_strengths
-    least_margin = NOISE_MARGIN_WITHOUT_STRENGTHS if are_calls else _NOISE_MARGIN
-    tested = replace(tested, is_tested=True, noise_margins=score(tree), least_margin=least_margin)
-    if are_calls and not tested.depth_shares:
-        # Calls cannot be cut to other depths, but one distance is nearly free of depth.
-        squares = Distances(view.names, view.values**2)
-        shares = kept_together_shares(tree, [squares], units_of(data, view))
+    differences, rival = data.compare("differences"), method_named(method.rival(data))
+    views = differences.for_noise() or [differences.distances]
+    score = partial(_lowest_margins, views, fit.comparison.hosts)
+    sizes, margins = _sizes_without_strengths(data), score(tree)
+    least_margin = NOISE_MARGIN_WITHOUT_STRENGTHS if sizes else _NOISE_MARGIN
+    if sizes:
+        margins = beyond_depth(margins, tree, sizes, method.models_depth or rival.models_depth)
+    tested = replace(tested, is_tested=True, noise_margins=margins, least_margin=least_margin)
+    if sizes and not tested.depth_shares:
+        units = units_of(data, differences.distances)
+        shares = kept_together_shares(tree, differences.at_depths(), units)
         tested = replace(tested, depth_shares=shares)
     if has_halves(samples) and data.matrix is not None and data.matrix.values is not None:
         correlations = halves_correlations(data.matrix.values.array, samples, tree)
@@ -105,7 +107,7 @@ def examine(data: TreeInput, method: Method, fit: TreeFit, search: Search) -> Sp
         other = fit.rival if fit.rival and search == usual else rival.fit(data, usual)
         depth_shares = rival.depth_shares(data, other, usual)
     # A split that depth or noise gave the rival is no objection, unless its model allows for both.
-    is_spared = are_calls and rival.models_depth
+    is_spared = bool(sizes) and rival.models_depth
     its_own = SplitTests(True, depth_shares, score(other.tree), -1 if is_spared else least_margin)
     objections = {
         mask: other.tree.supports[node]
@@ -114,6 +116,24 @@ def examine(data: TreeInput, method: Method, fit: TreeFit, search: Search) -> Sp
     }
     against = _contradicted(tree, objections)
     return replace(tested, rival=other.tree, rival_method=rival.name, rival_supports=against)
+
+
+def _sizes_without_strengths(data: TreeInput) -> list[dict[str, float]]:
+    """For each matrix that cannot be cut to one depth, the number of regions of each leaf."""
+    leaf = "cell_type" if isinstance(data, Marks) else "sample"
+    parts = data.parts.values() if isinstance(data, Marks) else [data]
+    return [
+        dict(part.samples.select(leaf, regions=part.whole.counts).group_by(leaf).mean().rows())
+        for part in parts
+        if isinstance(part, Presence) and not part.has_strengths
+    ]
+
+
+def _lowest_margins(
+    views: Sequence[Distances], hosts: Mapping[str, str], tree: Tree
+) -> dict[int, float]:
+    margins = [noise_margins(view, hosts, tree) for view in views]
+    return {mask: min(each[mask] for each in margins) for mask in margins[0]}
 
 
 def _contradicted(tree: Tree, others: Mapping[int, float]) -> dict[int, float]:
