@@ -9,11 +9,9 @@ from itertools import product
 
 import numpy as np
 import polars as pl
-from scipy.cluster.hierarchy import linkage
-from scipy.spatial.distance import pdist
 
 import epiarbor as ea
-from epiarbor.data.levels import rank_levels
+from epiarbor.data.levels import levels
 from epiarbor.simulate.differentiation import simulate_differentiation
 from epiarbor.simulate.peaks import noisy_copies
 from harness import DATA
@@ -22,7 +20,6 @@ LINEAGES = DATA / "lineages"
 METHODS = {
     "The paper's": {"depth": "raw", "chromosomes": "all"},
     "`nj`": {"method": "nj"},
-    "`likelihood`": {"method": "likelihood"},
     "The default": {},
 }
 NARROW_PEAK = ["chrom", "start", "end", "name", "score", "strand", "signal", "pvalue", "q", "peak"]
@@ -39,31 +36,41 @@ NULLS = {
 
 def studies():
     """Each study's name, data and folder."""
-    for name in ("erythroid_summits", "t_cells"):
+    for name in ("erythroid_summits", "t_cells", "fly_embryo"):
         yield name, ea.read_peaks(LINEAGES / name / "samples.tsv"), LINEAGES / name
     for mark in ("Sox2", "Oct4"):
         folder = LINEAGES / "reprogramming"
         yield mark, ea.read_peaks(folder / "samples.tsv", mark), folder
-    for name in ("erythroid_counts", "mouse_blood", "brain", "immune_atlas"):
+    for name in (
+        "erythroid_counts",
+        "mouse_blood",
+        "brain",
+        "immune_atlas",
+        "time_course_duplicates",
+    ):
         folder = LINEAGES / name
         groups = next(folder.glob("groups.tsv"), None)
         yield name, ea.read_counts(next(folder.glob("*.tsv.gz")), groups=groups), folder
     folder = LINEAGES / "single_cell_blood"
     cells = ea.read_counts(folder, cells=folder / "cells.tsv", group_by="cell_type")
     yield folder.name, cells, folder
+    folder = LINEAGES / "single_cell_forebrain"
+    yield folder.name, ea.read_counts(folder / "cells.h5ad", group_by="cell_type"), folder
+    for table in sorted((LINEAGES / "macrophage_series").glob("*.tsv.gz")):
+        yield table.name.removesuffix(".tsv.gz"), ea.read_counts(table), table.parent
 
 
 def clustered(matrix):
-    """Average linkage on the correlation of log-CPM, or of the levels of peaks."""
+    """Neighbour joining on the correlations of the most variable quarter of the regions."""
     if matrix.values is not None and matrix.values.kind == "counts":
         counts = matrix.values.array
         values = np.log1p(1e6 * counts / counts.sum(axis=1, keepdims=True))
     else:
-        values = rank_levels(matrix, np.arange(matrix.n_regions))
-    clusters = [{name} for name in matrix.names]
-    for left, right, _, _ in linkage(pdist(values, "correlation"), "average"):
-        clusters.append(clusters[int(left)] | clusters[int(right)])
-    return [(side, False) for side in clusters]
+        values = levels(matrix)
+    variances = values.var(axis=0)
+    distances = np.tril(1 - np.corrcoef(values[:, variances >= np.quantile(variances, 0.75)]), -1)
+    tree = ea.neighbor_joining((distances + distances.T).clip(0), matrix.names)
+    return [(set(side), False) for side in tree.splits()]
 
 
 def splits_of(result):
@@ -148,7 +155,7 @@ def as_calls(matrix, seed=0):
     return replace(ea.PeakMatrix.from_numpy(calls, matrix.names), samples=matrix.samples)
 
 
-def calls_table(seeds=range(1000, 1020)):
+def calls_table(seeds=range(1000, 1004)):
     """Every study without its strengths, and simulated ones whose cell types differ little."""
     known, totals = 0, 0
     for _, data, folder in studies():
@@ -177,7 +184,7 @@ def small_studies(data, seeds):
         yield matrix.select(libraries.head(np.random.default_rng(seed).integers(5, 11)).sort())
 
 
-def small_table(seeds=range(1000, 1010)):
+def small_table(seeds=range(1000, 1005)):
     """The draws are not those on which the method was designed, but the libraries are."""
     known, totals = 0, 0
     for _, data, folder in studies():

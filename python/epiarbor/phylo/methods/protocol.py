@@ -116,6 +116,3 @@ def with_nearly_empty(tree: Tree, comparison: Comparison) -> Tree:
         fork.name, fork.length, fork.support = "", 0.0, 0.0
         fork.children = [leaves[host], Node(name, max(length - leaves[host].length, 0.0))]
     return replace(Tree.from_nodes(nodes[-1], used.names), negative_branches=tree.negative_branches)
-
-
-with_guests = with_nearly_empty
