@@ -60,6 +60,7 @@ def _tree(folder: Folder) -> None:
 
 
 def _ancestors(folder: Folder) -> None:
+    folder.summary.setdefault("tree", {"marks": [], "min_pvalue": None, "summit_width": None})
     is_tested = pl.col("kind").is_in(["supported", "unresolved", "assumed"])
     _add_columns(folder, "nodes", reliable=pl.when(is_tested).then(pl.col("kind") == "supported"))
     no_text = pl.lit(None, pl.String)
