@@ -14,7 +14,6 @@ from epiarbor.data.matrix import PeakMatrix, as_runs, empty_bits, pack_row, span
 from epiarbor.data.matrix_values import ValueKind, Values
 from epiarbor.data.samples import rows_of
 from epiarbor.data.verdicts import SPIKE_IN
-from epiarbor.data.verdicts import has_halves as has_halves
 from epiarbor.genome.chromosomes import chromosome_key
 from epiarbor.genome.fit import Extent, check_one_genome
 from epiarbor.genome.roles import roles
