@@ -6,6 +6,7 @@ The sequence is from Debian's vt-examples and smalt-examples.
 
 import tempfile
 from dataclasses import replace
+from functools import cache
 from itertools import pairwise
 from pathlib import Path
 
@@ -17,7 +18,10 @@ import epiarbor as ea
 from annotation import GENES, GO, REGIONS, shifted
 from epiarbor.commands.ancestors.meaning.annotations import read_annotations
 from epiarbor.commands.ancestors.meaning.options import MeaningOptions
-from epiarbor.commands.ancestors.meaning.run import region_strata
+from epiarbor.enrichment.gene_ranks import GeneRanking
+from epiarbor.enrichment.lists import region_strata
+from epiarbor.enrichment.motifs.activity import activity_table
+from epiarbor.enrichment.motifs.factors import Families
 from epiarbor.enrichment.motifs.testing import MotifTest
 from epiarbor.enrichment.nulls import q_values
 from harness import DATA
@@ -27,10 +31,44 @@ STAGES = ("HSC", "MPP", "CMP", "MEP", "P2", "P3", "P4", "P5", "P6", "P7", "P8")
 SIZES = (100, 1000, 10_000)
 
 
+def annotated(frame, /, **options):
+    return read_annotations(frame, pl.DataFrame(), "erythroid", MeaningOptions(**options))
+
+
+@cache
+def erythroid_counts():
+    return pl.read_csv(DATA / "lineages/erythroid_counts/counts.tsv.gz", separator="\t")
+
+
+def erythroid_levels():
+    counts = erythroid_counts().select(STAGES).to_numpy().T
+    return np.log2(2e6 * counts / counts.sum(axis=1, keepdims=True) + 5).astype(np.float32)
+
+
+@cache
+def erythroid_scan():
+    with tempfile.TemporaryDirectory() as scratch:
+        genome = Path(scratch) / "genome.fa.gz"
+        genome.write_bytes(CHROMOSOME_20.read_bytes() + CHROMOSOME_X.read_bytes())
+        motifs = jaspar_file(Path(scratch))
+        return annotated(erythroid_counts(), sequence=genome, motifs=motifs).scan
+
+
+def unknown_factors(scan):
+    return Families(scan.motifs, np.full((len(scan.motifs), len(STAGES)), np.nan))
+
+
+def activities(scan, levels):
+    """Motifs by stages: the activity, and its change from the stage before."""
+    parents = np.r_[0, : len(STAGES) - 1]
+    table = activity_table(scan, unknown_factors(scan), levels, pl.Series(STAGES), parents)
+    order = pl.col("motif").cast(pl.Enum([motif.name for motif in scan.motifs]))
+    table = table.sort(order, maintain_order=True)
+    return [table[name].to_numpy().reshape(-1, len(STAGES)) for name in ("activity", "change")]
+
+
 def erythroid():
-    table = pl.read_csv(DATA / "lineages/erythroid_counts/counts.tsv.gz", separator="\t")
-    counts = table.select(STAGES).to_numpy().T
-    levels = np.log2(2e6 * counts / counts.sum(axis=1, keepdims=True) + 5)
+    table, levels = erythroid_counts(), erythroid_levels()
     ranks = [stats.rankdata(sign * (a - b)) for a, b in pairwise(levels) for sign in (1, -1)]
     lists = [rank <= size for rank in ranks for size in SIZES]
     return table.select("chrom", "start", "end"), levels.mean(axis=0), lists
@@ -38,7 +76,7 @@ def erythroid():
 
 def gene_sets(regions, strength, lists, random):
     sets = ea.read_gene_sets(GO / "go_bp.symbols.rebuilt.gmt.gz")
-    known = read_annotations(regions, "erythroid", MeaningOptions(genes=GENES, gene_sets=sets))
+    known = annotated(regions, genes=GENES, gene_sets=sets)
     test, tables = known.gene_sets, []
     for seed, is_listed in enumerate(lists):
         order = random.permutation(regions.height)
@@ -57,7 +95,7 @@ def gene_sets(regions, strength, lists, random):
 
 
 def annotations(regions, strength, lists, random):
-    located = read_annotations(regions, "erythroid", MeaningOptions(genes=GENES)).located
+    located = annotated(regions, genes=GENES).located
     strata = region_strata(located, strength)
     for name in ("lads", "subcompartments", "cpg"):
         frame = ea.read_regions(REGIONS[name]).table
@@ -66,19 +104,14 @@ def annotations(regions, strength, lists, random):
         )
         tables = []
         for seed in range(10):
-            options = MeaningOptions(regions={name: shifted(frame, random)})
-            test = read_annotations(regions, "erythroid", options).overlaps[name]
+            test = annotated(regions, regions={name: shifted(frame, random)}).overlaps[name]
             tables += [test.of(is_listed, strata, seed) for is_listed in lists[seed % 2 :: 2]]
         yield f"{name}, shifted", "regions", tables
 
 
 def motifs(regions, strength, lists, random):
-    with tempfile.TemporaryDirectory() as scratch:
-        genome = Path(scratch) / "genome.fa.gz"
-        genome.write_bytes(CHROMOSOME_20.read_bytes() + CHROMOSOME_X.read_bytes())
-        options = MeaningOptions(sequence=genome, motifs=jaspar_file(Path(scratch)))
-        scan = read_annotations(regions, "erythroid", options).scan
-    test, gc = MotifTest(scan), stats.zscore(scan.regions["gc"].to_numpy())
+    scan = erythroid_scan()
+    test, gc = MotifTest(scan, unknown_factors(scan)), stats.zscore(scan.regions["gc"].to_numpy())
     everywhere = scan.counts(np.arange(len(gc)))
     for name, tilt in (("Random regions", 0), ("Tilted to GC", 1), ("Tilted to AT", -1)):
         tables = []
@@ -87,8 +120,37 @@ def motifs(regions, strength, lists, random):
             is_listed = np.zeros(regions.height, bool)
             is_listed[scan.regions["region"].to_numpy()[rows]] = True
             plain = stats.hypergeom.sf(scan.counts(rows) - 1, len(gc), everywhere, size)
-            tables.append(test.of(is_listed).with_columns(p_hypergeometric=plain))
+            tables.append(test.of(is_listed, 0).with_columns(p_hypergeometric=plain))
         yield name, "motifs", tables
+
+
+def activity(regions, strength, lists, random):
+    """Each region takes the motifs of another that is next to it in the order of GC content."""
+    scan, levels, tables = erythroid_scan(), erythroid_levels(), []
+    order = np.argsort(scan.regions["gc"].to_numpy())
+    for step in range(1, 11):
+        found = np.empty_like(scan.found)
+        found[order] = scan.found[np.roll(order, step)]
+        changes = activities(replace(scan, found=found), levels)[1][:, 1:]
+        tails = 2 * stats.norm.sf(np.abs(changes))
+        tables += [pl.DataFrame({"p_value": column[~np.isnan(column)]}) for column in tails.T]
+    yield "Motifs of another region of like GC", "change of activity", tables
+
+
+def regions_of_the_best_genes(regions, random):
+    """The real effects are moved along the genome, so that neighbours still change together."""
+    located = annotated(regions, genes=GENES).located
+    ranking, genes = GeneRanking(located), located["gene_id"].rank("dense").to_numpy() - 1
+    sizes, ours, counted = np.bincount(genes), [], []
+    for effects in np.diff(erythroid_levels(), axis=0):
+        for moved in (np.roll(sign * effects, random.integers(len(effects))) for sign in (1, -1)):
+            ours.append(sizes[np.argsort(-ranking.scores(moved))[:100]])
+            listed = np.bincount(genes, moved > np.quantile(moved, 0.95))
+            counted.append(sizes[np.argsort(-listed)[:100]])
+    return (
+        f"Regions a gene: {sizes.mean():.1f} of all, {np.mean(ours):.1f} of the first 100 by "
+        f"score, and {np.mean(counted):.1f} of the first 100 by their number of changes."
+    )
 
 
 def share_with_a_hit(tables, column):
@@ -102,11 +164,12 @@ def main():
     data, random = erythroid(), np.random.default_rng(0)
     print("| Null data | Test | Lists | p < 0.05 | Lists with a hit | The same, hypergeometric |")
     print("|---|---|--:|--:|--:|--:|")
-    for cases in (gene_sets, annotations, motifs):
+    for cases in (gene_sets, annotations, motifs, activity):
         for name, test, tables in cases(*data, random):
             small = np.mean([(table["p_value"] < 0.05).mean() for table in tables])
             hits = [share_with_a_hit(tables, it) for it in ("p_value", "p_hypergeometric")]
             print(f"| {name} | {test} | {len(tables)} | {small:.1%} | {' | '.join(hits)} |")
+    print(regions_of_the_best_genes(data[0], random))
 
 
 if __name__ == "__main__":

@@ -4,16 +4,19 @@ import subprocess
 from dataclasses import replace
 from xml.etree import ElementTree
 
+import numpy as np
+import polars as pl
 import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 
 import epiarbor as ea
 from epiarbor.io.sheets import sample_table
 from epiarbor.report.figures.style import drawing
-from epiarbor.report.figures.trees import rectangular_tree
+from epiarbor.report.figures.trees import RELIABLE, rectangular_tree
 from epiarbor.simulate.peaks import SimulatedPeaks
 from epiarbor.simulate.trees import random_tree
 
+ROOT = "microglia"
 NAMES = ["<script>document.title='x'</script>", "=1+1", r"$\bad$", "@cell", "細胞 β", "-5", "a&b"]
 
 
@@ -91,3 +94,24 @@ def test_leaf_labels_neither_overlap_nor_leave_the_figure(leaves):
     assert len(boxes) == leaves
     assert all(below.y1 <= above.y0 for below, above in zip(boxes, boxes[1:], strict=False))  # noqa: RUF007
     assert all(figure.bbox.contains(box.x1, box.y1) for box in boxes)
+
+
+def test_a_collapsed_tree_has_its_reliable_splits_and_lends_its_root(data):
+    counts = pl.read_csv(data / "lineages/brain/counts.tsv.gz", separator="\t").gather_every(8)
+    result = ea.infer_tree(
+        counts, groups=data / "lineages/brain/groups.tsv", collapse=True, root=ROOT
+    )
+    (thick,) = (it for it in result.plot("collapsed").axes[0].lines if it.get_lw() == RELIABLE.size)
+    assert np.isnan(thick.get_xdata()).sum() in (1, 2)
+
+    panels = {panel.name: panel for panel in result._page().panels}
+    drawn = panels["tree"].draw.args[0]
+    sides = ({drawn.names[leaf] for leaf in drawn.leaves_under(it)} for it in drawn.children[-1])
+    assert drawn.is_rooted
+    assert any(len(side) == 3 and all(ROOT.lower() in it.lower() for it in side) for side in sides)
+    types = set(result.tables["samples"]["cell_type"])
+    named = [set(side.split(", ")) for side in panels["splits"].table["cell_types"]]
+    assert sorted(len(side) for side in named if side <= types) == [1, 1, 1, 1, 2]
+    order = [panel.is_diagnostic for panel in panels.values()]
+    assert order == sorted(order)
+    assert panels["libraries"].is_diagnostic

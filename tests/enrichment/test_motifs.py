@@ -1,14 +1,24 @@
-from itertools import product
+from itertools import compress, product
 
 import numpy as np
 import polars as pl
 import pytest
 from scipy import stats
+from scipy.spatial import KDTree
 
+import epiarbor as ea
 from annotation_cases import frame, saved
+from epiarbor.enrichment.motifs.activity import activity_table
+from epiarbor.enrichment.motifs.factors import (
+    ExpressedGenes,
+    Families,
+    factor_presence,
+    open_promoters,
+)
 from epiarbor.enrichment.motifs.scanning import SITE_P_VALUE, scan_regions, site_costs
 from epiarbor.enrichment.motifs.similarity import Similarities
 from epiarbor.enrichment.motifs.testing import MotifTest
+from epiarbor.io.genes.expression import read_expression
 from epiarbor.io.motifs import Motif
 
 COMPLEMENT = str.maketrans("ACGT", "TGCA")
@@ -99,22 +109,118 @@ def planted(tmp_path_factory):
     return scan_regions(regions, fasta, motifs)
 
 
+def families(motifs, nodes=1):
+    return Families(motifs, np.full((len(motifs), nodes), np.nan))
+
+
+def test_counts_of_rows_equal_a_plain_sum(planted):
+    rows = np.random.default_rng(0).integers(6000, size=1000)
+    assert (planted.counts(rows) == found_in(planted)[rows].sum(axis=0)).all()
+
+
 def test_a_planted_motif_leads_its_group(planted):
-    table = MotifTest(planted).of(np.arange(6000) < 400)
+    test = MotifTest(planted, families(planted.motifs))
+    table = test.of(np.arange(6000) < 400, 0)
     assert table["motif", "group"].head(2).rows() == [("AGATAAGA",) * 2, ("CTTATCT", "AGATAAGA")]
     assert table["fold"][0] > 5
     assert table["group"].is_not_null().equals(table["q_value"] < 0.05)
-    assert MotifTest(planted).of(np.zeros(6000, bool)).is_empty()
+    assert test.of(np.zeros(6000, bool), 0).is_empty()
 
 
 def test_a_list_tilted_to_gc_fools_only_the_plain_test(planted):
     random, test, gc = (
         np.random.default_rng(0),
-        MotifTest(planted),
+        MotifTest(planted, families(planted.motifs)),
         planted.regions["gc"].to_numpy(),
     )
     lists = [random.random(6000) < 1.5 * gc**3 for _ in range(20)]
-    assert sum(test.of(is_listed)["q_value"].min() < 0.05 for is_listed in lists) <= 2
+    assert sum(test.of(is_listed, 0)["q_value"].min() < 0.05 for is_listed in lists) <= 2
     found = found_in(planted)
     plain = stats.hypergeom.sf(found[lists[0]].sum(0) - 1, 6000, found.sum(0), lists[0].sum())
     assert (stats.false_discovery_control(plain) < 0.05).sum() > 20
+
+
+def test_a_factor_that_is_not_there_does_not_lead_its_group(planted):
+    presence = np.ones((len(planted.motifs), 2))
+    presence[0, 1] = 0
+    test = MotifTest(planted, Families(planted.motifs, presence))
+    first, second = (test.of(np.arange(6000) < 400, node).row(0, named=True) for node in (0, 1))
+    assert (first["group"], first["group_label"][:17]) == ("AGATAAGA", "AGATAAGA, CTTATCT")
+    assert (second["group"], second["group_label"][-10:]) == ("CTTATCT", ", AGATAAGA")
+    assert (first["factor_present"], second["factor_present"]) == (True, False)
+
+
+@pytest.fixture
+def genes(tmp_path):
+    rows = [("1", 5000, "GATA1"), ("1", 50_000, "TAL1"), ("1", 90_000, "MYOD1"), ("X", 9, "ZFX")]
+    lines = (f"{chrom}\t{start}\t{start + 900}\t{name}\t0\t+\n" for chrom, start, name in rows)
+    return ea.read_genes(saved(tmp_path, "genes.bed", "".join(lines)))
+
+
+def test_a_factor_is_there_if_the_promoters_of_all_its_parts_are_open(genes):
+    starts = [4500, 20_000, 30_000, 50_500, 92_000]
+    regions = frame(*(("chr1", start, start + 200) for start in starts))
+    levels = np.array([[3, 0, 0, -1, 3], [3, 0, 1, 2, -1]], np.float32)
+    names = ["Gata1(Zf)", "GATA1::TAL1", "MYOD1_HUMAN.H11MO.0.A", "ZFX", "PU.1"]
+    motifs = [Motif(name, name, np.eye(4)) for name in names]
+    found = factor_presence(
+        motifs, genes, lambda it: open_promoters(regions, genes.table[it], levels)
+    )
+    np.testing.assert_equal(found, [[1, 1], [0, 1], [0, 0], [np.nan] * 2, [np.nan] * 2])
+
+
+def test_an_unsampled_node_expresses_what_its_children_do(genes):
+    samples = pl.DataFrame({"sample": ["s1", "s2", "s3"], "cell_type": ["B", "B_mem", "T"]})
+    table = pl.DataFrame({"gene": ["GATA1", "TAL1"], "b_mem_1": [9.0, 0.0], "s1": [0.0, 5.0]})
+    expressed = ExpressedGenes(read_expression(table), genes, samples)
+    nodes, parents = pl.Series(["T", "fork", "B", "B_mem"]), np.array([0, 0, 1, 1])
+    found = expressed.at(pl.Series([0, 1, 2], dtype=pl.UInt32), nodes, parents)
+    np.testing.assert_equal(found, [[1, 1, 0, 1], [1, 1, 1, 0], [np.nan] * 4])
+    with pytest.raises(ea.InputError, match="no column is named for a cell type"):
+        ExpressedGenes(read_expression(table.select("gene", liver="s1")), genes, samples)
+
+
+def activities(scan, levels):
+    nodes = pl.Series(list("abc"))
+    table = activity_table(scan, families(scan.motifs, 3), levels, nodes, np.array([0, 0, 1]))
+    order = [motif.name for motif in scan.motifs]
+    return table.sort("node", pl.col("motif").cast(pl.Enum(order)))
+
+
+@pytest.fixture(scope="module")
+def levels(planted):
+    """Three nodes with opposite GC biases. The last opens the regions with a GATA site."""
+    random, gc = np.random.default_rng(1), planted.regions["gc"].to_numpy()
+    levels = random.normal(size=6000) + [[-4], [0], [4]] * gc + random.normal(0, 0.5, (3, 6000))
+    levels[2, :200] += 1
+    return levels.astype(np.float32)
+
+
+def test_activity_is_the_z_score_against_drawn_backgrounds(planted, levels, cpu_level):
+    """As chromVAR does it: each region is swapped for one of its nearest in GC and mean level."""
+    measures = stats.zscore(np.column_stack([planted.regions["gc"], levels.mean(axis=0)]))
+    nearest = KDTree(measures).query(measures, 100)[1]
+    random, found = np.random.default_rng(0), found_in(planted).astype(np.float32)
+    centred = levels - levels.mean(axis=0)
+    drawn = [
+        centred[:, nearest[np.arange(6000), random.integers(100, size=6000)]] @ found
+        for _ in range(100)
+    ]
+    expected = ((centred @ found - np.mean(drawn, axis=0)) / np.std(drawn, axis=0)).ravel()
+    ours = activities(planted, levels)["activity"].to_numpy()
+    assert np.corrcoef(ours, expected)[0, 1] > 0.93
+    assert np.polyfit(expected, ours, 1)[0] == pytest.approx(1, abs=0.15)
+
+
+def test_only_the_planted_motif_is_active_and_only_on_its_branch(planted, levels):
+    table = activities(planted, levels)
+    gata = table.filter(motif="AGATAAGA")
+    assert gata["change"][0] is None
+    assert abs(gata["change"][1]) < 3 < 8 < gata["change"][2]
+    assert gata["deviation"][2] == pytest.approx(
+        2 / 3 * 200 / planted.counts(np.arange(6000))[0], abs=0.1
+    )
+    unlike = compress(planted.motifs, Similarities(planted.motifs).of(0) < 0.5)
+    others = table.filter(pl.col("motif").is_in([motif.name for motif in unlike]))
+    assert others["activity"].std() == pytest.approx(1, abs=0.15)
+    assert others["change"].abs().max() < 4

@@ -1,19 +1,23 @@
 """Figures for a journal and for a notebook."""
 
+import subprocess
 import sys
 from itertools import combinations
 from pathlib import Path
 
+import matplotlib
 import nbclient
 import nbformat
 import numpy as np
 import polars as pl
 import pytest
+from matplotlib.figure import Figure
 from matplotlib.text import Text
 
 import epiarbor as ea
 from epiarbor.commands.tree.report.labels import library_labels
 from epiarbor.phylo.drawing import equal_angle_layout
+from epiarbor.report.figures import style
 from epiarbor.report.page import page_html
 from epiarbor.report.panel import Page, Panel
 from epiarbor.simulate.trees import random_tree
@@ -35,6 +39,35 @@ def test_every_figure_fits_a_column_with_legible_type(kind):
             figure = result.plot(name, width_mm=width)
             assert figure.get_figwidth() * 25.4 <= width + 1e-6, name
             assert min(text.get_fontsize() for text in texts(figure)) >= 5, name
+
+
+def test_a_figure_that_the_user_saves_keeps_its_text(tmp_path):
+    figure = ea.load(FIXTURES / "tree").plot("tree")
+    for suffix in ("pdf", "svg"):
+        figure.savefig(tmp_path / f"figure.{suffix}")
+    assert b"/Type3" not in (tmp_path / "figure.pdf").read_bytes()
+    assert ">cell3<" in (tmp_path / "figure.svg").read_text()
+    assert matplotlib.rcParams["pdf.fonttype"] == 3
+
+
+def titled(text):
+    figure = Figure()
+    figure.text(0.5, 0.5, text)
+    return figure
+
+
+def test_chinese_and_japanese_names_are_drawn_with_an_installed_font(tmp_path, program):
+    style.drawn(lambda: titled("細胞ひ β")).savefig(tmp_path / "names.pdf")
+    fonts = subprocess.check_output([program("pdffonts"), tmp_path / "names.pdf"], text=True)
+    assert "LastResort" not in fonts
+    assert "Type 3" not in fonts
+    text = subprocess.check_output([program("pdftotext"), tmp_path / "names.pdf", "-"], text=True)
+    assert "細胞ひ" in text
+
+
+def test_a_letter_that_no_font_has_is_warned_of():
+    with pytest.warns(UserWarning, match="no installed font has \U0010fffd"):
+        style.drawn(lambda: titled("a\U0010fffd"))
 
 
 def test_a_tree_is_labelled_and_coloured_by_any_sheet_column():

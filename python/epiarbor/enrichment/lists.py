@@ -2,21 +2,33 @@
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from epiarbor import _core
 from epiarbor.enrichment.gene_sets import ranked_terms
 from epiarbor.enrichment.matched import matched_test, strata_of, stratum_means
-from epiarbor.enrichment.nulls import TWO_SIDED, q_values, ratio, rotation_circles
+from epiarbor.enrichment.nulls import SIGNIFICANT, TWO_SIDED, q_values, ratio, rotation_circles
 from epiarbor.enrichment.terms import TermChoice, terms_among
 from epiarbor.genome.overlaps import chromosome_names, on_axis
 from epiarbor.io.genes.files import Genes
 from epiarbor.io.genes.gene_sets import GeneSets
 from epiarbor.io.regions.files import Regions
-from epiarbor.runtime.arrays import Ints
+from epiarbor.runtime.arrays import Bools, Floats, Ints
 
 _GENE_CLASSES = 200
 _STEPS_OF_A_REGION = 8
+_KEPT_TERMS = 25
+_STRENGTH_CLASSES, _DISTANCE_CLASSES, _WIDTH_CLASSES = 5, 8, 4
+
+
+def region_strata(located: pl.DataFrame, strength: Floats) -> Ints:
+    """Numbers the groups of regions that are alike in strength, width and distance to a gene."""
+    measures = [
+        (pl.Series(strength).fill_nan(None), _STRENGTH_CLASSES),
+        (located["end"] - located["start"], _WIDTH_CLASSES),
+    ]
+    if "distance_bp" in located:
+        measures.append((located["distance_bp"], _DISTANCE_CLASSES))
+    return strata_of(*measures)
 
 
 class GeneSetTest:
@@ -35,8 +47,23 @@ class GeneSetTest:
         self._has_gene = nearest.is_in(universe.implode()).fill_null(False).to_numpy()
         self._genes = universe.search_sorted(nearest.filter(self._has_gene)).to_numpy()
         self._circles = rotation_circles(genes.table["chrom"].gather(universe))
+        self._named = genes.table["gene_id", "gene_name"][universe].with_row_index("item")
 
-    def of(self, is_listed: NDArray[np.bool_], strata: Ints, seed: int) -> pl.DataFrame:
+    def findings(self, table: pl.DataFrame, ranked_genes: pl.Series) -> pl.DataFrame:
+        """The significant terms of `of`, and at least the best few, with their `gene_names`.
+
+        `ranked_genes` has the ids of the list's genes, in the order in which to name them.
+        """
+        is_kept = (pl.col("q_value") < SIGNIFICANT) | (pl.int_range(pl.len()) < _KEPT_TERMS)
+        table = table.filter(is_kept)
+        kept = self.terms.table.with_row_index("set").join(table, "term", "semi")["set", "term"]
+        members = self.terms.members.join(kept, "set")
+        genes = ranked_genes.to_frame().join(self._named, "gene_id", maintain_order="left")
+        names = genes.join(members, "item", maintain_order="left").group_by("term")
+        joined = names.agg(gene_names=pl.col("gene_name").str.join(", "))
+        return table.join(joined, "term", "left", maintain_order="left")
+
+    def of(self, is_listed: Bools, strata: Ints, seed: int) -> pl.DataFrame:
         """A row for each term, best first."""
         is_listed, strata, terms = is_listed[self._has_gene], strata[self._has_gene], self.terms
         counts = np.bincount(self._genes, is_listed)
@@ -81,7 +108,7 @@ class OverlapTest:
             members.append(pl.DataFrame({"item": np.flatnonzero(covered)}).with_columns(set=number))
         self._members = pl.concat(members)
 
-    def of(self, is_listed: NDArray[np.bool_], strata: Ints, seed: int) -> pl.DataFrame:
+    def of(self, is_listed: Bools, strata: Ints, seed: int) -> pl.DataFrame:
         """A row for each label. The test is two-sided, and `expected` the mean of matched lists."""
         is_listed, strata = is_listed[self._order], strata[self._order]
         sets = self._circles, self._members, len(self._labels), seed
@@ -100,7 +127,7 @@ class OverlapTest:
         ).with_columns(q_value=q_values())
 
 
-def _excess(is_listed: NDArray[np.bool_], strata: Ints) -> Ints:
+def _excess(is_listed: Bools, strata: Ints) -> Ints:
     """Being listed less the chance of it, in whole steps from 0 up.
 
     The running sum is rounded, so that small chances are not all lost.

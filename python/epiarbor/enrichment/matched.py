@@ -9,11 +9,10 @@ from collections.abc import Callable
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from epiarbor import _core
 from epiarbor.enrichment.nulls import outcome_frame
-from epiarbor.runtime.arrays import Floats, Ints
+from epiarbor.runtime.arrays import Bools, Floats, Ints
 
 _REGIONS_A_STRATUM = 50
 
@@ -35,7 +34,7 @@ def strata_of(*measures: tuple[pl.Series, int]) -> Ints:
     return np.unique(strata, return_inverse=True)[1].astype(np.int64)
 
 
-def stratum_means(values: NDArray[np.bool_], strata: Ints) -> Floats:
+def stratum_means(values: Bools, strata: Ints) -> Floats:
     """For each item, the share of its stratum for which `values` holds."""
     means: Floats = (np.bincount(strata, values) / np.bincount(strata).clip(1))[strata]
     return means
@@ -57,27 +56,28 @@ def matched_test(
     steps = range(int(levels.max()) + 2)
     shares = [stratum_means(levels >= step, strata) for step in steps]
     chances = np.column_stack(shares).astype(np.float32)
-    # A lot is uniform over all items, and below the chances of just the levels that it reached.
+    # The randomised probability integral transform makes each level a uniform
+    # number. Turned to another item, that number gives a level by that item's own chances.
     rows = np.arange(len(levels))
     least, limit = chances[rows, levels + 1], chances[rows, levels]
     # Its own stream, in case the same seed had a part in making the list.
     uniform = np.random.default_rng(seed).spawn(1)[0].random(len(levels), np.float32)
-    lots = np.minimum(least + (limit - least) * uniform, np.nextafter(limit, least))
+    transformed = np.minimum(least + (limit - least) * uniform, np.nextafter(limit, least))
     sets, items = (members[name].cast(pl.UInt32).to_numpy() for name in ("set", "item"))
     above_zero = np.ascontiguousarray(chances[:, 1:-1])
     return outcome_frame(
-        _core.overlaps.matched_test(lots, above_zero, circles, (sets, items, set_count))
+        _core.overlaps.matched_test(transformed, above_zero, circles, (sets, items, set_count))
     )
 
 
-def matched_backgrounds(strata: Ints, times: int, seed: int) -> Callable[[NDArray[np.bool_]], Ints]:
+def matched_backgrounds(strata: Ints, times: int, seed: int) -> Callable[[Bools], Ints]:
     """Gives a list's regions and `times` as many others of the same strata, as sorted rows.
 
     A stratum with too few others gives all that it has.
     """
     shuffled = np.lexsort((np.random.default_rng(seed).random(len(strata)), strata))
 
-    def background(is_listed: NDArray[np.bool_]) -> Ints:
+    def background(is_listed: Bools) -> Ints:
         others = shuffled[~is_listed[shuffled]]
         sizes = np.bincount(strata[others])
         place_in_stratum = np.arange(len(others)) - (sizes.cumsum() - sizes)[strata[others]]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -51,6 +51,15 @@ class Page:
     def figures(self) -> dict[str, Callable[[], Figure]]:
         """What draws each figure, by its name."""
         return {panel.name: panel.draw for panel in self.panels if panel.draw}
+
+
+def table_panels(
+    texts: Mapping[str, tuple[str, str]], tables: Mapping[str, pl.DataFrame]
+) -> Iterator[Panel]:
+    """A panel for each of these tables that has rows. `texts` has their titles and captions."""
+    for name, (title, caption) in texts.items():
+        if len(tables.get(name, ())):
+            yield Panel(name, title, caption, table=tables[name])
 
 
 def diagnostics(panels: Iterable[Panel]) -> list[Panel]:

@@ -69,16 +69,13 @@ def node_map(
 
 
 def change_map(nodes: pl.DataFrame, cells: pl.DataFrame) -> Figure:
-    """The level or presence of the changed regions at each node."""
-    shown = "level" if "level" in cells else "presence"
+    """The level of the changed regions at each node."""
     values = np.zeros((nodes.height, cells["column"].n_unique()))
     rows = cells["node"].replace_strict(nodes["node"], range(nodes.height))
-    values[rows, cells["column"]] = cells[shown]
-    key = "Greys", Normalize(0, 1), "Mean presence"
-    if shown == "level":
-        limit = float(np.quantile(np.abs(values), 0.98)) or 1.0
-        key = "RdBu_r", Normalize(-limit, limit), "Level less its mean"
-    figure, axes, row_of = node_map(nodes, values, *key)
+    values[rows, cells["column"]] = cells["level"]
+    limit = float(np.quantile(np.abs(values), 0.98)) or 1.0
+    scale = Normalize(-limit, limit)
+    figure, axes, row_of = node_map(nodes, values, "RdBu_r", scale, "Level less its mean")
     own = cells.filter(pl.col("node") == pl.col("branch"))
     runs = own.group_by("node", maintain_order=True).agg(
         first=pl.col("column").min() - 0.5, last=pl.col("column").max() + 0.5

@@ -6,9 +6,12 @@ from functools import partial
 import polars as pl
 
 from epiarbor.commands.ancestors.figures import change_map, differentiation_tree
+from epiarbor.commands.ancestors.meaning.explorer import explorable_tree
 from epiarbor.commands.ancestors.meaning.page import meaning_methods, meaning_panels
 from epiarbor.io.folder import Summary
-from epiarbor.report.panel import Page, Panel
+from epiarbor.report.panel import Page, Panel, diagnostics, table_panels
+from epiarbor.runtime.arrays import Floats32
+from epiarbor.runtime.naming import listed
 
 _SHOWN_CHANGES = 3
 _SCALES = {
@@ -17,74 +20,75 @@ _SCALES = {
     "signed": ("the tracks' values", "at least two fifteenths of their range"),
     "calls": ("the presence of peaks, given each library's depth", "an expected threefold or more"),
 }
+_DIAGNOSTICS = {
+    "steps": (
+        "Steps of the series",
+        "Each step of the order, and whether the data are sure of it.",
+    ),
+    "lifting": (
+        "Cell types in between",
+        "A cell type lies between two others if the ways from it to them have a cosine near 0 or "
+        "below. Twins, mixtures and gradients do too, so this alone makes no ancestor. To name "
+        "ancestors, use `--progenitors` or `--series`.",
+    ),
+    "noise": (
+        "Noise of each library",
+        "The spread is the standard deviation of a library's levels. Without a replicate, it is "
+        "rough. For calls, the rates are of regions missed and of false calls.",
+    ),
+}
 
 
-def ancestors_page(summary: Summary, tables: Mapping[str, pl.DataFrame]) -> Page:
-    kinds = tables["nodes"]["kind"]
-    lifted = tables["nodes"].filter(kind="lifted")["node"]
+def ancestors_page(
+    summary: Summary, tables: Mapping[str, pl.DataFrame], levels: Floats32 | None
+) -> Page:
+    """`levels` is nodes by regions, if the result has them."""
+    nodes = tables["nodes"]
     facts = {
         "Root": summary["root"],
-        "Sampled ancestors (lifted)": ", ".join(lifted) or "none",
-        "Supported ancestors": str((kinds == "supported").sum()),
-        "Unresolved nodes": str((kinds == "unresolved").sum()),
+        "Sampled ancestors": listed(nodes.filter(kind="lifted")["node"]) or "none",
+        "Unresolved nodes": str((nodes["kind"] == "unresolved").sum()),
         "Regions": f"{summary['regions']:,}",
         "Gains": f"{summary['gained']:,}",
         "Losses": f"{summary['lost']:,}",
     }
-    panels = list(_panels(tables))
+    tree = Panel(
+        "nodes",
+        "Differentiation tree",
+        "The numbers are the gains and losses reported on the branch to each node, and branches/ "
+        "has them as BED files. A branch's length is its expected number of changes, sure or not. "
+        "A fork is a supported ancestor if its split is reliable, and a dashed step of a series is "
+        "unsure. The page's address keeps the view, so it can be linked to.",
+        partial(differentiation_tree, nodes),
+        browser=explorable_tree(tables, levels),
+    )
+    panels = [tree, *meaning_panels(tables), *_change_panels(tables)]
+    caption = "Each node, with the numbers and false-discovery rates of its lists."
+    panels += diagnostics(
+        [
+            Panel("branches", "Nodes and branches", caption, table=nodes, data="tables/nodes.tsv"),
+            *table_panels(_DIAGNOSTICS, tables),
+        ]
+    )
     methods = _methods(summary) + meaning_methods(summary, tables)
     return Page("Ancestors and changes", facts, summary["notes"], panels, methods)
 
 
-def _panels(tables: Mapping[str, pl.DataFrame]) -> Iterator[Panel]:
-    nodes = tables["nodes"]
-    yield Panel(
-        "nodes",
-        "Differentiation tree",
-        "A lifted cell type is itself the ancestor of what lies to its right. Any other inner node "
-        "is a supported ancestor if its split is reliable in the tree. The numbers are the "
-        "gains and losses reported on the branch to each node; branches/ has them as BED files. "
-        "A branch's length is its expected number of changes, sure or not.",
-        partial(differentiation_tree, nodes),
-        nodes,
-    )
+def _change_panels(tables: Mapping[str, pl.DataFrame]) -> Iterator[Panel]:
     if tables["change_map"].height:
-        shown = "level at a node, less that over all nodes"
         yield Panel(
             "change_map",
             "Changed regions",
-            "Each column is a run of one branch's gains or losses, and each row their mean "
-            f"{shown if 'level' in tables['change_map'] else 'presence at a node'}. A black frame "
-            "marks the branch on which they changed.",
-            partial(change_map, nodes, tables["change_map"]),
+            "Each column is a run of one branch's gains or losses, and each row their mean level "
+            "at a node, less that over all nodes. A black frame marks the branch on which they "
+            "changed.",
+            partial(change_map, tables["nodes"], tables["change_map"]),
         )
         yield Panel(
             "changes",
             "Surest changes",
             f"The first {_SHOWN_CHANGES} gains and losses of each branch. The TSV has all.",
             table=tables["changes"].filter(pl.col("rank") <= _SHOWN_CHANGES),
-        )
-    yield from meaning_panels(tables)
-    if "lifting" in tables:
-        caption = "Which cell types lie between which. That alone does not make one an ancestor."
-        yield Panel("lifting", "Cell types in between", caption, table=tables["lifting"])
-    if "noise" in tables:
-        caption = (
-            "The spread is the standard deviation of a library's levels, in the units of an "
-            "effect. Without a replicate, it is rough."
-        )
-        if tables["noise"]["miss_rate"].is_not_null().any():
-            caption = (
-                "The share of its cell type's regions that a library missed, and the share of its "
-                f"calls that are false. {caption}"
-            )
-        yield Panel(
-            "noise",
-            "Noise of each library",
-            caption,
-            table=tables["noise"].select(
-                column.name for column in tables["noise"] if column.is_not_null().any()
-            ),
         )
 
 
@@ -102,7 +106,7 @@ def _methods(summary: Summary) -> str:
             f"{rooted}A two-state Markov model with library noise was fitted to {regions}. A gain "
             f"or loss was reported if its posterior probability was at least {1 - fdr:g}."
         )
-    tree = rooted
+    tree = rooted + _ancestors_sentence(summary["options"])
     if summary["lineage"] is not None:
         tree = f"Changes were assigned to the branches of a given lineage with {version}. "
     source, least = _SCALES[summary["scale"]]
@@ -113,3 +117,15 @@ def _methods(summary: Summary) -> str:
         f"of {least} were listed by posterior probability, down to an estimated false-discovery "
         f"rate of {fdr:g}."
     )
+
+
+def _ancestors_sentence(options: Summary) -> str:
+    if options.get("series"):
+        return (
+            "The samples were taken for stages of one process. Between the tree's branchings they "
+            "were ordered by minimum evolution, and steps within noise (block jackknife) were left "
+            "unordered. "
+        )
+    if options.get("progenitors"):
+        return "Each declared progenitor was put at the fork from which it hung. "
+    return "No sampled cell type below the root was taken for an ancestor. "

@@ -34,17 +34,22 @@ def placements_page(
         "below least_similarity, a library is unlike all on the tree.",
         partial(_placed_tree, placements, reference, tree, summary["length_unit"]),
         placements.select(
-            "sample", "branch", "support", "nearest_cell_type", "^(least_)?similarity$", "regions"
+            "sample",
+            "^(branch|node)$",
+            "support",
+            "nearest_cell_type",
+            "^(least_)?similarity$",
+            "regions",
         ),
     )
     methods = (
-        f"New libraries were placed on the tree with epiarbor {summary['version']}. A model of "
-        "gains, losses and library noise gave the posterior presence of each region along the "
-        "tree, which at each cell type was averaged with its libraries' calls. Each library went "
-        "to the branch that predicted its peaks best, with its own miss "
-        "and false-call rates, by class of peak strength where that was known. Support is the "
-        "share of 1,000 resamples of genome blocks that chose that branch "
-        f"(seed {summary['seed']})."
+        f"New libraries were placed on the tree with epiarbor {summary['version']}. Each was "
+        "compared with each cell type by the correlation of levels or, for plain calls, by the "
+        "peaks that only one of the two has. It went to the branch of the cell type that was "
+        "clearly nearest, or else to the branch from which its own was shortest by the four-point "
+        "condition. Support is the percentage of 1,000 perturbations of these distances (block "
+        "jackknife errors, and 15% for donor and batch effects; "
+        f"seed {summary['seed']}) that chose that branch."
     )
     return Page("New libraries on a saved tree", facts, summary["notes"], [panel], methods)
 

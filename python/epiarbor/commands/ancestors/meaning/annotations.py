@@ -9,15 +9,18 @@ from epiarbor.data.segmentation import Segmentation, read_segmentation
 from epiarbor.enrichment.checks import check_same_genome
 from epiarbor.enrichment.genes import nearest_genes
 from epiarbor.enrichment.lists import GeneSetTest, OverlapTest
+from epiarbor.enrichment.motifs.factors import ExpressedGenes
 from epiarbor.enrichment.motifs.scanning import Scan, scan_regions
 from epiarbor.genome.fit import Extent, check_one_genome
-from epiarbor.io.genes.files import read_genes
+from epiarbor.io.genes.expression import read_expression
+from epiarbor.io.genes.files import Genes, read_genes
 from epiarbor.io.genes.gene_sets import read_gene_sets
 from epiarbor.io.motifs import read_motifs
 from epiarbor.io.regions.files import read_regions
 from epiarbor.io.tables.text import PathLike, Source
 from epiarbor.runtime import ledger, progress
 from epiarbor.runtime.errors import InputError
+from epiarbor.runtime.naming import listed
 
 
 @dataclass
@@ -26,6 +29,8 @@ class Annotations:
 
     located: pl.DataFrame | None
     """`chrom`, `start` and `end`; with genes, also `gene_id`, `gene_name` and `distance_bp`."""
+    genes: Genes | None = None
+    expressed: ExpressedGenes | None = None
     states: Segmentation | None = None
     gene_sets: GeneSetTest | None = None
     overlaps: dict[str, OverlapTest] = field(default_factory=dict)
@@ -35,7 +40,7 @@ class Annotations:
 
 
 def read_annotations(
-    regions: pl.DataFrame | None, name: str, options: MeaningOptions
+    regions: pl.DataFrame | None, samples: pl.DataFrame, name: str, options: MeaningOptions
 ) -> Annotations:
     """Reads each annotation that the options name. `name` is that of the regions' matrix."""
     if regions is None:
@@ -52,7 +57,7 @@ def read_annotations(
         check_same_genome(found.states, regions, name)
         sources.append(found.states.source)
     if options.genes is not None:
-        genes = read_genes(options.genes, options.gene_ids)
+        genes = found.genes = read_genes(options.genes, options.gene_ids)
         check_one_genome([extent, Extent.of(genes.table, genes.name)])
         nearest = nearest_genes(regions, genes).cast({"distance": pl.Int64})
         found.located = regions.hstack(nearest.drop("gene").rename({"distance": "distance_bp"}))
@@ -62,6 +67,15 @@ def read_annotations(
             found.gene_sets = GeneSetTest(nearest["gene"], genes, sets, options.term_choice())
             found.notes += found.gene_sets.terms.notes(sets.name)
             sources += sets.sources
+        if options.expression is not None:
+            expression = read_expression(options.expression)
+            found.expressed = ExpressedGenes(expression, genes, samples)
+            sources.append(expression.source)
+            if lacking := sorted(set(samples["cell_type"]).difference(found.expressed.columns)):
+                found.notes.append(
+                    f"{expression.name} has no column for {listed(lacking)}. Where no descendant "
+                    "has one either, factors are judged by their promoters."
+                )
     for label, source in (options.regions or {}).items():
         annotation = read_regions(source, options.labels().get(label))
         check_one_genome([extent, Extent.of(annotation.table, annotation.name)])
@@ -69,7 +83,11 @@ def read_annotations(
         sources.append(annotation.source)
     if options.sequence is not None and options.motifs is not None:
         found.scan = _scanned(regions, extent, options.sequence, options.motifs)
-        found.notes += _scan_notes(found.scan, regions.height)
+        if lacking_bases := regions.height - found.scan.regions.height:
+            found.notes.append(
+                f"{found.scan.source.name} lacks the bases of {lacking_bases:,} of "
+                f"{regions.height:,} regions, which were left out of the tests for motifs."
+            )
     found.sources = [source for source in sources if source is not None]
     return found
 
@@ -83,12 +101,3 @@ def _scanned(regions: pl.DataFrame, extent: Extent, sequence: PathLike, motifs: 
         raise InputError(f"{scan.source.name}: has the bases of no region of {extent.file}.")
     ledger.kept(extent.file, "regions with a sequence", scan.regions.height)
     return scan
-
-
-def _scan_notes(scan: Scan, regions: int) -> list[str]:
-    if scan.regions.height == regions:
-        return []
-    return [
-        f"{scan.source.name} lacks the bases of {regions - scan.regions.height:,} of {regions:,} "
-        "regions, which were left out of the tests for motifs."
-    ]

@@ -5,26 +5,46 @@ from functools import partial
 
 import polars as pl
 
-from epiarbor.commands.ancestors.meaning.branch_figures import motif_tree
-from epiarbor.commands.ancestors.meaning.figures import overlap_map, state_map
+from epiarbor.commands.ancestors.meaning import findings
+from epiarbor.commands.ancestors.meaning.branch_figures import motif_tree, term_tree
+from epiarbor.commands.ancestors.meaning.figures import activity_map, overlap_map, state_map
+from epiarbor.commands.ancestors.meaning.findings import LIST, first_of_each_list
 from epiarbor.enrichment.motifs.scanning import SITE_P_VALUE
 from epiarbor.enrichment.nulls import SIGNIFICANT
 from epiarbor.io.folder import Summary
 from epiarbor.report.panel import Panel
 
-_SHOWN = 3
+_SHOWN, _SHOWN_GENES = 3, 10
 _FEWEST_DRAWN = 30
-_LIST = ("node", "direction")
-_IS_SIGNIFICANT = pl.col("q_value") < SIGNIFICANT
-_IS_SHOWN = pl.int_range(pl.len()).over(_LIST) < _SHOWN
 
 
 def meaning_panels(tables: Mapping[str, pl.DataFrame]) -> Iterator[Panel]:
     """A section for each kind of annotation that the changes were tested for."""
+    nodes = tables["nodes"]
+    if "change_genes" in tables:
+        best = first_of_each_list(tables["change_genes"], _SHOWN_GENES)
+        yield Panel(
+            "change_genes",
+            "Genes of each branch",
+            f"The first {_SHOWN_GENES} genes with a changed region, by the evidence of all their "
+            "regions. A region belongs to the protein-coding gene with the nearest start site.",
+            table=best.group_by(LIST, maintain_order=True).agg(
+                genes=pl.col("gene_name").str.join(", ")
+            ),
+        )
     if "change_motifs" in tables:
         yield _motif_panel(tables)
+    if "motif_activity" in tables:
+        yield Panel(
+            "motif_activity",
+            "Activity of motifs",
+            "How much higher a motif's regions are at a node than regions of the same GC content, "
+            "width and mean level, as a z-score. All regions count, changed or not. The most "
+            "variable groups of similar motifs are shown, each by its leading motif.",
+            partial(activity_map, nodes, findings.active_groups(tables["motif_activity"])),
+        )
     if "change_gene_sets" in tables:
-        yield _gene_set_panel(tables["change_gene_sets"])
+        yield _gene_set_panel(nodes, tables["change_gene_sets"])
     if "change_regions" in tables:
         yield Panel(
             "change_regions",
@@ -33,7 +53,7 @@ def meaning_panels(tables: Mapping[str, pl.DataFrame]) -> Iterator[Panel]:
             f"marks q < {SIGNIFICANT}. Grey cells have too few regions to tell; the TSV has all.",
             partial(overlap_map, tables["change_regions"]),
         )
-    is_long = pl.col("regions").sum().over(_LIST) >= _FEWEST_DRAWN
+    is_long = pl.col("regions").sum().over(LIST) >= _FEWEST_DRAWN
     if "change_states" in tables and (drawn := tables["change_states"].filter(is_long)).height:
         yield Panel(
             "change_states",
@@ -47,45 +67,39 @@ def meaning_panels(tables: Mapping[str, pl.DataFrame]) -> Iterator[Panel]:
 
 def _motif_panel(tables: Mapping[str, pl.DataFrame]) -> Panel:
     title = "Motifs on each branch"
-    enriched = tables["change_motifs"].drop_nulls("group")
-    if enriched.is_empty():
+    best = first_of_each_list(findings.motif_groups(tables["change_motifs"]), _SHOWN)
+    if best.is_empty():
         caption = f"No motif has q < {SIGNIFICANT} on any branch. The TSV has all the tests."
         return Panel("change_motifs", title, caption)
-    groups = enriched.group_by(*_LIST, "group", maintain_order=True).agg(
-        pl.col("regions", "list_regions", "fold", "q_value").first(),
-        factors=pl.col("factor").unique(maintain_order=True),
-    )
-    best = (
-        groups.filter(_IS_SHOWN)
-        .rename({"group": "motif"})
-        .with_columns(pl.col("factors").list.head(6).list.join(", "))
-    )
     return Panel(
         "change_motifs",
         title,
         f"The {_SHOWN} most enriched groups of similar motifs in the regions gained and lost on "
         f"the branch to each node, at q < {SIGNIFICANT}. The fold is over regions of the same GC "
-        "content and width. A motif points to a family: any factor of its group, or one that the "
-        "file lacks, may be the one that binds.",
+        "content and width. Any factor of a group, or one that the file lacks, may be the one that "
+        "binds. With `--genes`, those come first whose promoter is open, or with `--expression` "
+        "those that are expressed.",
         partial(motif_tree, tables["nodes"], best, tables["motif_logos"]),
         best,
     )
 
 
-def _gene_set_panel(terms: pl.DataFrame) -> Panel:
-    # Results of version 0.1 fold no terms, and test them against all genes near a region.
-    if "folded_into" in terms:
-        terms = terms.filter(pl.col("folded_into").is_null())
-        against = "matched lists. A set is left out if a better one has most of its genes"
-    else:
-        against = "the genes nearest to any region"
-    best = terms.filter(_IS_SIGNIFICANT).filter(_IS_SHOWN)
+def _gene_set_panel(nodes: pl.DataFrame, terms: pl.DataFrame) -> Panel:
+    title = "Gene sets near the changes"
+    best = first_of_each_list(findings.distinct_terms(terms), _SHOWN)
+    if best.is_empty():
+        caption = f"No set has q < {SIGNIFICANT} on any branch. The TSV has the best."
+        return Panel("change_gene_sets", title, caption)
+    best = best.with_columns(name=pl.coalesce("name", "term"))
+    named = pl.col("gene_names").str.split(", ").list.head(_SHOWN_GENES).list.join(", ")
     return Panel(
         "change_gene_sets",
-        "Gene sets near the changes",
+        title,
         f"The sets with q < {SIGNIFICANT} that are most enriched among the genes nearest to each "
-        f"branch's changes, against {against}.{' There are none.' if best.is_empty() else ''}",
-        table=best.select(*_LIST, "term", "name", "genes", "^(region_)?fold$", "q_value"),
+        "branch's changes. A set is left out if a better one has most of its genes. The TSV names "
+        "all the genes.",
+        partial(term_tree, nodes, best),
+        best.select(*LIST, "name", "genes", "fold", "q_value", named),
     )
 
 
@@ -106,12 +120,22 @@ def meaning_methods(summary: Summary, tables: Mapping[str, pl.DataFrame]) -> str
                 "A gene counted for its sets if its start site was the nearest protein-coding one "
                 "to a changed region."
             )
+    if "change_genes" in tables:
+        sentences.append(
+            "Genes were ranked by Stouffer's sum of the normal scores of their regions' effects, "
+            "standardised among genes with about as many regions."
+        )
+    if "motif_activity" in tables:
+        sentences.append(
+            "A motif's activity was the z-score of its regions' levels against regions matched "
+            "for GC content, width and mean level, after chromVAR (Schep et al. 2017)."
+        )
     if "change_motifs" in tables:
         sentences.append(
             f"A region had a motif if either strand held a site at p < {SITE_P_VALUE:g}. Motifs "
             "were tested with Fisher's exact test, against their rate in regions of the same GC "
             "content and width."
         )
-    if sentences:
+    if tables.keys() & {"change_gene_sets", "change_regions", "change_motifs"}:
         sentences.append("Q-values are Benjamini and Hochberg's.")
     return "".join(f" {sentence}" for sentence in sentences)

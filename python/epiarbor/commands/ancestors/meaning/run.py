@@ -2,24 +2,25 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from epiarbor.commands.ancestors.meaning.annotations import Annotations
-from epiarbor.enrichment.lists import GeneSetTest, OverlapTest
-from epiarbor.enrichment.matched import strata_of
+from epiarbor.enrichment.gene_ranks import GeneRanking
+from epiarbor.enrichment.lists import region_strata
+from epiarbor.enrichment.motifs.activity import activity_table
+from epiarbor.enrichment.motifs.factors import Families, factor_presence, open_promoters
 from epiarbor.enrichment.motifs.scanning import Scan
 from epiarbor.enrichment.motifs.testing import MotifTest
-from epiarbor.enrichment.nulls import SIGNIFICANT, q_values
+from epiarbor.enrichment.nulls import q_values
 from epiarbor.enrichment.regions import states_against_background
+from epiarbor.phylo.changes.history import History
 from epiarbor.runtime import progress
-from epiarbor.runtime.arrays import Floats, Ints
+from epiarbor.runtime.arrays import Bools, Floats, Ints
 
 LIST = ("node", "direction")
-_KEPT_TERMS = 25
-_STRENGTH_CLASSES, _DISTANCE_CLASSES, _WIDTH_CLASSES = 5, 8, 4
 
 
 @dataclass(frozen=True)
@@ -30,83 +31,144 @@ class Meaning:
     notes: list[str]
 
 
-def explain(annotations: Annotations, strength: Floats, lists: pl.DataFrame, seed: int) -> Meaning:
-    """Tests `lists`, whose rows are a `node`, a `direction` and the number of a `region`.
+@dataclass(frozen=True)
+class _List:
+    """The regions gained, or those lost, on one branch."""
 
-    `strength` is each region's, on any scale that keeps their order.
-    """
+    name: str
+    direction: str
+    node: int
+    regions: Ints
+    size: int
+
+    @property
+    def is_listed(self) -> Bools:
+        return np.bincount(self.regions, minlength=self.size) > 0
+
+
+def explain(
+    annotations: Annotations,
+    history: History,
+    nodes: pl.DataFrame,
+    changes: pl.DataFrame,
+    seed: int,
+) -> Meaning:
+    """Tests `changes`, whose rows are a `node`, a `direction` and the number of a `region`."""
     located = annotations.located
-    if located is None or lists.is_empty():
+    if located is None:
         return Meaning({}, annotations.notes)
-    regions = located.select("chrom", "start", "end")
-    tests = _Tests(lists, region_strata(located, strength), seed)
-    tables = {"strata": regions.with_columns(stratum=tests.strata)}
-    if annotations.states is not None:
-        progress.step("Placing changes in states")
-        changes = lists.select(LIST).hstack(regions[lists["region"]])
-        table = states_against_background(annotations.states, changes, regions, by=LIST)
-        tables["change_states"] = table.with_columns(q_value=q_values())
-    if annotations.gene_sets is not None:
-        tables["change_gene_sets"] = tests.gene_sets(annotations.gene_sets)
-    if annotations.overlaps:
-        tables["change_regions"] = tests.overlaps(annotations.overlaps)
+    names = nodes["node"].to_list()
+    parents = np.array([names.index(name) if name else 0 for name in nodes["parent"]])
+    lists = [
+        _List(name, direction, names.index(name), rows["region"].to_numpy(), located.height)
+        for (name, direction), rows in changes.partition_by(LIST, as_dict=True).items()
+    ]
+    strata = region_strata(located, history.levels.mean(axis=0))
+    described = located.select(pl.exclude("gene_id")).insert_column(3, pl.Series("stratum", strata))
+    tables = {"strata": described}
+    if lists:
+        tables |= _gene_tables(annotations, history, lists, strata, seed)
     if annotations.scan is not None:
-        tables["change_motifs"] = tests.motifs(annotations.scan)
-        tables["motif_logos"] = _logos(annotations.scan, tables["change_motifs"])
+        families = _families(annotations, annotations.scan, history, nodes["node"], parents)
+        tables |= _motif_tables(annotations.scan, families, history, nodes["node"], parents, lists)
+    if annotations.states is not None and lists:
+        progress.step("Placing changes in states")
+        regions = located.select("chrom", "start", "end")
+        placed = changes.select(LIST).hstack(regions[changes["region"]])
+        table = states_against_background(annotations.states, placed, regions, by=LIST)
+        tables["change_states"] = table.with_columns(q_value=q_values())
+    if annotations.overlaps and lists:
+
+        def overlaps(each: _List) -> pl.DataFrame:
+            return pl.concat(
+                test.of(each.is_listed, strata, seed).select(
+                    pl.lit(name).alias("annotation"), pl.all()
+                )
+                for name, test in annotations.overlaps.items()
+            )
+
+        table = _of_each(lists, "Overlapping regions", overlaps)
+        tables["change_regions"] = table.with_columns(q_value=q_values().over("annotation"))
     return Meaning(tables, annotations.notes)
 
 
-def region_strata(located: pl.DataFrame, strength: Floats) -> Ints:
-    """Numbers the groups of regions that are alike in strength, width and distance to a gene."""
-    measures = [
-        (pl.Series(strength).fill_nan(None), _STRENGTH_CLASSES),
-        (located["end"] - located["start"], _WIDTH_CLASSES),
-    ]
-    if "distance_bp" in located:
-        measures.append((located["distance_bp"], _DISTANCE_CLASSES))
-    return strata_of(*measures)
+def _of_each(lists: list[_List], step: str, test: Callable[[_List], pl.DataFrame]) -> pl.DataFrame:
+    return pl.concat(
+        test(each).select(
+            pl.lit(each.name).alias("node"), pl.lit(each.direction).alias("direction"), pl.all()
+        )
+        for each in progress.track(lists, step, len(lists))
+    )
 
 
-@dataclass(frozen=True)
-class _Tests:
-    lists: pl.DataFrame
-    strata: Ints
-    seed: int
+def _gene_tables(
+    annotations: Annotations, history: History, lists: list[_List], strata: Ints, seed: int
+) -> dict[str, pl.DataFrame]:
+    if annotations.genes is None or annotations.located is None:
+        return {}
+    ranking, gene_sets = GeneRanking(annotations.located), annotations.gene_sets
 
-    def gene_sets(self, test: GeneSetTest) -> pl.DataFrame:
-        """Each list's significant terms, and at least its best few."""
-        is_kept = (pl.col("q_value") < SIGNIFICANT) | (pl.int_range(pl.len()) < _KEPT_TERMS)
-        return self._of_each_list(
-            "Testing gene sets",
-            lambda is_listed: test.of(is_listed, self.strata, self.seed).filter(is_kept),
+    @lru_cache(maxsize=1)
+    def scores(node: int) -> Floats:
+        # Parsimony has no standard errors.
+        errors = np.nan_to_num(history.standard_errors[node], nan=1)
+        return ranking.scores(history.effects[node] / errors)
+
+    def ranked(each: _List) -> pl.DataFrame:
+        sign = 1 if each.direction == "gained" else -1
+        return ranking.of(each.regions, sign * scores(each.node), history.effects[each.node])
+
+    genes = _of_each(lists, "Ranking genes", ranked)
+    if gene_sets is None:
+        return {"change_genes": genes}
+
+    def terms(each: _List) -> pl.DataFrame:
+        own = genes.filter(node=each.name, direction=each.direction)["gene_id"]
+        return gene_sets.findings(gene_sets.of(each.is_listed, strata, seed), own)
+
+    return {"change_genes": genes, "change_gene_sets": _of_each(lists, "Testing gene sets", terms)}
+
+
+def _families(
+    annotations: Annotations, scan: Scan, history: History, nodes: pl.Series, parents: Ints
+) -> Families:
+    genes, located, expressed = annotations.genes, annotations.located, annotations.expressed
+    if genes is None or located is None:
+        return Families(scan.motifs, np.full((len(scan.motifs), len(nodes)), np.nan))
+
+    def presence_of(rows: pl.Series) -> Floats:
+        is_open = open_promoters(located, genes.table[rows], history.levels)
+        known = is_open if expressed is None else expressed.at(rows, nodes, parents)
+        return np.where(np.isnan(known), is_open, known)
+
+    return Families(scan.motifs, factor_presence(scan.motifs, genes, presence_of))
+
+
+def _motif_tables(
+    scan: Scan,
+    families: Families,
+    history: History,
+    nodes: pl.Series,
+    parents: Ints,
+    lists: list[_List],
+) -> dict[str, pl.DataFrame]:
+    progress.step("Measuring the motifs' activity")
+    activity = activity_table(scan, families, history.levels, nodes, parents)
+    if not lists:
+        return {"motif_activity": activity}
+    test = MotifTest(scan, families)
+
+    def enriched(each: _List) -> pl.DataFrame:
+        return test.of(
+            each.is_listed, each.node if each.direction == "gained" else parents[each.node]
         )
 
-    def overlaps(self, tests: dict[str, OverlapTest]) -> pl.DataFrame:
-        def all_annotations(is_listed: NDArray[np.bool_]) -> pl.DataFrame:
-            return pl.concat(
-                test.of(is_listed, self.strata, self.seed).select(
-                    pl.lit(name).alias("annotation"), pl.all()
-                )
-                for name, test in tests.items()
-            )
-
-        table = self._of_each_list("Overlapping regions", all_annotations)
-        return table.with_columns(q_value=q_values().over("annotation"))
-
-    def motifs(self, scan: Scan) -> pl.DataFrame:
-        return self._of_each_list("Testing motifs", MotifTest(scan).of)
-
-    def _of_each_list(
-        self, step: str, test: Callable[[NDArray[np.bool_]], pl.DataFrame]
-    ) -> pl.DataFrame:
-        lists = self.lists.partition_by(LIST, as_dict=True)
-        tables = []
-        for key, rows in progress.track(lists.items(), step, len(lists)):
-            is_listed = np.zeros(len(self.strata), bool)
-            is_listed[rows["region"].to_numpy()] = True
-            names = (pl.lit(value).alias(name) for name, value in zip(LIST, key, strict=True))
-            tables.append(test(is_listed).select(*names, pl.all()))
-        return pl.concat(tables)
+    motifs = _of_each(lists, "Testing motifs", enriched)
+    return {
+        "change_motifs": motifs,
+        "motif_activity": activity,
+        "motif_logos": _logos(scan, motifs),
+    }
 
 
 def _logos(scan: Scan, tested: pl.DataFrame) -> pl.DataFrame:

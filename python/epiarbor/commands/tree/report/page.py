@@ -25,7 +25,7 @@ from epiarbor.phylo.splits.reliability import reliable_branches
 from epiarbor.phylo.tree import Tree
 from epiarbor.report.browser import FOLDED_LEAVES, FOLDING, browsed_tree
 from epiarbor.report.figures.trees import Groups, rectangular_tree, unrooted_tree
-from epiarbor.report.panel import Page, Panel, diagnostics
+from epiarbor.report.panel import Page, Panel, diagnostics, table_panels
 
 # The title and caption of each table that is shown without a figure.
 _FINDINGS = {
@@ -124,24 +124,16 @@ def tree_page(
             facts[key.replace("_", " ").capitalize()] = format(summary[key], form)
     findings = [
         *_tree_panels(library_tree, shown_tree, leaf_groups, tables, summary),
-        *_table_panels(_FINDINGS, tables),
+        *table_panels(_FINDINGS, tables),
     ]
     others = [
-        *_table_panels(_CHECKS, tables),
+        *table_panels(_CHECKS, tables),
         *([_rival_panel(rival, tables["samples"], summary)] if rival else []),
         *_library_panels(library_tree, distances, tables, summary),
-        *_table_panels(_DIAGNOSTICS, tables),
+        *table_panels(_DIAGNOSTICS, tables),
     ]
     panels = findings + diagnostics(others)
     return Page("Cell-type tree", facts, summary["notes"], panels, methods_paragraph(summary))
-
-
-def _table_panels(
-    texts: Mapping[str, tuple[str, str]], tables: Mapping[str, pl.DataFrame]
-) -> Iterator[Panel]:
-    for name, (title, caption) in texts.items():
-        if len(tables.get(name, ())):
-            yield Panel(name, title, caption, table=tables[name])
 
 
 def _labels(samples: pl.DataFrame) -> tuple[dict[str, str], Groups]:
