@@ -10,10 +10,10 @@ from epiarbor.io.folder import Summary
 from epiarbor.phylo.drawing import Layout, rectangular_layout
 from epiarbor.phylo.support import RELIABLE_SUPPORT
 from epiarbor.phylo.tree import Tree
-from epiarbor.report.figures.annotation_axes import place_axes
 from epiarbor.report.figures.colours import INK, PALETTE
 from epiarbor.report.figures.labels import fitting_size, label_inches, short
 from epiarbor.report.figures.legends import Symbol
+from epiarbor.report.figures.matrices import place_axes
 from epiarbor.report.figures.style import page_width
 from epiarbor.report.figures.trees import MOST_LABELS, THIN, Mark, draw_segments, draw_tree
 from epiarbor.report.panel import Page, Panel

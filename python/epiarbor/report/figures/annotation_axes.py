@@ -1,8 +1,4 @@
-"""The axes that annotation figures draw on.
-
-Margins are set in inches and names are plain text, since matplotlib's layout engine and its ticks
-take most of the time of a figure.
-"""
+"""Panels whose columns are states, panels that share named rows, and heat maps on them."""
 
 from collections.abc import Sequence
 
@@ -12,64 +8,41 @@ from matplotlib.axes import Axes
 from matplotlib.colorbar import Colorbar
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
-from matplotlib.transforms import offset_copy
 
-from epiarbor.report.figures.labels import label_inches, short
+from epiarbor.report.figures.labels import label_inches
+from epiarbor.report.figures.matrices import (
+    POINTS,
+    name_columns,
+    name_rows,
+    names_inches,
+    place_axes,
+)
 from epiarbor.report.figures.style import page_width
 from epiarbor.runtime.arrays import Floats
 
 MOST_ROW_LABELS = 120
-_NAME_POINTS = 6.5
-_LONGEST_STATE_NAME = 20
 
 
-def place_axes(figure: Figure, left: float, top: float, width: float, height: float) -> Axes:
-    """Axes at so many inches from the figure's top left corner."""
-    across, down = figure.get_size_inches()
-    return figure.add_axes(
-        (left / across, 1 - (top + height) / down, width / across, height / down)
-    )
+def _state_names(table: pl.DataFrame) -> list[str]:
+    return table.select("state", "state_name").unique().sort("state")["state_name"].to_list()
 
 
-def _state_names(table: pl.DataFrame) -> tuple[str, ...]:
-    names = table.select("state", "state_name").unique().sort("state")["state_name"]
-    return tuple(short(name)[:_LONGEST_STATE_NAME] for name in names)
-
-
-def _state_inches(names: tuple[str, ...]) -> float:
-    return label_inches(names, _NAME_POINTS) - 0.15
-
-
-def _name_states(figure: Figure, axes: Axes, names: tuple[str, ...]) -> None:
-    """Names as many states along the x axis as there is room for."""
-    room = axes.get_position().width * figure.get_figwidth() / len(names)
-    places = range(0, len(names), int(0.11 / room) + 1)
-    upright = _state_inches(names) <= room * places.step
-    below = offset_copy(axes.get_xaxis_transform(), figure, y=-0.05)
-    for place in places:
-        axes.text(
-            *(place, 0, names[place]),
-            transform=below,
-            size=_NAME_POINTS,
-            rotation=0 if upright else 90,
-            ha="center",
-            va="top",
-        )
-    axes.set(xticks=[], xlim=(-0.6, len(names) - 0.4))
-    axes.set_xlabel("State", labelpad=16 if upright else 72 * _state_inches(names) + 2)
+def _name_states(axes: Axes, names: list[str]) -> None:
+    inches = name_columns(axes, names, may_lie=True)
+    axes.set_xlabel("State", labelpad=72 * inches + 2)
 
 
 def state_panels(table: pl.DataFrame, count: int, columns: int) -> tuple[Figure, list[Axes]]:
     """A grid of panels with the table's states along x, and room for a title and a y axis."""
     names, columns = _state_names(table), min(count, columns)
-    width, height = page_width() / max(columns, 1.7), 2.05 + _state_inches(names)
+    width, height = page_width() / max(columns, 1.7), 2.05 + names_inches(names)
     figure = Figure((width * columns, height * -(-count // columns)))
     cells = (divmod(place, columns) for place in range(count))
     panels = [
         place_axes(figure, x * width + 0.6, y * height + 0.3, width - 0.7, 1.45) for y, x in cells
     ]
     for axes in panels:
-        _name_states(figure, axes, names)
+        _name_states(axes, names)
         axes.locator_params("y", nbins=5)
     return figure, panels
 
@@ -79,17 +52,14 @@ def named_rows(
 ) -> tuple[Figure, list[Axes]]:
     """Panels side by side that share their rows, the first on top. Margins are in inches."""
     names = tuple(rows) if len(rows) <= MOST_ROW_LABELS else ()
-    left += label_inches(names or ("",), _NAME_POINTS)
+    left += label_inches(names or ("",), POINTS)
     height = min(len(rows), MOST_ROW_LABELS) * 0.125 + 0.5
     figure, width = Figure((page_width(), top + height + bottom)), (page_width() - left) / columns
     panels = [
         place_axes(figure, left + x * width, top, width - 0.2, height) for x in range(columns)
     ]
-    beside = offset_copy(panels[0].get_yaxis_transform(), figure, x=-0.06)
-    for place, name in enumerate(names):
-        panels[0].text(
-            0, place, short(name), transform=beside, size=_NAME_POINTS, ha="right", va="center"
-        )
+    if names:
+        name_rows(panels[0], names, longest=None)
     for axes in panels:
         axes.set(yticks=[], ylim=(len(rows) - 0.5, -0.5))
     return figure, panels
@@ -100,9 +70,9 @@ def state_maps(
 ) -> tuple[Figure, list[Axes]]:
     """Panels for `heat_map`, with the table's states along x."""
     names = _state_names(table)
-    figure, panels = named_rows(rows, 0.7, _state_inches(names) + 0.35, columns, left)
+    figure, panels = named_rows(rows, 0.7, names_inches(names) + 0.35, columns, left)
     for axes in panels:
-        _name_states(figure, axes, names)
+        _name_states(axes, names)
         axes.spines[:].set_visible(False)
     return figure, panels
 
@@ -120,5 +90,5 @@ def heat_map(
     top = (1 - box.y1) * figure.get_figheight() - 0.38 - gap
     strip = place_axes(figure, (box.x0 + box.width / 2) * across - width / 2, top, width, 0.12)
     strip.set_title(label, size=7, pad=4)
-    strip.tick_params(labelsize=_NAME_POINTS)
+    strip.tick_params(labelsize=POINTS)
     return figure.colorbar(image, strip, orientation="horizontal")

@@ -13,7 +13,6 @@ from matplotlib.colors import Colormap
 from matplotlib.figure import Figure
 from matplotlib.transforms import offset_copy
 
-from epiarbor.report.figures.annotation_axes import place_axes
 from epiarbor.report.figures.labels import label_inches, short
 from epiarbor.report.figures.style import page_width
 from epiarbor.runtime.arrays import Floats
@@ -23,9 +22,17 @@ MOST_LABELS = 70
 ROW_INCHES = 0.13
 AXIS_INCHES = 0.42
 """The room for an axis's numbers and its label."""
-_POINTS = 6.5
+POINTS = 6.5
 _LONGEST_NAME = 24
 SCALE_INCHES = 0.75
+
+
+def place_axes(figure: Figure, left: float, top: float, width: float, height: float) -> Axes:
+    """Axes at so many inches from the figure's top left corner."""
+    across, down = figure.get_size_inches()
+    return figure.add_axes(
+        (left / across, 1 - (top + height) / down, width / across, height / down)
+    )
 
 
 def new_figure(height: float, width: float | None = None) -> Figure:
@@ -48,37 +55,42 @@ def rows_height(count: int) -> float:
 
 def names_inches(names: Sequence[str]) -> float:
     """The room that the longest of these names needs."""
-    return label_inches(tuple(map(_cut, names)), _POINTS) - 0.08
+    return label_inches(tuple(map(_cut, names)), POINTS) - 0.08
 
 
-def _cut(name: str) -> str:
+def _cut(name: str, longest: int | None = _LONGEST_NAME) -> str:
     name = short(name)
-    return name if len(name) <= _LONGEST_NAME else name[: _LONGEST_NAME - 1] + "…"
+    return name if longest is None or len(name) <= longest else name[: longest - 1] + "…"
 
 
-def name_rows(axes: Axes, names: Sequence[str], right: bool = False) -> None:
+def name_rows(
+    axes: Axes, names: Sequence[str], right: bool = False, longest: int | None = _LONGEST_NAME
+) -> None:
     """Names the rows 0, 1, ... from the top, or as many of them as can be read."""
     figure = _figure_of(axes)
     room = axes.get_position().height * figure.get_figheight() / len(names)
     beside = offset_copy(axes.get_yaxis_transform(), figure, x=0.05 if right else -0.05)
     align = "left" if right else "right"
     for row in range(0, len(names), int(0.1 / room) + 1):
-        text = _cut(names[row])
-        axes.text(int(right), row, text, transform=beside, size=_POINTS, ha=align, va="center")
+        text = _cut(names[row], longest)
+        axes.text(int(right), row, text, transform=beside, size=POINTS, ha=align, va="center")
     axes.set(yticks=[], ylim=(len(names) - 0.5, -0.5))
 
 
-def name_columns(axes: Axes, names: Sequence[str]) -> None:
-    """The same for columns, with the names upright."""
+def name_columns(axes: Axes, names: Sequence[str], may_lie: bool = False) -> float:
+    """The same for columns. Names stand, unless they `may_lie` and fit. Gives their height."""
     figure = _figure_of(axes)
     room = axes.get_position().width * figure.get_figwidth() / len(names)
     below = offset_copy(axes.get_xaxis_transform(), figure, y=-0.05)
-    for column in range(0, len(names), int(0.1 / room) + 1):
+    step = int(0.1 / room) + 1
+    angle = 0 if may_lie and names_inches(names) - 0.07 <= room * step else 90
+    for column in range(0, len(names), step):
         text = _cut(names[column])
         axes.text(
-            column, 0, text, transform=below, size=_POINTS, rotation=90, ha="center", va="top"
+            column, 0, text, transform=below, size=POINTS, rotation=angle, ha="center", va="top"
         )
     axes.set(xticks=[], xlim=(-0.5, len(names) - 0.5))
+    return names_inches(names) - 0.07 if angle else 0.2
 
 
 def _figure_of(axes: Axes) -> Figure:

@@ -12,7 +12,6 @@ from matplotlib.transforms import ScaledTranslation
 
 from epiarbor.phylo.drawing import Layout, equal_angle_layout, rectangular_layout
 from epiarbor.phylo.tree import Tree
-from epiarbor.report.figures.annotation_axes import place_axes
 from epiarbor.report.figures.colours import FAINT, INK
 from epiarbor.report.figures.labels import fitting_size, label_inches, short
 from epiarbor.report.figures.legends import (
@@ -22,6 +21,7 @@ from epiarbor.report.figures.legends import (
     group_symbols,
     legend_inches,
 )
+from epiarbor.report.figures.matrices import place_axes
 from epiarbor.report.figures.style import SMALLEST_POINTS, page_width
 from epiarbor.runtime.arrays import Floats
 

@@ -7,10 +7,11 @@ import polars as pl
 from matplotlib.figure import Figure
 
 from epiarbor.phylo.distances.plain import Distances
-from epiarbor.report.figures.annotation_axes import named_rows, place_axes
+from epiarbor.report.figures.annotation_axes import named_rows
 from epiarbor.report.figures.colours import FAINT, group_styles
 from epiarbor.report.figures.labels import fitting_size, label_inches, short
 from epiarbor.report.figures.legends import add_legend, group_symbols, legend_inches
+from epiarbor.report.figures.matrices import place_axes
 from epiarbor.report.figures.style import SMALLEST_POINTS, page_width
 from epiarbor.report.figures.trees import Groups, draw_segments
 
