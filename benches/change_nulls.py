@@ -20,7 +20,7 @@ from epiarbor.commands.ancestors.meaning.annotations import read_annotations
 from epiarbor.commands.ancestors.meaning.options import MeaningOptions
 from epiarbor.enrichment.gene_ranks import GeneRanking
 from epiarbor.enrichment.lists import region_strata
-from epiarbor.enrichment.motifs.activity import activity_table
+from epiarbor.enrichment.motifs.activity import motif_activity
 from epiarbor.enrichment.motifs.factors import Families
 from epiarbor.enrichment.motifs.testing import MotifTest
 from epiarbor.enrichment.nulls import q_values
@@ -59,12 +59,7 @@ def unknown_factors(scan):
 
 
 def activities(scan, levels):
-    """Motifs by stages: the activity, and its change from the stage before."""
-    parents = np.r_[0, : len(STAGES) - 1]
-    table = activity_table(scan, unknown_factors(scan), levels, pl.Series(STAGES), parents)
-    order = pl.col("motif").cast(pl.Enum([motif.name for motif in scan.motifs]))
-    table = table.sort(order, maintain_order=True)
-    return [table[name].to_numpy().reshape(-1, len(STAGES)) for name in ("activity", "change")]
+    return motif_activity(scan, levels, np.r_[0, : len(STAGES) - 1])
 
 
 def erythroid():
@@ -131,7 +126,7 @@ def activity(regions, strength, lists, random):
     for step in range(1, 11):
         found = np.empty_like(scan.found)
         found[order] = scan.found[np.roll(order, step)]
-        changes = activities(replace(scan, found=found), levels)[1][:, 1:]
+        changes = activities(replace(scan, found=found), levels).change[:, 1:]
         tails = 2 * stats.norm.sf(np.abs(changes))
         tables += [pl.DataFrame({"p_value": column[~np.isnan(column)]}) for column in tails.T]
     yield "Motifs of another region of like GC", "change of activity", tables

@@ -28,7 +28,7 @@ def rows():
     scan, levels = erythroid_scan(), erythroid_levels()
     counts = erythroid_counts().select(STAGES)[scan.regions["region"]].to_numpy().T
     counts = counts.astype(np.float32)
-    ours, (activity, _) = best_time(lambda: activities(scan, levels))
+    ours, activity = best_time(lambda: activities(scan, levels).activity)
     peer, theirs = best_time(lambda: with_pychromvar(scan, counts), 2)
     activity = np.nan_to_num(activity)
     best = np.argsort(-theirs.std(axis=1))[:100]

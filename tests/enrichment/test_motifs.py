@@ -8,12 +8,13 @@ from scipy.spatial import KDTree
 
 import epiarbor as ea
 from annotation_cases import frame, saved
-from epiarbor.enrichment.motifs.activity import activity_table
+from epiarbor.enrichment.motifs.activity import motif_activity
 from epiarbor.enrichment.motifs.factors import (
     ExpressedGenes,
     Families,
-    factor_presence,
-    open_promoters,
+    follow_activity,
+    of_factors,
+    promoter_levels,
 )
 from epiarbor.enrichment.motifs.scanning import SITE_P_VALUE, scan_regions, site_costs
 from epiarbor.enrichment.motifs.similarity import Similarities
@@ -157,16 +158,20 @@ def genes(tmp_path):
     return ea.read_genes(saved(tmp_path, "genes.bed", "".join(lines)))
 
 
-def test_a_factor_is_there_if_the_promoters_of_all_its_parts_are_open(genes):
+def test_a_dimers_promoter_is_the_lower_of_its_parts(genes):
     starts = [4500, 20_000, 30_000, 50_500, 92_000]
     regions = frame(*(("chr1", start, start + 200) for start in starts))
     levels = np.array([[3, 0, 0, -1, 3], [3, 0, 1, 2, -1]], np.float32)
     names = ["Gata1(Zf)", "GATA1::TAL1", "MYOD1_HUMAN.H11MO.0.A", "ZFX", "PU.1"]
     motifs = [Motif(name, name, np.eye(4)) for name in names]
-    found = factor_presence(
-        motifs, genes, lambda it: open_promoters(regions, genes.table[it], levels)
-    )
-    np.testing.assert_equal(found, [[1, 1], [0, 1], [0, 0], [np.nan] * 2, [np.nan] * 2])
+    found = of_factors(motifs, genes, lambda it: promoter_levels(regions, genes.table[it], levels))
+    np.testing.assert_equal(found, [[3, 2], [-1, 1], [-100, -100], [np.nan] * 2, [np.nan] * 2])
+
+
+def test_a_promoter_follows_if_it_opens_with_the_activity():
+    promoters = np.array([[-1, 0, 2], [2, 0, -1], [1, 1.1, 1.3], [-4, -3, -1], [np.nan] * 3])
+    follows = follow_activity(promoters, np.tile([-5.0, 0, 5], (5, 1)))
+    assert follows.tolist() == [True, False, False, False, False]
 
 
 def test_an_unsampled_node_expresses_what_its_children_do(genes):
@@ -182,7 +187,7 @@ def test_an_unsampled_node_expresses_what_its_children_do(genes):
 
 def activities(scan, levels):
     nodes = pl.Series(list("abc"))
-    table = activity_table(scan, families(scan.motifs, 3), levels, nodes, np.array([0, 0, 1]))
+    table = motif_activity(scan, levels, np.array([0, 0, 1])).table(families(scan.motifs, 3), nodes)
     order = [motif.name for motif in scan.motifs]
     return table.sort("node", pl.col("motif").cast(pl.Enum(order)))
 

@@ -2,7 +2,8 @@
 
 The factors of a family bind nearly the same bases, so the best-scoring one is often not the one at
 work. A factor can be at a node if its gene is expressed there or, without that knowledge, if its
-promoter is open.
+promoter is open. Many silent genes have open promoters, so a promoter that opens and closes with
+the motif's activity counts for more.
 """
 
 import re
@@ -18,7 +19,7 @@ from epiarbor.genome.overlaps import CHROMOSOME_STRIDE, chromosome_names, on_axi
 from epiarbor.io.genes.expression import Expression
 from epiarbor.io.genes.files import Genes
 from epiarbor.io.motifs import Motif
-from epiarbor.runtime.arrays import Floats, Floats32, Ints
+from epiarbor.runtime.arrays import Bools, Floats, Floats32, Ints
 from epiarbor.runtime.errors import InputError
 from epiarbor.runtime.naming import listed
 
@@ -26,15 +27,25 @@ SIMILAR = 0.7
 PROMOTER_BP = 1000
 EXPRESSED_PER_MILLION = 1.0
 _NAMED_FACTORS = 6
+_FOLLOWING_CORRELATION, _FOLLOWING_RANGE = 0.5, 1.0
+_NO_REGION = -100.0
 
 
 class Families:
     """The motifs of a file, with what is known of their factors at each node."""
 
-    def __init__(self, motifs: Sequence[Motif], presence: Floats) -> None:
-        """`presence` is motifs by nodes: 1 if the factor can be there, 0 if not, NaN if unknown."""
+    def __init__(
+        self, motifs: Sequence[Motif], presence: Floats, preferred: Bools | None = None
+    ) -> None:
+        """`presence` is motifs by nodes: 1 if the factor can be there, 0 if not, NaN if unknown.
+
+        The `preferred` motifs lead their groups at every node.
+        """
         self._similarities = Similarities(motifs)
         self.presence = presence
+        self._priority = np.nan_to_num(presence, nan=1)
+        if preferred is not None:
+            self._priority[preferred] += 2
         self.table = pl.DataFrame(
             {"motif": [it.name for it in motifs], "factor": [it.factor for it in motifs]}
         )
@@ -48,9 +59,9 @@ class Families:
         best = leaders(
             len(ranked), lambda one: self._similarities.of(ranked[one])[ranked] >= SIMILAR
         )
-        presence = np.nan_to_num(self.presence[ranked, nodes[best]], nan=1)
-        members = self.table[ranked].with_columns(best=best, presence=presence).with_row_index()
-        ordered = members.sort("presence", descending=True, maintain_order=True)
+        priority = self._priority[ranked, nodes[best]]
+        members = self.table[ranked].with_columns(best=best, priority=priority)
+        ordered = members.sort("priority", descending=True, maintain_order=True)
         # Files spell the mouse's factors in small letters, and often have both.
         factors = pl.col("factor").filter(pl.col("factor").str.to_uppercase().is_first_distinct())
         groups = ordered.group_by("best").agg(
@@ -59,19 +70,19 @@ class Families:
         return members.join(groups, "best", maintain_order="left").select("group", "group_label")
 
 
-def factor_presence(
-    motifs: Sequence[Motif], genes: Genes, presence_of: Callable[[pl.Series], Floats]
+def of_factors(
+    motifs: Sequence[Motif], genes: Genes, measure: Callable[[pl.Series], Floats]
 ) -> Floats:
-    """Motifs by nodes. `presence_of` gives the same for rows of the genes' table.
+    """Motifs by nodes, where `measure` gives the same for rows of the genes' table.
 
-    A dimer, such as `GATA1::TAL1`, needs both of its factors.
+    A dimer, such as `GATA1::TAL1`, has the lower value of its factors, and an unknown one NaN.
     """
     known = genes.table.with_row_index("gene").filter(genes.is_coding)
     row_of = dict(known.select(pl.col("gene_name").str.to_uppercase(), "gene").rows())
     named = [
         [row_of[name] for name in _gene_symbols(motif.factor) if name in row_of] for motif in motifs
     ]
-    of_genes = presence_of(pl.Series([gene for own in named for gene in own], dtype=pl.UInt32))
+    of_genes = measure(pl.Series([gene for own in named for gene in own], dtype=pl.UInt32))
     parts = np.split(of_genes, np.cumsum([len(own) for own in named])[:-1])
     return np.array([np.fmin.reduce(part, initial=np.nan) for part in parts])
 
@@ -81,10 +92,19 @@ def _gene_symbols(factor: str) -> list[str]:
     return re.split(r"[:+]+", re.sub(r"\(.*|(_[A-Z]+)?\.H\d+[A-Z].*", "", factor).upper())
 
 
-def open_promoters(regions: pl.DataFrame, genes: pl.DataFrame, levels: Floats32) -> Floats:
-    """Genes by nodes: 1 if a region at the start site is above the node's median region, else 0.
+def follow_activity(promoters: Floats, activity: Floats) -> Bools:
+    """For each motif, whether its promoter is ever open, and varies twofold with its activity."""
+    x, y = (each - each.mean(axis=1, keepdims=True) for each in (promoters, activity))
+    scale = np.linalg.norm(x, axis=1) * np.linalg.norm(y, axis=1)
+    follows: Bools = (x * y).sum(axis=1) > _FOLLOWING_CORRELATION * scale
+    follows &= (promoters.max(axis=1) > 0) & (np.ptp(promoters, axis=1) >= _FOLLOWING_RANGE)
+    return follows
 
-    It is NaN for a gene on a chromosome that has no region.
+
+def promoter_levels(regions: pl.DataFrame, genes: pl.DataFrame, levels: Floats32) -> Floats:
+    """Genes by nodes: the highest region at the start site, less the node's median region.
+
+    It is far below 0 without such a region, and NaN for a gene on a chromosome that has no region.
     """
     chromosomes = chromosome_names(regions)
     starts, ends = on_axis(regions, chromosomes)
@@ -93,12 +113,12 @@ def open_promoters(regions: pl.DataFrame, genes: pl.DataFrame, levels: Floats32)
     order = np.argsort(starts, kind="stable")
     firsts = np.searchsorted(np.maximum.accumulate(ends[order]), sites - PROMOTER_BP)
     lasts = np.searchsorted(starts[order], sites + PROMOTER_BP)
-    is_open = np.zeros((genes.height, len(levels)))
+    found = np.zeros((genes.height, len(levels)))
     for gene, (first, last) in enumerate(zip(firsts, lasts, strict=True)):
         near = order[first:last][ends[order[first:last]] >= sites[gene] - PROMOTER_BP]
-        is_open[gene] = (levels[:, near] > medians[:, None]).any(axis=1)
-    is_open[sites < CHROMOSOME_STRIDE] = np.nan
-    return is_open
+        found[gene] = np.fmax.reduce(levels[:, near] - medians[:, None], 1, initial=_NO_REGION)
+    found[sites < CHROMOSOME_STRIDE] = np.nan
+    return found
 
 
 class ExpressedGenes:

@@ -10,8 +10,13 @@ import polars as pl
 from epiarbor.commands.ancestors.meaning.annotations import Annotations
 from epiarbor.enrichment.gene_ranks import GeneRanking
 from epiarbor.enrichment.lists import region_strata
-from epiarbor.enrichment.motifs.activity import activity_table
-from epiarbor.enrichment.motifs.factors import Families, factor_presence, open_promoters
+from epiarbor.enrichment.motifs.activity import Activity, motif_activity
+from epiarbor.enrichment.motifs.factors import (
+    Families,
+    follow_activity,
+    of_factors,
+    promoter_levels,
+)
 from epiarbor.enrichment.motifs.scanning import Scan
 from epiarbor.enrichment.motifs.testing import MotifTest
 from epiarbor.enrichment.nulls import q_values
@@ -68,9 +73,13 @@ def explain(
     tables = {"strata": described}
     if lists:
         tables |= _gene_tables(annotations, history, lists, strata, seed)
-    if annotations.scan is not None:
-        families = _families(annotations, annotations.scan, history, nodes["node"], parents)
-        tables |= _motif_tables(annotations.scan, families, history, nodes["node"], parents, lists)
+    if (scan := annotations.scan) is not None:
+        progress.step("Measuring the motifs' activity")
+        activity = motif_activity(scan, history.levels, parents)
+        families = _families(annotations, scan, history, activity, nodes["node"], parents)
+        tables["motif_activity"] = activity.table(families, nodes["node"])
+        if lists:
+            tables |= _motif_tables(scan, families, parents, lists)
     if annotations.states is not None and lists:
         progress.step("Placing changes in states")
         regions = located.select("chrom", "start", "end")
@@ -130,45 +139,37 @@ def _gene_tables(
 
 
 def _families(
-    annotations: Annotations, scan: Scan, history: History, nodes: pl.Series, parents: Ints
+    annotations: Annotations,
+    scan: Scan,
+    history: History,
+    activity: Activity,
+    nodes: pl.Series,
+    parents: Ints,
 ) -> Families:
     genes, located, expressed = annotations.genes, annotations.located, annotations.expressed
     if genes is None or located is None:
-        return Families(scan.motifs, np.full((len(scan.motifs), len(nodes)), np.nan))
-
-    def presence_of(rows: pl.Series) -> Floats:
-        is_open = open_promoters(located, genes.table[rows], history.levels)
-        known = is_open if expressed is None else expressed.at(rows, nodes, parents)
-        return np.where(np.isnan(known), is_open, known)
-
-    return Families(scan.motifs, factor_presence(scan.motifs, genes, presence_of))
+        return Families(scan.motifs, np.full_like(activity.activity, np.nan))
+    promoters = of_factors(
+        scan.motifs, genes, lambda rows: promoter_levels(located, genes.table[rows], history.levels)
+    )
+    is_open = np.heaviside(promoters, 0)
+    if expressed is None:
+        return Families(scan.motifs, is_open, follow_activity(promoters, activity.activity))
+    known = of_factors(scan.motifs, genes, lambda rows: expressed.at(rows, nodes, parents))
+    return Families(scan.motifs, np.where(np.isnan(known), is_open, known))
 
 
 def _motif_tables(
-    scan: Scan,
-    families: Families,
-    history: History,
-    nodes: pl.Series,
-    parents: Ints,
-    lists: list[_List],
+    scan: Scan, families: Families, parents: Ints, lists: list[_List]
 ) -> dict[str, pl.DataFrame]:
-    progress.step("Measuring the motifs' activity")
-    activity = activity_table(scan, families, history.levels, nodes, parents)
-    if not lists:
-        return {"motif_activity": activity}
     test = MotifTest(scan, families)
 
     def enriched(each: _List) -> pl.DataFrame:
-        return test.of(
-            each.is_listed, each.node if each.direction == "gained" else parents[each.node]
-        )
+        open_at = each.node if each.direction == "gained" else parents[each.node]
+        return test.of(each.is_listed, open_at)
 
     motifs = _of_each(lists, "Testing motifs", enriched)
-    return {
-        "change_motifs": motifs,
-        "motif_activity": activity,
-        "motif_logos": _logos(scan, motifs),
-    }
+    return {"change_motifs": motifs, "motif_logos": _logos(scan, motifs)}
 
 
 def _logos(scan: Scan, tested: pl.DataFrame) -> pl.DataFrame:
