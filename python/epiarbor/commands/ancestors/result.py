@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import polars as pl
@@ -15,12 +15,16 @@ from epiarbor.commands.ancestors.nodes import COORDINATES, tree_of_nodes
 from epiarbor.io.folder import Folder, Summary
 from epiarbor.phylo.changes.history import History
 from epiarbor.phylo.tree import Tree
+from epiarbor.report.figures import PAGE_WIDTH_MM
 from epiarbor.report.files import Files
 from epiarbor.report.folders import safe_file_names
 from epiarbor.report.panel import Page
 from epiarbor.report.result import Result
 from epiarbor.runtime.arrays import Bytes
 from epiarbor.runtime.errors import InputError
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _EFFECT_COLUMNS = ("effect", "standard_error", "probability")
 
@@ -109,6 +113,27 @@ class AncestorsResult(Result):
             raise InputError(f"there are no changes {direction!r} at a node {node!r}.")
         return self.tables["changes"].filter(node=node, direction=direction)
 
+    def plot_gene(self, gene: str, width_mm: float = PAGE_WIDTH_MM) -> Figure:
+        """Draws the regions of a gene, and their levels along the tree.
+
+        Args:
+            gene: The name of a protein-coding gene, in any letter case. Its regions are those to
+                which its start site is the nearest.
+            width_mm: The most that the figure takes across.
+
+        Returns:
+            A matplotlib figure: the tree beside a map of nodes by regions, with the listed gains
+            and losses marked.
+
+        Raises:
+            InputError: The result was made without `genes`, or the gene has no region.
+        """
+        from epiarbor.commands.ancestors.meaning.figures import gene_map
+        from epiarbor.report.figures.style import drawn
+
+        levels = self.history and self.history.levels
+        return drawn(lambda: gene_map(self.tables, levels, gene), width_mm)
+
     def _files(self) -> Files:
         yield "tree.nwk", self.tree
         yield "ancestors.parquet", self.presence
@@ -146,7 +171,7 @@ class AncestorsResult(Result):
     def _page(self) -> Page:
         from epiarbor.commands.ancestors.page import ancestors_page
 
-        return ancestors_page(self.summary, self.tables)
+        return ancestors_page(self.summary, self.tables, self.history and self.history.levels)
 
 
 def _stored_history(folder: Folder, nodes: list[str]) -> History:

@@ -56,7 +56,7 @@ def infer_ancestors(options: AncestorsOptions) -> AncestorsResult:
         )
     topology = None if options.reconstruction == "fitch" else cell_type_lineage(saved, options)
     lineage = topology.given if topology else None
-    annotations = read_annotations(saved.matrix.regions, saved.name, options)
+    annotations = read_annotations(saved.matrix.regions, samples, saved.name, options)
     located = annotations.located
     if located is None:
         ids = saved.matrix.ids
@@ -72,7 +72,7 @@ def infer_ancestors(options: AncestorsOptions) -> AncestorsResult:
     tables = {"nodes": nodes, **ancestry.tables, "changes": changes}
     tables["change_map"] = change_map_table(ancestry)
     lists = changes.select("node", "direction", region=ancestry.changes["region"])
-    meaning = explain(annotations, ancestry.history.levels.mean(axis=0), lists, options.seed)
+    meaning = explain(annotations, ancestry.history, nodes, lists, options.seed)
     tables |= meaning.tables
 
     sources = [saved.source, lineage.source if lineage else None, *annotations.sources]
