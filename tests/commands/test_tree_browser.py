@@ -93,7 +93,7 @@ def explorable(data, tmp_path_factory):
         "chrom", "start", "end", "HSC", "CMP", "MEP", pl.col("P4").alias(HOSTILE)
     )
     genes = ea.read_genes(data / "annotation_hg19/gencode.v19.genes.rebuilt.gtf.gz")
-    renamed = genes.table.with_columns(pl.col("gene_name").replace("CEBPB", "<b>CEBPB&#="))
+    renamed = genes.table.with_columns(pl.col("gene_name").replace("BCL2L1", "<b>BCL2L1&#="))
     tree = ea.infer_tree(counts, bootstrap=0)
     result = ea.infer_ancestors(tree, "HSC", genes=replace(genes, table=renamed))
     return result, (result.write(folder / "out") / "report.html").as_uri()
@@ -114,9 +114,9 @@ def test_a_reader_clicks_a_branch_types_a_gene_and_shares_the_view(explorable, t
     with urlopen(bed) as file:
         assert len(file.readlines()) == result.changes(HOSTILE, "gained").height
 
-    tab.type("#tree-search", "cebpb")
-    assert tab.locator("#tree-details h3").first.inner_text() == "<b>CEBPB&#="
-    is_own = (result.tables["strata"]["gene_name"] == "<b>CEBPB&#=").fill_null(False).to_numpy()
+    tab.type("#tree-search", "bcl2l1")
+    assert tab.locator("#tree-details h3").first.inner_text() == "<b>BCL2L1&#="
+    is_own = (result.tables["strata"]["gene_name"] == "<b>BCL2L1&#=").fill_null(False).to_numpy()
     means = result.history.levels[:, is_own].mean(axis=1)
     expected = dict(zip(result.tables["nodes"]["node"], means - means.mean(), strict=True))
     shown = tab.locator("#tree-view g tspan").all_text_contents()
