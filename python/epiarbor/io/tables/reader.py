@@ -180,7 +180,7 @@ class TextTable(Table):
     def _parsed(self, columns: Mapping[str, Column]) -> dict[str, pl.Series]:
         """The columns whose every cell is written as a program would write it."""
         wanted = [
-            (self._skipped + it.index, it.kind, it.keys and it.keys.index)
+            (self._skipped + it.index, it.kind, it.keys.index if it.keys else None)
             for it in columns.values()
         ]
         with named_errors(self.name, ","):
