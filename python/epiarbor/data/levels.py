@@ -97,15 +97,8 @@ def steadiness(amounts: Floats32) -> tuple[Floats32, Floats32]:
     means = sums / np.maximum(counts, 1)
     variances = squares / np.maximum(counts, 1) - means**2
     # The second term keeps a variance that is low by chance from deciding all.
-    return means, means / (variances + 0.1 * (means + 1) ** 2)
-
-
-def copy_number(matrix: PeakMatrix, library: int) -> Floats32:
-    """One library's long-range log2 offset in each region; 0 nearly everywhere."""
-    offsets = np.zeros(matrix.n_regions, np.float32)
-    for regions, offset in matrix.offsets_of(library):
-        offsets[regions] = offset
-    return offsets
+    weights = means / (variances + 0.1 * (means + 1) ** 2)
+    return np.asarray(means, np.float32), np.asarray(weights, np.float32)
 
 
 def amount_at_rank(matrix: PeakMatrix, rank: Ints | Floats | float) -> Floats:
@@ -123,4 +116,4 @@ def _linear(values: Values, regions: Ints | slice) -> Floats32:
         return part
     # Any fixed level will do to keep the powers in range.
     some = values.array[:, :: max(1, values.array.shape[1] // 1000)]
-    return np.exp2(part - np.nan_to_num(np.fmax.reduce(some, axis=1, keepdims=True)))
+    return np.asarray(np.exp2(part - np.nan_to_num(np.fmax.reduce(some, axis=1, keepdims=True))))

@@ -141,7 +141,7 @@ def _stretches(
             if min(map(np.median, pieces)) > 0.5:
                 offset = float(np.median(residuals[row, part]))
                 own[row, part] -= offset
-                yield int(row), low + part.start, low + part.stop, offset
+                yield int(row), int(low + part.start), int(low + part.stop), offset
 
 
 def _robust_fit(profiles: Floats) -> tuple[Floats, Floats]:

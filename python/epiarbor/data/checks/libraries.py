@@ -58,7 +58,7 @@ def spreads(amounts: Floats32, one_read: Floats) -> Floats:
 def are_without_signal(enriched: Floats, spread: Floats | None) -> Bools:
     """Which libraries are under twofold enriched, and a third as much as is usual in the study.
 
-    A cell type that is unlike all others may be so too, but its own `spreads` are as wide as theirs.
+    A cell type that is unlike all others may be so too, but its own spread is as wide as theirs.
     """
     usual = np.quantile(enriched, 0.75)
     limit = min(_LEAST_ENRICHMENT, _SHARE_OF_USUAL * usual) if usual >= _LEAST_ENRICHMENT else 0
@@ -92,7 +92,7 @@ def swapped(
         shared = present @ present.T + 1
         views.append(np.log(np.minimum.outer(shared.diagonal(), shared.diagonal()) / shared))
     types = np.unique(labels, return_inverse=True)[1]
-    label_of = dict(zip(types.tolist(), labels, strict=True))
+    label_of: dict[int, str] = dict(zip(types.tolist(), labels, strict=True))
     found: dict[int, str] = {}
     while True:
         first, *others = (_strays(view, types) for view in views)
@@ -108,11 +108,11 @@ def swapped(
             return {names[row]: found[row] for row in sorted(found)}
         row = max(rows, key=lambda row: strays[row][1])
         nearest = strays[row][0]
-        own, other = (np.flatnonzero(types == types[each]) for each in (row, nearest))
+        own, other = (np.flatnonzero(types == types[each]).tolist() for each in (row, nearest))
         others_stray = any(each in first and first[each][0] in own for each in other)
         if len(own) == len(other) == 2 and others_stray:
-            found |= dict.fromkeys(own.tolist(), label_of[types[nearest]])
-            found |= dict.fromkeys(other.tolist(), label_of[types[row]])
+            found |= dict.fromkeys(own, label_of[types[nearest]])
+            found |= dict.fromkeys(other, label_of[types[row]])
         else:
             found[row] = label_of[types[nearest]]
         types[row] = types[nearest]

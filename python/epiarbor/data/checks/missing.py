@@ -18,7 +18,7 @@ def empty_stretches(amounts: Floats32, codes: Ints, starts: Ints) -> dict[int, B
     breaks = np.flatnonzero(np.r_[True, np.diff(codes) != 0, True])
     is_break = np.zeros(len(codes) + 1, bool)
     is_break[breaks] = True
-    found = {}
+    found: dict[int, Bools] = {}
     for library, row in enumerate(amounts):
         is_zero = row == 0
         bounds = np.flatnonzero(is_break | np.r_[True, is_zero[1:] != is_zero[:-1], True])
@@ -65,7 +65,7 @@ def uncounted_sets(reads: Floats32, types: Ints) -> list[Bools]:
         seed = int(np.where(is_open, zeros, np.inf).argmin())
         order = np.argsort(-(centred @ centred[seed]) / spreads, kind="stable")
         order = order[is_open[order]]
-        sums, best = np.zeros(reads.shape[1]), (0, 0)
+        sums, best = np.zeros(reads.shape[1], np.float32), (0, 0)
         for size, row in enumerate(order[: len(reads) - 1], 1):
             sums += np.nan_to_num(reads[row], nan=np.inf)
             if _has_gap(sums) and len(set(types[order[:size]])) > 1:

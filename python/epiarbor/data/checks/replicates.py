@@ -19,7 +19,7 @@ def same_libraries(
     values: Floats32, samples: pl.DataFrame, are_one: Callable[[Floats32, Floats32], bool]
 ) -> dict[str, str]:
     """For replicates that are one library, by the test of two rows, the name of the first."""
-    names, first = samples["sample"].to_list(), {}
+    names, first = samples["sample"].to_list(), dict[str, str]()
     types = samples.with_row_index("row ").group_by("cell_type", maintain_order=True).agg("row ")
     for rows in types["row "].to_list():
         # Lanes have neighbouring names, so a large cell type needs no test of every pair.

@@ -41,9 +41,10 @@ def global_shift(samples: pl.DataFrame, totals: Floats) -> str | None:
     table = samples.select("cell_type").with_columns(ratio=np.log2(totals / reads))
     types = table.group_by("cell_type").agg(pl.len(), mean=pl.mean("ratio"), var=pl.var("ratio"))
     types = types.sort("mean", "cell_type")
-    freedom = types["len"] - 1
+    freedom = types["len"].to_numpy() - 1
+    squares = types["var"].fill_null(0).to_numpy() @ freedom
     # One made-up degree of freedom keeps two chance twins from making any gap look large.
-    variance = ((types["var"] * freedom).sum() + _UNREPLICATED_SPREAD**2) / (freedom.sum() + 1)
+    variance = (squares + _UNREPLICATED_SPREAD**2) / (freedom.sum() + 1)
     (low, few, least, _), (high, many, most, _) = types.row(0), types.row(-1)
     if most - least < max(
         _LEAST_SHIFT, _STANDARD_ERRORS * np.sqrt(variance * (1 / few + 1 / many))

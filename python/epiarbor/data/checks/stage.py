@@ -10,6 +10,7 @@ from epiarbor.data.checks import libraries, missing, replicates
 from epiarbor.data.checks.copy_number import long_offsets
 from epiarbor.data.checks.findings import Findings
 from epiarbor.data.checks.spike_ins import global_shift, spike_in_sizes
+from epiarbor.data.covariates import design
 from epiarbor.data.levels import PSEUDOCOUNT, amounts, levels, sizes
 from epiarbor.data.matrix import PeakMatrix, unpack_row
 from epiarbor.data.verdicts import SIZE_FACTOR, has_halves, trusted_types
@@ -59,6 +60,7 @@ def check_study(
         matrix = _with_missing(matrix, found)
         matrix = _with_signal(matrix, found)
         _check_labels(matrix, found, covariates)
+    found.notes += _confounded(matrix.samples, covariates)
     matrix = replace(matrix, samples=found.samples.drop(SIZE_FACTOR, strict=False))
     if matrix.values is None:
         if spike_ins == "use":
@@ -74,6 +76,18 @@ def check_study(
     elif spike_ins is None and (shift := global_shift(matrix.samples, sizes(matrix))):
         found.notes.append(shift)
     return Checked(matrix, found.table, found.notes, shift)
+
+
+def _confounded(samples: pl.DataFrame, covariates: Sequence[str]) -> list[str]:
+    """Notes on the covariates that sort the cell types into sets."""
+    types = samples["cell_type"].n_unique()
+    return [
+        f"No cell type has libraries of more than one {column}, so the effect of {column} cannot "
+        "be measured directly, and may be part of what differs between cell types."
+        for column in covariates
+        if 1 < samples[column].drop_nulls().n_unique() < types
+        and not design(samples, [column]).size
+    ]
 
 
 def _with_missing(matrix: PeakMatrix, found: Findings) -> PeakMatrix:

@@ -73,15 +73,18 @@ def _without(distances: D, share: float, samples: pl.DataFrame, column: str) -> 
     return replace(distances, values=distances.values + least * (lift - share * differs))
 
 
-def _tree(distances: Distances) -> Tree:
-    arrays = _core.tree.neighbor_joining(distances.values, distances.name_order())
-    return Tree.from_arrays(distances.names, *arrays)
-
-
 def _are_clades(distances: Distances, samples: pl.DataFrame, column: str) -> bool:
-    batches = members_of(samples.filter(pl.col("sample").is_in(distances.names)), column)
-    largest = pure_subtrees(_tree(distances), batches)
+    """Whether each batch is a subtree, once the replicates of each cell type are joined."""
+    samples = samples.filter(pl.col("sample").is_in(distances.names)).sort("sample")
+    clades = [np.flatnonzero(each).tolist() for each in indicators(samples["cell_type"]).T]
+    batches = members_of(samples, column)
+    largest = pure_subtrees(_tree(distances, clades), batches)
     return all(largest[name][0] == len(members) for name, members in batches.items())
+
+
+def _tree(distances: Distances, clades: Sequence[list[int]] = ()) -> Tree:
+    arrays = _core.tree.neighbor_joining(distances.values, distances.name_order(), list(clades))
+    return Tree.from_arrays(distances.names, *arrays)
 
 
 def _misfit(distances: Distances) -> float:

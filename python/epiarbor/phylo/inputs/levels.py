@@ -93,7 +93,7 @@ class _Gains:
     def at_thresholds(self) -> list[Distances]:
         names = self.matrix.names
         regions = self.matrix.evenly_spread(_regions_at_most(self.matrix))
-        products = self.products(regions, self.thresholds) if len(names) > 3 else []
+        products = self.products(regions, self.thresholds)
         return [Distances(names, _distances(each)) for each in products]
 
 

@@ -22,7 +22,7 @@ def halves_correlations(reads: Floats32, samples: pl.DataFrame, tree: Tree) -> d
     Each side is set against each subtree next to the branch on the other side, and the least
     correlation counts. A split that parts the halves of a cell type gets 0.
     """
-    totals = np.nansum(reads, axis=1, dtype=np.float64)
+    totals = np.array([np.nansum(row, dtype=np.float64) for row in reads])
     products = np.zeros((len(reads), len(reads)))
     for first in range(0, reads.shape[1], _REGIONS_AT_ONCE):
         part = np.nan_to_num(reads[:, first : first + _REGIONS_AT_ONCE])

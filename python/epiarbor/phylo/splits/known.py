@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -76,7 +77,7 @@ def _verdicts(
 ) -> Iterator[dict[str, object]]:
     bit = {name: 1 << place for place, name in enumerate(lineage.cell_types)}
     all_types, all_leaves = (1 << len(bit)) - 1, (1 << len(tree.names)) - 1
-    branches = []
+    branches: list[dict[str, Any]] = []
     for node, mask in tree.split_masks().items():
         smaller, larger = (
             {type_of[name] for name in tree.names_in(side)}
