@@ -139,7 +139,7 @@ def sum_cells(matrices: Sequence[CellMatrix], sheet: Sheet, grouping: Grouping) 
         part = part if matrix.is_peak.all() else part[:, matrix.is_peak]
         sums = np.ascontiguousarray(part) if matrix is first else np.add(sums, part, out=sums)
     if not first.is_peak.all():
-        notes.append(f"Of {len(first.is_peak):,} features, the {sums.shape[1]:,} peaks were used.")
+        notes.append(f"Of {len(first.is_peak):,} features, the {len(sums[0]):,} peaks were used.")
     name = first.name if len(matrices) == 1 else sheet.name
     return replace(assignment, notes=notes).counts(sums, first.features, name)
 

@@ -3,6 +3,8 @@
 The slices come alike from NumPy, SciPy and Dask arrays, and from those of HDF5 and Zarr.
 """
 
+from collections.abc import Iterator
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -11,9 +13,10 @@ from numpy.typing import NDArray
 from epiarbor import _core
 from epiarbor.runtime.arrays import Floats32, Ints, Ints32
 from epiarbor.runtime.errors import InputError
+from epiarbor.runtime.lookahead import ahead
 
 # Each slice draws all the sums through the cache, so slices are large.
-_ENTRIES_AT_ONCE = 1 << 23
+_ENTRIES_AT_ONCE = 1 << 22
 _MISFIT = "its rows and columns do not fit its lists of cells and regions."
 
 
@@ -90,23 +93,31 @@ def _sparse_sums(
     if len(bounds) != lines + 1 or (np.diff(bounds, prepend=0, append=stored) < 0).any():
         raise InputError(_MISFIT)
     sums = np.zeros((count, features) if are_cells else (features, count), np.float32)
-    read_indices, read_data = _Slices(indices), _Slices(data)
-    first = 0
-    while first < lines:
+    for own, part in ahead(_slices(bounds, indices, data)):
+        if are_cells:
+            _core.counting.add_lines(part, groups[own], True, sums)
+        else:
+            _core.counting.add_lines(part, groups, False, sums[own])
+    return sums if are_cells else sums.T
+
+
+def _slices(
+    bounds: Ints, indices: Any, data: Any
+) -> Iterator[tuple[slice, tuple[Ints, Ints32, Floats32]]]:
+    """Runs of lines, and their entries. Two sets of buffers let one be read while one is summed."""
+    readers, first = cycle([(_Slices(indices), _Slices(data)) for _ in range(2)]), 0
+    while first < len(bounds) - 1:
         fitting = int(np.searchsorted(bounds, bounds[first] + _ENTRIES_AT_ONCE, "right")) - 1
         last = max(fitting, first + 1)
         entries = int(bounds[first]), int(bounds[last])
+        read_indices, read_data = next(readers)
         part = (
             bounds[first : last + 1] - bounds[first],
             np.ascontiguousarray(read_indices(*entries), np.int32),
             np.ascontiguousarray(read_data(*entries), np.float32),
         )
-        if are_cells:
-            _core.counting.add_lines(part, groups[first:last], True, sums)
-        else:
-            _core.counting.add_lines(part, groups, False, sums[first:last])
+        yield slice(first, last), part
         first = last
-    return sums if are_cells else sums.T
 
 
 def dense_sums(matrix: Any, features: int, groups: Ints32, count: int) -> Floats32:
