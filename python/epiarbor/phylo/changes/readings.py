@@ -67,7 +67,19 @@ class PeakReader:
         levels, sides = libraries.levels, libraries.sides()
         values = self.design.adjusted(levels) + np.where(sides == 0, 0, libraries.limits - levels)
         variances = np.repeat(self.variances.astype(np.float32)[:, None], levels.shape[1], axis=1)
+        for members in self.design.members[self.design.members.sum(axis=1) > 1] > 0:
+            variances[members] += _conflicts(values[members], sides[members]) ** 2
         return Readings(values, variances, sides, variances)
+
+def _conflicts(values: Floats32, sides: NDArray[np.int8]) -> Floats32:
+    """How far a peak of one replicate stands above what another, which lacks it, can see.
+
+    False calls and missed peaks are more common than normal noise allows. A call without a
+    strength is taken to be one standard deviation above its limit.
+    """
+    highest = np.fmax.reduce(np.where(sides >= 0, values + sides, -np.inf), axis=0)
+    lowest = np.fmin.reduce(np.where(sides < 0, values, np.inf), axis=0)
+    return np.asarray(np.fmax(highest - lowest, 0))
 
 
 def _cell_types(noise: Noise, libraries: Libraries) -> tuple[Floats32, Floats32]:

@@ -8,11 +8,8 @@ use super::model::{Model, Parameters};
 use super::normal::{Belief, tail};
 use super::tile::Tile;
 
-/// The least precision of a branch's site, as a share of that of the rest. A mixture can leave an
-/// effect less certain than it found it, which no normal site can.
-const LEAST_PRECISION: f32 = 0.01;
 /// The share of its way that a branch's site goes in a sweep. Whole steps can oscillate.
-const DAMPING: f32 = 0.7;
+const DAMPING: f32 = 0.5;
 
 /// What the data and all other branches say of a branch's effect, and how its own prior weighs that.
 pub struct Branch<'a> {
@@ -107,6 +104,7 @@ impl<'a> Sweeper<'a> {
         Parameters { weights, offsets }: &Parameters,
         mut visit: impl FnMut(usize, &Branch),
     ) {
+        let priors = self.model.components;
         self.ascend(sites);
         self.update_readings(sites, offsets, 0);
         let (size, least) = (self.components.len(), self.model.baseline_precision());
@@ -117,7 +115,7 @@ impl<'a> Sweeper<'a> {
             let (end, start) = (below.moments(), above.moments());
             let branch = self.weigh(end.0 - start.0, end.1 + start.1, &weights[node * size..]);
             visit(node, &branch);
-            let (mean, variance) = damped_site(&branch, sites.branches[node]);
+            let (mean, variance) = damped_site(&branch, priors, sites.branches[node]);
             sites.branches[node] = (mean, variance);
             self.levels[parent] = above + below.moved(mean * -1.0, variance);
             self.levels[node] = below + above.moved(mean, variance);
@@ -188,12 +186,21 @@ impl<'a> Sweeper<'a> {
 
 /// The site under which the effect has moments between its present ones and the true ones.
 #[inline(always)]
-fn damped_site(branch: &Branch, (site_mean, site_variance): (Tile, Tile)) -> (Tile, Tile) {
+fn damped_site(branch: &Branch, priors: &[f32], old: (Tile, Tile)) -> (Tile, Tile) {
     let (mean, variance) = branch.moments();
-    let kept = site_variance / (site_variance + branch.variance);
-    let old_mean = site_mean + (branch.estimate - site_mean) * kept;
+    // A mixture can leave an effect less certain than it found it, which no normal site can. So a
+    // site is no wider than the components that the effect is likely to come from.
+    let mut widest = Tile::ZERO;
+    for (&(chance, _), &prior) in branch.components.iter().zip(priors) {
+        widest = widest + chance * prior;
+    }
+    let removed = (Tile::ONE - variance / branch.variance)
+        .max(branch.variance / (branch.variance + widest));
+
+    let old_removed = branch.variance / (branch.variance + old.1);
+    let old_mean = branch.estimate + (old.0 - branch.estimate) * old_removed;
     let mean = old_mean + (mean - old_mean) * DAMPING;
-    let removed = Tile::ONE - kept - (variance / branch.variance - kept) * DAMPING;
-    let odds = (Tile::ONE / removed.max(Tile::splat(LEAST_PRECISION)) - 1.0).abs();
+    let removed = old_removed + (removed - old_removed) * DAMPING;
+    let odds = (Tile::ONE / removed - 1.0).abs();
     (mean + (mean - branch.estimate) * odds, branch.variance * odds)
 }
