@@ -355,14 +355,17 @@ def _named_by_fraction(cells: pl.DataFrame) -> pl.DataFrame:
 
 def tidied_labels(values: pl.Series) -> pl.Series:
     """Values that differ only in case or spacing, in their commonest spelling. R's NA is none."""
-    spaced = values.str.normalize("NFKC").str.replace_all(r"\s+", " ").replace("NA", None)
-    counts = Counter(spaced.drop_nulls())
+    written, times = values.alias("label").drop_nulls().value_counts()
+    spaced = written.str.normalize("NFKC").str.replace_all(r"\s+", " ")
+    counts: Counter[str] = Counter()
+    for name, count in zip(spaced, times, strict=True):
+        counts[name] += count
+    del counts["NA"]
     spelling = {
         name.casefold(): name for name in sorted(counts, key=lambda name: (counts[name], name))
     }
-    return pl.Series(
-        values.name, [name and spelling[name.casefold()] for name in spaced], pl.String
-    )
+    tidied = [spelling[name.casefold()] if name in counts else None for name in spaced]
+    return values.replace(written, pl.Series(tidied, dtype=pl.String))
 
 
 def _refuse_line_breaks(table: Table, cells: pl.DataFrame) -> None:
