@@ -93,9 +93,9 @@ def explorable(data, tmp_path_factory):
         "chrom", "start", "end", "HSC", "CMP", "MEP", pl.col("P4").alias(HOSTILE)
     )
     genes = ea.read_genes(data / "annotation_hg19/gencode.v19.genes.rebuilt.gtf.gz")
-    renamed = genes.table.with_columns(pl.col("gene_name").replace("BCL2L1", "<b>BCL2L1&#="))
+    renamed = genes.table.with_columns(pl.col("gene_name").replace("HCK", "<b>HCK&#="))
     tree = ea.infer_tree(counts, bootstrap=0)
-    result = ea.infer_ancestors(tree, "HSC", genes=replace(genes, table=renamed))
+    result = ea.infer_ancestors(tree, "HSC", series=True, genes=replace(genes, table=renamed))
     return result, (result.write(folder / "out") / "report.html").as_uri()
 
 
@@ -114,9 +114,9 @@ def test_a_reader_clicks_a_branch_types_a_gene_and_shares_the_view(explorable, t
     with urlopen(bed) as file:
         assert len(file.readlines()) == result.changes(HOSTILE, "gained").height
 
-    tab.type("#tree-search", "bcl2l1")
-    assert tab.locator("#tree-details h3").first.inner_text() == "<b>BCL2L1&#="
-    is_own = (result.tables["strata"]["gene_name"] == "<b>BCL2L1&#=").fill_null(False).to_numpy()
+    tab.type("#tree-search", "hck")
+    assert tab.locator("#tree-details h3").first.inner_text() == "<b>HCK&#="
+    is_own = (result.tables["strata"]["gene_name"] == "<b>HCK&#=").fill_null(False).to_numpy()
     means = result.history.levels[:, is_own].mean(axis=1)
     expected = dict(zip(result.tables["nodes"]["node"], means - means.mean(), strict=True))
     shown = tab.locator("#tree-view g tspan").all_text_contents()

@@ -67,7 +67,9 @@ def _entries(symbols: Iterable[Symbol]) -> dict[str, Symbol]:
     # A leading space keeps matplotlib from hiding a label that starts with an underscore.
     entries = {f" {short(each.meaning)}": each for each in symbols if each.meaning is not None}
     is_crowded = len(entries) > _MOST_ENTRIES
-    return {key: each for key, each in sorted(entries.items()) if not (is_crowded and each.marker)}
+    # Squares also stand for filled areas, so they follow the lines and points.
+    ordered = sorted(entries.items(), key=lambda entry: (entry[1].marker == "s", entry[0]))
+    return {key: each for key, each in ordered if not (is_crowded and each.marker)}
 
 
 def _columns(labels: Sequence[str]) -> int:
