@@ -60,6 +60,11 @@ def _tree(folder: Folder) -> None:
 
 
 def _ancestors(folder: Folder) -> None:
+    folder.summary.setdefault(
+        "methods",
+        "Gains and losses were listed by their posterior probability under a Markov model of each "
+        "region along the tree, with library-specific noise.",
+    )
     folder.summary.setdefault("tree", {"marks": [], "min_pvalue": None, "summit_width": None})
     is_tested = pl.col("kind").is_in(["supported", "unresolved", "assumed"])
     _add_columns(folder, "nodes", reliable=pl.when(is_tested).then(pl.col("kind") == "supported"))
