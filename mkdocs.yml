@@ -17,6 +17,7 @@ nav:
   - Tutorials:
       - trees.md
       - counts.md
+      - reads.md
       - ancestors.md
       - changes.md
       - states.md

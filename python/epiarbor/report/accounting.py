@@ -12,15 +12,13 @@ from epiarbor.runtime import ledger
 P = ParamSpec("P")
 R = TypeVar("R", bound=Result)
 
-_SCHEMA = pl.Schema(
-    {
-        "input": pl.String(),
-        "format": pl.String(),
-        "ranked_by": pl.String(),
-        "step": pl.String(),
-        "rows": pl.Int64(),
-    }
-)
+_SCHEMA = {
+    "input": pl.String(),
+    "format": pl.String(),
+    "ranked_by": pl.String(),
+    "step": pl.String(),
+    "rows": pl.Int64(),
+}
 
 
 def accounted(analysis: Callable[P, R]) -> Callable[P, R]:
@@ -45,21 +43,21 @@ def accounted(analysis: Callable[P, R]) -> Callable[P, R]:
 def inputs_table(entries: Iterable[ledger.Entry]) -> pl.DataFrame:
     """A row for each input and step. Inputs are in name order, because threads read in any."""
     readings: dict[str, ledger.Read] = {}
-    steps: dict[str, dict[str, int | None]] = {}
+    steps: dict[str, dict[str, tuple[int | None, int | None]]] = {}
     for entry in entries:
-        rows_after = steps.setdefault(entry.input, {"read": None})
+        rows_after = steps.setdefault(entry.input, {"read": (None, None)})
         if isinstance(entry, ledger.Read):
             readings[entry.input] = entry
-            rows_after["read"] = entry.rows
+            rows_after["read"] = entry.rows, None
         elif isinstance(entry, ledger.Kept):
-            rows_after[entry.step] = entry.rows
+            rows_after[entry.step] = entry.rows, entry.of
     rows = []
     for name in sorted(steps):
         reading = readings.get(name)
         how = (reading.format, reading.ranked_by) if reading else (None, None)
-        rows += [(name, *how, step, count) for step, count in steps[name].items()]
-    before = pl.col("rows").shift().over("input")
-    # A step that counts other things, such as bins after reads, may have more rows.
-    before = pl.when(before >= pl.col("rows"), before > 0).then(before)
-    table = pl.DataFrame(rows, _SCHEMA, orient="row")
-    return table.with_columns(left_out=before - pl.col("rows"), share=pl.col("rows") / before)
+        rows += [(name, *how, step, *counts) for step, counts in steps[name].items()]
+    return pl.DataFrame(rows, _SCHEMA | {"of": pl.Int64()}, orient="row").select(
+        *_SCHEMA,
+        left_out=pl.col("of") - pl.col("rows"),
+        share=(pl.col("rows") / pl.col("of")).fill_nan(None),
+    )

@@ -34,6 +34,8 @@ class Kept:
     input: str
     step: str
     rows: int
+    of: int | None = None
+    """The rows that the step began with, where what it left out matters."""
 
 
 Entry = Opened | Read | Kept
@@ -51,9 +53,9 @@ def read_as(name: str, format: str, rows: int | None, ranked_by: str | None = No
     add([Read(name, format, None if rows is None else int(rows), ranked_by)])
 
 
-def kept(name: str, step: str, rows: int) -> None:
+def kept(name: str, step: str, rows: int, of: int | None = None) -> None:
     """Records the rows that are left after a step, which is named as in "on the autosomes"."""
-    add([Kept(name, step, int(rows))])
+    add([Kept(name, step, int(rows), of)])
 
 
 def add(entries: Iterable[Entry]) -> None:

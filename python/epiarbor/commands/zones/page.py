@@ -8,10 +8,10 @@ from matplotlib.figure import Figure
 
 from epiarbor.data.tracks import Tracks
 from epiarbor.io.folder import Summary
-from epiarbor.report.figures.annotation_axes import place_axes
 from epiarbor.report.figures.colours import INK
 from epiarbor.report.figures.labels import short
 from epiarbor.report.figures.legends import Symbol, add_legend
+from epiarbor.report.figures.matrices import place_axes
 from epiarbor.report.figures.profiles import Lines, draw_window
 from epiarbor.report.figures.style import page_width
 from epiarbor.report.panel import Page, Panel

@@ -78,7 +78,8 @@ class BamFile:
             left["of cells in a group"] = of_samples
         ledger.read_as(self.name, "BAM", records)
         for step, count in (left | {"in regions": inside}).items():
-            ledger.kept(self.name, step, count)
+            ledger.kept(self.name, step, count, of=records)
+            records = count
         return pl.Series(seen, dtype=pl.String), of_samples / reads
 
 
