@@ -67,6 +67,21 @@ def test_a_genes_figure_has_its_regions_levels_and_changes(result):
         result.plot_gene("RUNX11")
 
 
+def test_expression_decides_which_factor_leads_its_group(data, tree, chromosome_20, jaspar):
+    genes = data / "annotation_hg19/gencode.v19.genes.rebuilt.gtf.gz"
+    names = ["GATA1", "GATA2", "GATA3", "GATA4", "GATA5", "GATA6", "TRPS1", "TAL1"]
+    levels = [50.0 * (name == "GATA2") for name in names]
+    expression = pl.DataFrame({"gene": names, "P4_rep1": levels})
+    options = {"sequence": chromosome_20, "motifs": jaspar, "genes": genes}
+    found = ea.infer_ancestors(tree, "HSC", series=True, expression=expression, **options)
+    gata = (
+        found.tables["change_motifs"].filter(direction="gained", factor="GATA6").drop_nulls("group")
+    )
+    assert gata.height
+    assert not gata["factor_present"].any()
+    assert gata["group_label"].str.starts_with("GATA2").all()
+
+
 def test_one_chromosome_of_another_assembly_is_refused(data, chromosome_20, jaspar):
     counts = pl.read_csv(data / "lineages/brain/counts.tsv.gz", separator="\t").gather_every(10)
     with pytest.raises(ea.InputError, match=r"another assembly.*the lengths of hg19"):

@@ -8,18 +8,13 @@ import polars as pl
 from epiarbor.commands.ancestors.figures import change_map, differentiation_tree
 from epiarbor.commands.ancestors.meaning.explorer import explorable_tree
 from epiarbor.commands.ancestors.meaning.page import meaning_methods, meaning_panels
+from epiarbor.commands.ancestors.methods import model_methods
 from epiarbor.io.folder import Summary
 from epiarbor.report.panel import Page, Panel, diagnostics, table_panels
 from epiarbor.runtime.arrays import Floats32
 from epiarbor.runtime.naming import listed
 
 _SHOWN_CHANGES = 3
-_SCALES = {
-    "ranks": ("peak ranks, censored at each library's depth", "about threefold or more"),
-    "amounts": ("normalised log2 counts or signal", "twofold or more"),
-    "signed": ("the tracks' values", "at least two fifteenths of their range"),
-    "calls": ("the presence of peaks, given each library's depth", "an expected threefold or more"),
-}
 _DIAGNOSTICS = {
     "steps": (
         "Steps of the series",
@@ -93,39 +88,23 @@ def _change_panels(tables: Mapping[str, pl.DataFrame]) -> Iterator[Panel]:
 
 
 def _methods(summary: Summary) -> str:
-    regions, fdr = f"{summary['regions']:,} regions", summary["options"]["fdr"]
-    version = f"epiarbor {summary['version']}"
-    rooted = f"The tree was rooted at {summary['root']} with {version}. "
-    if summary["options"]["reconstruction"] == "fitch":
+    options, version = summary["options"], f"epiarbor {summary['version']}"
+    rooted = f"The tree was rooted at {summary['root']} with {version}."
+    if options["reconstruction"] == "fitch":
         return (
-            f"{rooted}The presence of {regions} at its inner nodes was reconstructed by Fitch "
-            "parsimony, with ties resolved in favour of the parent's state."
+            f"{rooted} The presence of {summary['regions']:,} regions at its inner nodes was "
+            "reconstructed by Fitch parsimony, with ties resolved in favour of the parent's state."
         )
-    if "scale" not in summary:
-        return (
-            f"{rooted}A two-state Markov model with library noise was fitted to {regions}. A gain "
-            f"or loss was reported if its posterior probability was at least {1 - fdr:g}."
-        )
-    tree = rooted + _ancestors_sentence(summary["options"])
     if summary["lineage"] is not None:
-        tree = f"Changes were assigned to the branches of a given lineage with {version}. "
-    source, least = _SCALES[summary["scale"]]
-    return (
-        f"{tree}The level of each of {regions} was modelled as a Markov chain along the tree, read "
-        f"with library-specific noise from {source}. Rates and noise were fitted by EM, and the "
-        f"rates then bounded so as to prefer the fewest changes. Each branch's gains and losses "
-        f"of {least} were listed by posterior probability, down to an estimated false-discovery "
-        f"rate of {fdr:g}."
-    )
-
-
-def _ancestors_sentence(options: Summary) -> str:
-    if options.get("series"):
-        return (
-            "The samples were taken for stages of one process. Between the tree's branchings they "
-            "were ordered by minimum evolution, and steps within noise (block jackknife) were left "
-            "unordered. "
+        tree = f"Changes were assigned to the branches of a given lineage with {version}."
+    elif options.get("series"):
+        tree = (
+            f"{rooted} The samples were taken for stages of one process. Between the tree's "
+            "branchings they were ordered by minimum evolution, and steps within noise (block "
+            "jackknife) were left unordered."
         )
-    if options.get("progenitors"):
-        return "Each declared progenitor was put at the fork from which it hung. "
-    return "No sampled cell type below the root was taken for an ancestor. "
+    elif summary["lifted"]:
+        tree = f"{rooted} Each sampled ancestor was put at the fork from which it hung."
+    else:
+        tree = f"{rooted} No sampled cell type below the root was taken for an ancestor."
+    return f"{tree} {summary.get('methods') or model_methods(summary)}"

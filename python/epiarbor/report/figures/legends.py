@@ -49,7 +49,7 @@ def legend_inches(symbols: Iterable[Symbol]) -> float:
 
 
 def add_legend(figure: Figure, symbols: Iterable[Symbol]) -> None:
-    """Puts each meaning once, in rows across the top of the figure."""
+    """Puts each meaning once, in the order given, in rows across the top of the figure."""
     if entries := _entries(symbols):
         figure.legend(
             [symbol.at() for symbol in entries.values()],
@@ -67,9 +67,7 @@ def _entries(symbols: Iterable[Symbol]) -> dict[str, Symbol]:
     # A leading space keeps matplotlib from hiding a label that starts with an underscore.
     entries = {f" {short(each.meaning)}": each for each in symbols if each.meaning is not None}
     is_crowded = len(entries) > _MOST_ENTRIES
-    # Squares also stand for filled areas, so they follow the lines and points.
-    ordered = sorted(entries.items(), key=lambda entry: (entry[1].marker == "s", entry[0]))
-    return {key: each for key, each in ordered if not (is_crowded and each.marker)}
+    return {key: each for key, each in entries.items() if not (is_crowded and each.marker)}
 
 
 def _columns(labels: Sequence[str]) -> int:

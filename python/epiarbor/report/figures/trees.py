@@ -32,6 +32,7 @@ THIN = Symbol(None, FAINT, None, 0.7)
 RELIABLE = Symbol("reliable split", INK, None, 2.4)
 _MOST_RADIAL_LABELS = 120
 _ROW_EMS = 1.7
+_TWO_TICKS_INCHES = 0.8
 _LEFT_INCHES, _BOTTOM_INCHES, _UNLABELLED_INCHES = 0.2, 0.42, 9
 
 
@@ -140,7 +141,7 @@ def marked_tree(
     inches = {node: max(row, (heights or {}).get(node, 0)) for node in marks}
     layout = rectangular_layout(tree.children, tree.depths(), inches)
     lines = _branch_lines(tree, marks, reliable)
-    legend = [mark.symbol for mark in marks.values() if mark.symbol] + lines
+    legend = _legend(marks, lines)
     top, body = legend_inches(legend) + above, sum(inches.values())
     margin = label_inches(labels, size) if is_labelled else 0.2
     width = max(page - _LEFT_INCHES - margin - beside, 0.4)
@@ -150,6 +151,8 @@ def marked_tree(
     axes.set(xlim=(-right / 100, right), ylim=(body + 0.04, 0), yticks=[], xlabel=unit)
     axes.spines["left"].set_visible(False)
     axes.locator_params("x", nbins=max(int(width), 1))
+    if width < _TWO_TICKS_INCHES:
+        axes.set_xticks([float(f"{0.6 * right:.1g}")])
     axes.xaxis.set_major_formatter("{x:,.10g}")
     axes.xaxis.set_visible(bool(tree.lengths.sum() > 0))
     anchors = np.column_stack([np.full_like(x, right), y]) if beside else None
@@ -199,7 +202,7 @@ def unrooted_tree(
     radius = 1.03 * (float(np.hypot(*layout.points.T).max()) or 1.0)
     ring = radius * np.column_stack([np.cos(layout.angles), np.sin(layout.angles)])
     side, lines = page_width(), _branch_lines(tree, marks, reliable)
-    legend = [mark.symbol for mark in marks.values() if mark.symbol] + lines
+    legend = _legend(marks, lines)
     size = fitting_size(tree.names, 0.27 * side)
     is_labelled = len(marks) <= _MOST_RADIAL_LABELS
     margin = min(label_inches(tree.names, size), 0.4 * side) if is_labelled else 0.2
@@ -221,6 +224,11 @@ def leaf_marks(tree: Tree, groups: Groups) -> dict[int, Mark]:
     return {
         leaf: Mark(short(name), symbols[groups.get(name)]) for leaf, name in enumerate(tree.names)
     }
+
+
+def _legend(marks: Mapping[int, Mark], lines: list[Symbol]) -> list[Symbol]:
+    symbols = (mark.symbol for mark in marks.values() if mark.symbol)
+    return sorted(symbols, key=lambda symbol: symbol.meaning or "") + lines
 
 
 def _branch_lines(tree: Tree, marks: Mapping[int, Mark], reliable: Sequence[bool]) -> list[Symbol]:
