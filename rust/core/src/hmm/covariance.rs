@@ -9,27 +9,29 @@ use super::em::{Parameters, as_probabilities};
 use super::forward_backward::{Smoother, Visitor};
 use super::model::{Model, Tables};
 use super::moments::PathSums;
+use super::real::Row;
 use super::search::Report;
 use crate::interrupt::checkpoint;
 use crate::memory::zeroed;
-use crate::simd::{Lanes, ROW, RowKernel, dispatch_rows, vectorized};
+use crate::simd::{Lanes, ROW, RowKernel, dispatch_rows};
 use crate::{Result, ensure};
 
 const BINS_PER_TASK: usize = 2048;
-/// A smaller posterior adds nothing to a covariance that rounding would not.
-const NEGLIGIBLE: f64 = 1e-12;
+/// A smaller posterior adds nothing that matters to a covariance.
+const NEGLIGIBLE: f64 = 1e-10;
 
 /// The inverse Cholesky factors of all states, on the tracks that a bin has. States lie along lanes.
 struct Whitening {
     tracks: Vec<usize>,
     /// For each row of states, the constant, then each track's shift and weights on those up to it.
-    terms: Vec<Vec<[f64; ROW]>>,
+    terms: Vec<Vec<Row<f64>>>,
 }
 
 impl Whitening {
     fn new(means: &[f64], matrices: &[f64], columns: usize, tracks: Vec<usize>) -> Result<Self> {
         let (count, states) = (tracks.len(), means.len() / columns);
-        let mut terms = vec![vec![[0.0; ROW]; 1 + count * (count + 3) / 2]; states.div_ceil(ROW)];
+        let mut terms =
+            vec![vec![Row::filled(0.0); 1 + count * (count + 3) / 2]; states.div_ceil(ROW)];
         for (state, matrix) in matrices.chunks(columns * columns).enumerate() {
             checkpoint()?;
             let inverse = inverse_root(count, |i, j| matrix[tracks[i] * columns + tracks[j]])?;
@@ -40,26 +42,65 @@ impl Whitening {
                 own.push(-row.iter().zip(centres).map(|(a, b)| a * b).sum::<f64>());
                 own.extend(row);
             }
-            terms[state / ROW].iter_mut().zip(own).for_each(|(to, term)| to[state % ROW] = term);
+            terms[state / ROW].iter_mut().zip(own).for_each(|(to, term)| to.0[state % ROW] = term);
         }
         Ok(Self { tracks, terms })
     }
 
     #[inline(always)]
-    fn costs(&self, bin: &[f64], costs: &mut [f64]) {
-        for (terms, costs) in self.terms.iter().zip(costs.chunks_mut(ROW)) {
-            let (mut cost, mut first) = (terms[0], 1);
-            for count in 1..=self.tracks.len() {
-                let mut whitened = terms[first];
-                for (weights, &track) in terms[first + 1..][..count].iter().zip(&self.tracks) {
-                    let value = bin[track];
-                    whitened.iter_mut().zip(weights).for_each(|(sum, by)| *sum += by * value);
+    fn costs<L: Lanes<f64>>(&self, bin: &[f64], costs: &mut [f64]) {
+        for (row, terms) in self.terms.iter().enumerate() {
+            let (mut squares, mut first) = (L::of(0.0), 1);
+            for last in 0..self.tracks.len() {
+                let mut whitened = terms[first].get::<L>();
+                for index in 0..last + 1 {
+                    let value = L::splat(bin[self.tracks[index]]);
+                    whitened = value.mul_add(terms[first + 1 + index].get(), whitened);
                 }
-                cost.iter_mut().zip(whitened).for_each(|(sum, z)| *sum += 0.5 * z * z);
-                first += 1 + count;
+                squares = whitened.mul_add(whitened, squares);
+                first += last + 2;
             }
-            costs.copy_from_slice(&cost[..costs.len()]);
+            let (mut cost, count) = (Row::filled(0.0), ROW.min(costs.len() - row * ROW));
+            cost.set(squares.mul_add(L::of(0.5), terms[0].get()));
+            costs[row * ROW..][..count].copy_from_slice(&cost.0[..count]);
         }
+    }
+}
+
+/// Works out the costs of some bins.
+struct Costs<'a> {
+    complete: &'a Whitening,
+    means: &'a [f64],
+    matrices: &'a [f64],
+    values: &'a [f64],
+    found: &'a mut [f64],
+}
+
+impl RowKernel<f64> for Costs<'_> {
+    type Output = Result<()>;
+
+    #[inline(always)]
+    fn run<L: Lanes<f64>>(self) -> Result<()> {
+        checkpoint()?;
+        let Self { complete, means, matrices, values, found } = self;
+        let columns = complete.tracks.len();
+        // Gaps come in runs, so the last pattern of missing values is likely to be the next.
+        let mut last: Option<Whitening> = None;
+        for (bin, costs) in
+            values.chunks_exact(columns).zip(found.chunks_mut(means.len() / columns))
+        {
+            if !bin.iter().any(|value| value.is_nan()) {
+                complete.costs::<L>(bin, costs);
+                continue;
+            }
+            let tracks: Vec<_> = (0..columns).filter(|&at| !bin[at].is_nan()).collect();
+            let whitening = match last.take().filter(|last| last.tracks == tracks) {
+                Some(same) => same,
+                None => Whitening::new(means, matrices, columns, tracks)?,
+            };
+            last.insert(whitening).costs::<L>(bin, costs);
+        }
+        Ok(())
     }
 }
 
@@ -89,27 +130,7 @@ pub fn costs(values: &[f64], columns: usize, means: &[f64], matrices: &[f64]) ->
     let mut found = zeroed(values.len() / columns * states)?;
     let tasks = values.par_chunks(BINS_PER_TASK * columns);
     tasks.zip(found.par_chunks_mut(BINS_PER_TASK * states)).try_for_each(|(values, found)| {
-        checkpoint()?;
-        // Gaps come in runs, so the last pattern of missing values is likely to be the next.
-        let mut last: Option<Whitening> = None;
-        vectorized(
-            #[inline(always)]
-            || {
-                for (bin, costs) in values.chunks_exact(columns).zip(found.chunks_mut(states)) {
-                    if !bin.iter().any(|value| value.is_nan()) {
-                        complete.costs(bin, costs);
-                        continue;
-                    }
-                    let tracks: Vec<_> = (0..columns).filter(|&at| !bin[at].is_nan()).collect();
-                    let whitening = match last.take().filter(|last| last.tracks == tracks) {
-                        Some(same) => same,
-                        None => Whitening::new(means, matrices, columns, tracks)?,
-                    };
-                    last.insert(whitening).costs(bin, costs);
-                }
-                Ok(())
-            },
-        )
+        dispatch_rows(Costs { complete: &complete, means, matrices, values, found })
     })?;
     Ok(found)
 }
@@ -120,6 +141,7 @@ struct Scatter<'a> {
     values: &'a [f64],
     means: &'a [f64],
     columns: usize,
+    states: usize,
     path: PathSums<f64>,
     /// The distances, then 1, then zeros up to a whole row.
     terms: Vec<f64>,
@@ -136,17 +158,21 @@ impl Visitor<f64> for Scatter<'_> {
         }
         // The chain holds costs, and runs to the end of their matrix.
         let (columns, width) = (self.columns, self.terms.len());
-        let bins_left = chain.values.len() / (self.means.len() / columns) - bin;
+        let bins_left = chain.values.len() / self.states - bin;
         let values = &self.values[self.values.len() - bins_left * columns..][..columns];
         let means = &self.means[state * columns..][..columns];
-        for ((term, value), mean) in self.terms.iter_mut().zip(values).zip(means) {
-            *term = value - mean;
+        for track in 0..columns {
+            self.terms[track] = values[track] - means[track];
         }
-        let products = &mut self.products[state * (columns + 1) * width..][..(columns + 1) * width];
-        for (sums, term) in products.chunks_exact_mut(width).zip(&self.terms) {
-            let factor = L::splat(weight * term);
-            for (sums, terms) in sums.chunks_exact_mut(ROW).zip(self.terms.chunks_exact(ROW)) {
-                factor.mul_add(L::load(terms), L::load(sums)).store(sums);
+        let products = &mut self.products[state * (columns + 1) * width..];
+        // Only the lower triangle is read.
+        for row in 0..columns / ROW + 1 {
+            let terms = L::load(&self.terms[row * ROW..]);
+            for track in row * ROW..columns + 1 {
+                let (factor, sums) = (weight * self.terms[track], &mut products[track * width..]);
+                L::splat(factor)
+                    .mul_add(terms, L::load(&sums[row * ROW..]))
+                    .store(&mut sums[row * ROW..]);
             }
         }
     }
@@ -184,8 +210,15 @@ fn em_step(
     let mut terms = vec![0.0; width];
     terms[columns] = 1.0;
     let (path, mut products) = (PathSums::new(&tables), zeroed(states * (columns + 1) * width)?);
-    let empty =
-        Scatter { values, means: &old.means, columns, path, terms, products: products.clone() };
+    let empty = Scatter {
+        values,
+        means: &old.means,
+        columns,
+        states,
+        path,
+        terms,
+        products: products.clone(),
+    };
     let (mut starts, mut moves, mut score) = (vec![0.0; states], vec![0.0; states * states], 0.0);
     let groups = costs.groups();
     let parts = groups.par_iter().map(|group| dispatch_rows(Expect(&tables, group, empty.clone())));

@@ -84,7 +84,8 @@ def methods(summary: Summary) -> str:
 def _dropped(summary: Summary) -> list[str]:
     options, dropped = summary["options"], []
     if chromosomes := summary["chromosomes_left_out"]:
-        dropped.append(listed(chromosomes))
+        are_many = len(chromosomes) > 5 and options["chromosomes"] == "autosomes"
+        dropped.append("all chromosomes but the autosomes" if are_many else listed(chromosomes))
     if options["genome"]:
         dropped.append(f"the centromeres and telomeres of {options['genome']}")
     if options["exclude"]:
