@@ -10,7 +10,6 @@ from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.transforms import offset_copy
 
-from epiarbor.report.figures.annotation_axes import place_axes
 from epiarbor.report.figures.colours import FAINT, INK, PALETTE
 from epiarbor.report.figures.legends import Symbol, add_legend, legend_inches
 from epiarbor.report.figures.matrices import (
@@ -20,6 +19,7 @@ from epiarbor.report.figures.matrices import (
     name_rows,
     names_inches,
     new_figure,
+    place_axes,
     rows_height,
     show_matrix,
 )

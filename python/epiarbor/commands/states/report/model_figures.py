@@ -9,7 +9,6 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
 from epiarbor.data.normalization import EARLY
-from epiarbor.report.figures.annotation_axes import place_axes
 from epiarbor.report.figures.clustering import dendrogram
 from epiarbor.report.figures.colours import FAINT, INK, PALETTE
 from epiarbor.report.figures.legends import Symbol, add_legend, legend_inches
@@ -25,6 +24,7 @@ from epiarbor.report.figures.matrices import (
     named_matrix,
     names_inches,
     new_figure,
+    place_axes,
     rows_height,
     show_matrix,
     timing_range,

@@ -13,7 +13,6 @@ from epiarbor.commands.states.report.genome_figures import (
     state_symbols,
     with_legend,
 )
-from epiarbor.report.figures.annotation_axes import place_axes
 from epiarbor.report.figures.colours import INK, PALETTE
 from epiarbor.report.figures.legends import Symbol, group_symbols
 from epiarbor.report.figures.matrices import (
@@ -26,6 +25,7 @@ from epiarbor.report.figures.matrices import (
     name_rows,
     names_inches,
     new_figure,
+    place_axes,
     rows_height,
     show_matrix,
     timing_range,
