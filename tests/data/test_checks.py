@@ -1,6 +1,7 @@
 """Each check finds a flaw that is put into real data, names no more, and passes the clean data."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -198,3 +199,15 @@ def test_a_global_shift_stops_relative_changes_until_a_scale_is_chosen(brain, rn
     assert means["ignore"] > 0.7
     with pytest.raises(ea.InputError, match="every library needs spike-in reads"):
         ea.infer_tree(brain, spike_ins="use")
+
+
+def test_a_stored_tree_keeps_its_verdicts_and_ancestors_act_on_them():
+    folder = Path(__file__).parents[1] / "fixtures" / "tree-checked"
+    saved = open_tree(folder)
+    assert saved.summary["findings"] == ["copy number", "missing", "no signal", "swapped"]
+    assert saved.matrix.samples.filter(is_swapped(saved.matrix.samples))["sample"].to_list() == [
+        "A2",
+        "C2",
+    ]
+    assert np.isnan(levels(saved.matrix)).sum() == 250
+    assert set(saved.check_notes) <= set(ea.infer_ancestors(folder, "A").summary["notes"])

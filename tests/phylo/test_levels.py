@@ -91,6 +91,8 @@ def test_covariates_are_removed_as_by_least_squares():
     assert without_covariates(found, samples, ["donor"]) == pytest.approx(expected, abs=1e-5)
     nested = samples.with_columns(donor=pl.col("cell_type") < "c")
     assert without_covariates(found, nested, ["donor"]) is found
+    each_its_own = samples.with_columns(donor=pl.int_range(10))
+    assert without_covariates(found, each_its_own, ["donor"]) is found
 
 
 def with_batch(reads, rows, spread, rng):

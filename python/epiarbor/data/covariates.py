@@ -41,6 +41,10 @@ def design(samples: pl.DataFrame, columns: Sequence[str], by: str = "cell_type")
     if not columns:
         return np.zeros((samples.height, 0))
     coded = np.hstack([indicators(samples[column]) for column in columns])
+    # A donor of only one cell type is one of its replicates, whose differences are the noise.
+    coded = coded[:, (indicators(samples[by]).T @ coded > 0).sum(axis=0) > 1]
+    if not coded.size:
+        return coded
     coded -= coded.mean(axis=0)
     _, singular, directions = np.linalg.svd(_within(samples[by]) @ coded, full_matrices=False)
     return np.asarray(coded @ directions[singular > 1e-8].T)

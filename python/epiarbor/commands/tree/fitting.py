@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from epiarbor.commands.tree.options import NEED_COORDINATES, NEED_PEAKS, NEED_REGIONS, TreeOptions
-from epiarbor.data.covariates import covariates
+from epiarbor.data.covariates import covariates, without_covariates
 from epiarbor.data.matrix import PeakMatrix
 from epiarbor.io.sheets import sample_table
 from epiarbor.phylo.distances.depth import MatchedDistances
@@ -110,10 +110,15 @@ def fit_input(data: TreeInput, origin: Origin, options: TreeOptions) -> Fitted:
 
 def fit_timing(matrix: PeakMatrix, origin: Origin, options: TreeOptions) -> Fitted:
     """Fits the tree of timing profiles, which differ by degrees and have no depth."""
-    options.refuse(("mask", "distance", "depth"), "timing profiles")
+    options.refuse(("mask", "distance", "depth", "spike_ins"), "timing profiles")
     if options.method not in (None, "nj", "bme"):
         raise InputError(f"--method {options.method} cannot apply to timing. Use nj or bme.")
-    return fit_input(Timing(matrix), origin, options.but(method=options.method or "nj"))
+    assert matrix.values is not None
+    columns = covariates(matrix.samples, options.covariate)
+    profiles = without_covariates(matrix.values.array, matrix.samples, columns)
+    adjusted = Timing(replace(matrix, values=replace(matrix.values, array=profiles)))
+    fitted = fit_input(adjusted, origin, options.but(method=options.method or "nj"))
+    return replace(fitted, matrix=matrix)
 
 
 def fit_distances(given: Distances, options: TreeOptions) -> Fitted:

@@ -68,7 +68,7 @@ def long_offsets(
         shifts = contrast @ (np.log2(near + 0.05) if are_amounts else near)
         shifts -= np.median(contrast @ means)
         weights = ~np.isnan(shifts) * (steadiness(near)[1] if are_amounts else 1.0)
-        part = _best_run(weights * (np.nan_to_num(shifts) - 0.5))
+        part = _best_run(weights * (np.nan_to_num(shifts) - 0.5), len(around) // 2)
         is_short = ends[stop - 1] - starts[first] < _LEAST_BASES
         if is_short and weights[part] @ (shifts[part] > 0.5) < _MOSTLY * weights[part].sum():
             continue
@@ -81,10 +81,10 @@ def long_offsets(
     return pl.DataFrame(rows, SCHEMA, orient="row").sort("sample", "chrom", "start")
 
 
-def _best_run(scores: Floats) -> slice:
+def _best_run(scores: Floats, middle: int) -> slice:
     """The run through the middle that has the highest sum."""
-    sums, middle = np.r_[0, np.cumsum(scores)], len(scores) // 2
-    return slice(int(sums[:middle].argmin()), middle + 1 + int(sums[middle + 1 :].argmax()))
+    sums = np.r_[0, np.cumsum(scores)]
+    return slice(int(sums[: middle + 1].argmin()), middle + 1 + int(sums[middle + 1 :].argmax()))
 
 
 def _window_starts(codes: Ints) -> Ints:
@@ -139,7 +139,11 @@ def _stretches(
             # Copy number moves all of a stretch. A locus of one cell type moves a part of it far.
             pieces = np.array_split(residuals[row, part] / offset, _PIECES)
             if min(map(np.median, pieces)) > 0.5:
+                # Only its plainest piece may have passed, so it is followed as far as it goes.
+                votes = (residuals[row] / offset - 0.5).clip(-0.5, 0.5)
+                part = _best_run(votes, (part.start + part.stop) // 2)
                 offset = float(np.median(residuals[row, part]))
+                is_free[row] &= (stop <= part.start) | (first >= part.stop)
                 own[row, part] -= offset
                 yield int(row), int(low + part.start), int(low + part.stop), offset
 

@@ -58,7 +58,7 @@ def uncounted_sets(reads: Floats32, types: Ints) -> list[Bools]:
     centred = is_zero - zeros[:, None].astype(np.float32)
     spreads = np.linalg.norm(centred, axis=1) + 1e-9
     sets: list[Bools] = []
-    is_open = zeros >= _LEAST_SHARE
+    is_open = (zeros >= _LEAST_SHARE) & (zeros < 1)
     for _ in range(_SEEDS):
         if not is_open.any():
             break

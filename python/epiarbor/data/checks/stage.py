@@ -10,7 +10,6 @@ from epiarbor.data.checks import libraries, missing, replicates
 from epiarbor.data.checks.copy_number import long_offsets
 from epiarbor.data.checks.findings import Findings
 from epiarbor.data.checks.spike_ins import global_shift, spike_in_sizes
-from epiarbor.data.covariates import design
 from epiarbor.data.levels import PSEUDOCOUNT, amounts, levels, sizes
 from epiarbor.data.matrix import PeakMatrix, unpack_row
 from epiarbor.data.verdicts import SIZE_FACTOR, has_halves, trusted_types
@@ -82,11 +81,11 @@ def _confounded(samples: pl.DataFrame, covariates: Sequence[str]) -> list[str]:
     """Notes on the covariates that sort the cell types into sets."""
     types = samples["cell_type"].n_unique()
     return [
-        f"No cell type has libraries of more than one {column}, so the effect of {column} cannot "
-        "be measured directly, and may be part of what differs between cell types."
+        f"The cell types do not vary in {column} among their libraries, so its effect cannot be "
+        "measured directly, and may be part of what differs between them."
         for column in covariates
         if 1 < samples[column].drop_nulls().n_unique() < types
-        and not design(samples, [column]).size
+        and samples.select("cell_type", column).drop_nulls().n_unique() <= types
     ]
 
 

@@ -7,7 +7,7 @@ use crate::bits::Metric;
 use crate::interrupt::checkpoint;
 use crate::tree::Triangle;
 
-/// Thresholds disagree by about a tenth of their signal for reasons other than sampling, so a threshold
+/// Thresholds disagree by about a tenth of their signal for reasons other than sampling, so one
 /// gains little from a ratio of signal to sampling variance above this.
 const SUFFICIENT_SIGNAL: f64 = 100.0;
 
@@ -64,8 +64,8 @@ pub(super) fn weights(thresholds: &[Threshold], totals: &[Tally]) -> Vec<f64> {
 
 /// The weighted mean of the thresholds, with threshold `reference` scaled by `unit`.
 ///
-/// Each threshold is aligned to the one below by a scale and an offset for each library. A pair that
-/// does not reach a threshold keeps its value from the last one that it did.
+/// Each threshold is aligned to the one below by a scale and an offset for each library. A pair
+/// that does not reach a threshold keeps its value from the last one that it did.
 pub(super) fn average(
     thresholds: impl Iterator<Item = Result<Triangle>>,
     weights: &[f64],
@@ -103,7 +103,7 @@ pub(super) fn average(
             sums.iter_mut().zip(values).for_each(|(sum, value)| *sum += weight * value);
         }
     }
-    // Taking the offsets out again leaves libraries of equal depth with the plain mean of their thresholds.
+    // Taking the offsets out again leaves libraries of equal depth with the plain mean.
     let factor = unit / reference_scale;
     for (i, offset) in mean_offsets.iter().enumerate() {
         let cells = mean[Triangle::offset(i)..][..i].iter_mut().zip(&mean_offsets);

@@ -2,8 +2,8 @@
 //!
 //! A region's *height* in a library counts the steps of depth that include it, so it falls with the
 //! logarithm of its rank. Its *floor* is one step above the height that all but an eighth of the
-//! cell types reach. A library's *gain* is its height above the floor, and above the threshold that it
-//! is compared on.
+//! cell types reach. A library's *gain* is its height above the floor, and above the threshold
+//! that it is compared on.
 //!
 //! Without ranks, a region that few cell types lack may only have been missed by them. So there is
 //! no floor, and a region weighs as much as the share of the cell types that lack it.

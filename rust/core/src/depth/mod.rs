@@ -1,6 +1,6 @@
 //! Distances at matched depths, and what each block of the genome contributes to them.
 //!
-//! A *threshold* compares the libraries that have at least `depth` regions on their strongest `depth`.
+//! At a *threshold*, the libraries that have `depth` regions are compared on that many strongest.
 //! Libraries come deepest first, so a threshold's members are always the leading rows.
 
 mod align;

@@ -76,7 +76,7 @@ impl<'a> RankedMatrix<'a> {
 
     /// Thresholds of rising depth over these rows, given their [`levels`](Self::levels).
     ///
-    /// With `mask`, each threshold drops the columns in which at most one member differs from the rest.
+    /// With `mask`, each threshold drops the columns in which at most one member differs.
     pub fn with_thresholds(
         self,
         levels: Vec<&'a [u8]>,
