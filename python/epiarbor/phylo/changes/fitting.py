@@ -102,13 +102,12 @@ class _Model:
         if sample.limits is None:
             reader = ValueReader.fitted(sample, design, homes)
         else:
-            steps = [node for node in homes if node and parents[node] in homes]
-            is_stage = np.isin(homes, [*steps, *parents[steps]])
-            reader = PeakReader(homes, peak_variances(sample, design, is_stage), design)
+            is_tip = ~np.isin(homes, parents) & ~np.isin(parents[homes], homes)
+            reader = PeakReader(homes, *peak_variances(sample, design, is_tip), design)
         readings = reader.read(sample)
 
         # Effects range from well within the noise to well beyond the spread of levels.
-        least, most = float(np.median(readings.noise)) / 4, 16 * sample.spread**2
+        least, most = float(np.median(reader.variances)) / 8, 16 * sample.spread**2
         powers = np.arange(max(np.log(most / least) / np.log(_COMPONENT_RATIO), 0) + 1)
         components = np.r_[0, least * _COMPONENT_RATIO**powers].astype(np.float32)
         model = cls(parents, reader, components, (sample.centre, sample.spread**2))
@@ -118,10 +117,7 @@ class _Model:
     def posteriors(self, libraries: Libraries) -> list[Floats32]:
         """By node and region: levels, presence, effects, standard errors and probabilities."""
         readings = self.reader.read(libraries)
-        noise = self._noise(readings)
-        noise += noise[self.parents]
-        if libraries.kind == "calls":
-            noise[:] = 0
+        noise = self._noise(readings, libraries.kind)
         arrays = _core.changes.posteriors(
             self._arrays(readings), self.parameters, noise, libraries.present_from
         )
@@ -139,16 +135,16 @@ class _Model:
         effects[0], errors[0] = 0, np.nan
         return [levels, presence, effects, errors, probabilities]
 
-    def _noise(self, readings: Readings) -> Floats32:
-        """The variance with which each node is read. An unobserved one has its children's."""
-        noise = np.empty((len(self.parents), readings.values.shape[1]), np.float32)
+    def _noise(self, readings: Readings, kind: Kind) -> Floats32:
+        """The variance of a repeat of each branch. An unobserved node has its children's noise."""
+        noise = np.zeros((len(self.parents), readings.values.shape[1]), np.float32)
         for node in reversed(range(len(noise))):
             children = 1 + np.flatnonzero(self.parents[1:] == node)
             if (is_own := self.reader.homes == node).any():
-                noise[node] = 1 / (1 / readings.noise[is_own]).sum(axis=0)
-            else:
+                noise[node] = 1 / (1 / readings.noise[is_own].clip(1e-12)).sum(axis=0)
+            elif kind != "calls":
                 noise[node] = (noise[children] if len(children) else readings.noise).mean(axis=0)
-        return noise
+        return np.asarray(noise + noise[self.parents])
 
     def _arrays(self, readings: Readings) -> _core.changes.Model:
         rows = (self.reader.homes, readings.values, readings.variances, readings.sides)

@@ -13,12 +13,12 @@ from numpy.typing import NDArray
 
 from epiarbor.data import levels as scale
 from epiarbor.data.matrix import PeakMatrix
-from epiarbor.data.verdicts import SIZE_FACTOR, library_of
+from epiarbor.data.verdicts import library_of
 from epiarbor.runtime.arrays import Floats, Floats32, Ints
 
 Kind = Literal["amounts", "signed", "ranks", "calls"]
 
-# Priors, noise and scaling are fitted on this many evenly spaced regions.
+# Priors and noise are fitted on this many evenly spaced regions.
 _FITTED_REGIONS = 8192
 # The amount from which a region counts as present. It only sets the chances of presence.
 _PRESENT_AMOUNT = 0.3
@@ -78,14 +78,9 @@ def libraries_of(matrix: PeakMatrix) -> Libraries:
     if values.kind == "timing":
         return Libraries("signed", samples, _pooled(values.array, np.ones(len(names)), lanes), 0)
 
-    sizes = scale.sizes(matrix)
-    reads = sizes / _one_read(matrix)
+    reads = scale.sizes(matrix) / _one_read(matrix)
     amounts = _pooled(scale.amounts(matrix), reads, lanes)
     reads = np.array([reads[rows].sum() for rows in lanes])
-    if SIZE_FACTOR not in samples:
-        factors = _median_ratios(amounts[:, fitted_regions(matrix.n_regions)])
-        amounts /= factors[:, None].astype(np.float32)
-        reads *= factors
     amounts += scale.PSEUDOCOUNT
     present = np.log2(_PRESENT_AMOUNT + scale.PSEUDOCOUNT)
     return Libraries("amounts", samples, np.log2(amounts, out=amounts), present, reads)
@@ -109,24 +104,9 @@ def _one_read(matrix: PeakMatrix) -> Floats:
     return np.asarray(np.minimum(steps, 1) * scale.sizes(matrix))
 
 
-def _median_ratios(amounts: Floats32) -> Floats:
-    """Each library's median ratio to the geometric mean of all (Anders and Huber 2010).
-
-    Only the stronger half of regions counts, because ratios of a few reads are mostly noise.
-    """
-    logs = np.log2(amounts + scale.PSEUDOCOUNT)
-    typical = np.ma.masked_invalid(logs).mean(axis=0).filled(scale.CLOSED)
-    is_strong = typical >= np.median(typical)
-    ratios = amounts[:, is_strong] / (np.exp2(typical[is_strong]) - scale.PSEUDOCOUNT).clip(1e-9)
-    factors = np.ma.median(np.ma.masked_invalid(ratios), axis=1).filled(1).astype(np.float64)
-    # A library with nothing in most of those regions keeps the scale of its mean.
-    factors[factors <= 0] = 1
-    return np.asarray(factors / np.exp(np.log(factors).mean()))
-
-
 def _peaks(matrix: PeakMatrix) -> Libraries:
     levels = scale.levels(matrix)
-    if matrix.ranking is not None:
+    if matrix.ranked_by is not None:
         weakest = np.log2(scale.amount_at_rank(matrix, matrix.counts) + scale.PSEUDOCOUNT)
         limits = weakest[:, None].astype(np.float32)
         np.maximum(levels, limits, out=levels)

@@ -14,6 +14,7 @@ from epiarbor.runtime.arrays import Bools, Floats, Floats32
 USUAL_NOISE = 0.28
 """The noise of real replicates beyond counting, as a share of the spread of levels over regions."""
 _USUAL_CALL_NOISE = 0.2
+_LEAST_VARIANCE = 0.01
 _ANGLES = 200
 
 
@@ -34,20 +35,27 @@ def discounted(variance: Floats, distances: Floats, spread: float) -> Floats:
     return np.minimum(variance, np.maximum(variance * closeness, (USUAL_NOISE * spread) ** 2))
 
 
-def peak_variances(libraries: Libraries, design: Design, is_stage: Bools) -> Floats:
-    """Each library's variance. `is_stage` marks those whose parent or child was sampled too."""
-    halved = _of_ranks(libraries, design) if libraries.kind == "ranks" else _of_calls(libraries)
+def peak_variances(libraries: Libraries, design: Design, is_tip: Bools) -> tuple[Floats, Floats]:
+    """Each library's variance, and that which a change next to it must stand out from.
+
+    They are the same for ranks. Calls show no size to set against noise, so there the second is 0,
+    except for a lone library that `is_tip`, a leaf under an unobserved fork. No other library can
+    confirm its own calls, so all that parts it from its neighbour may be noise.
+    """
+    are_ranks = libraries.kind == "ranks"
+    halved = _of_ranks(libraries, design) if are_ranks else _of_calls(libraries)
     np.fill_diagonal(halved, np.inf)
-    variances = halved.min(axis=1)
+    variances, margins = halved.min(axis=1), np.zeros(len(halved))
     are_replicates = (design.members.T @ design.members > 0) & np.isfinite(halved)
     for row, replicates in enumerate(are_replicates):
         if replicates.any():
             variances[row] = halved[row, replicates].mean()
-        elif libraries.kind == "ranks":
+        elif are_ranks:
             variances[row] = discounted(variances[row], halved[row], libraries.spread)
-        elif is_stage[row]:
-            variances[row] = _USUAL_CALL_NOISE**2
-    return np.asarray(variances.clip(1e-2))
+        else:
+            variances[row], margins[row] = _USUAL_CALL_NOISE**2, 2 * variances[row] * is_tip[row]
+    variances = variances.clip(_LEAST_VARIANCE)
+    return variances, variances if are_ranks else margins
 
 
 def _of_ranks(libraries: Libraries, design: Design) -> Floats:

@@ -26,7 +26,7 @@ class Readings:
     sides: NDArray[np.int8]
     """-1 or 1 where the level is only known to be below or above the value, and else 0."""
     noise: Floats32
-    """The variances before cell types corrected each other."""
+    """The variance that a change must stand out from: that of a repeat of the reading."""
 
 
 @dataclass(frozen=True)
@@ -42,16 +42,16 @@ class ValueReader:
     @classmethod
     def fitted(cls, libraries: Libraries, design: Design, homes: UInts32) -> ValueReader:
         noise = Noise.fitted(libraries, design)
-        variances = np.median(noise.variances(noise.corrected(libraries.levels)), axis=1)
-        means, errors = _cell_types(noise, libraries)
+        variances = np.median(noise.variances(noise.corrected(libraries.levels))[0], axis=1)
+        means, errors, _ = _cell_types(noise, libraries)
         sharing = Sharing.fitted(_filled(means), errors)
         return cls(homes[design.members.argmax(axis=1)], variances, noise, sharing)
 
     def read(self, libraries: Libraries) -> Readings:
-        means, noise = _cell_types(self.noise, libraries)
+        means, noise, added = _cell_types(self.noise, libraries)
         values, variances = self.sharing.denoised(_filled(means), noise)
         values[np.isnan(means)] = np.nan
-        return Readings(values, variances, np.zeros(values.shape, np.int8), noise)
+        return Readings(values, variances, np.zeros(values.shape, np.int8), noise + added)
 
 
 @dataclass(frozen=True)
@@ -60,16 +60,20 @@ class PeakReader:
 
     homes: UInts32
     variances: Floats
+    margins: Floats
     design: Design
 
     def read(self, libraries: Libraries) -> Readings:
         assert libraries.limits is not None
         levels, sides = libraries.levels, libraries.sides()
         values = self.design.adjusted(levels) + np.where(sides == 0, 0, libraries.limits - levels)
-        variances = np.repeat(self.variances.astype(np.float32)[:, None], levels.shape[1], axis=1)
+        variances, noise = (
+            np.repeat(each.astype(np.float32)[:, None], levels.shape[1], axis=1)
+            for each in (self.variances, self.margins)
+        )
         for members in self.design.members[self.design.members.sum(axis=1) > 1] > 0:
             variances[members] += _conflicts(values[members], sides[members]) ** 2
-        return Readings(values, variances, sides, variances)
+        return Readings(values, variances, sides, variances if libraries.kind == "ranks" else noise)
 
 def _conflicts(values: Floats32, sides: NDArray[np.int8]) -> Floats32:
     """How far a peak of one replicate stands above what another, which lacks it, can see.
@@ -82,15 +86,22 @@ def _conflicts(values: Floats32, sides: NDArray[np.int8]) -> Floats32:
     return np.asarray(np.fmax(highest - lowest, 0))
 
 
-def _cell_types(noise: Noise, libraries: Libraries) -> tuple[Floats32, Floats32]:
-    """Each cell type's weighted mean level and its variance. Without a level, the mean is NaN."""
+def _cell_types(noise: Noise, libraries: Libraries) -> tuple[Floats32, ...]:
+    """Each cell type's weighted mean level and its variance. Without a level, the mean is NaN.
+
+    Last comes what a repeat adds to that variance. The noise of replicates beyond counting is shared
+    by regions, so it passes for signal in part and counts twice. What a neighbour shows is an upper
+    bound, and counts half.
+    """
     levels, members = noise.corrected(libraries.levels), noise.design.members
-    weights = 1 / noise.variances(levels)
+    variances, trend = noise.variances(levels)
+    weights = 1 / variances
     is_known = ~np.isnan(levels)
     known = members @ (weights * is_known)
     totals = np.where(known > 0, known, members @ weights)
     sums = members @ np.where(is_known, levels * weights, 0)
-    return np.where(known > 0, sums / totals, np.nan), noise.design.inflation / totals
+    added = members * np.where(noise.design.is_replicated, 1, -0.5).astype(np.float32) @ (trend * weights**2) / totals**2
+    return np.where(known > 0, sums / totals, np.nan), noise.design.inflation / totals, added
 
 
 def _filled(means: Floats32) -> Floats32:

@@ -141,7 +141,7 @@ impl<'a> Solver<'a> {
 fn probability(branch: &Branch, noise: Tile) -> Tile {
     let mut holds = Tile::ZERO;
     for &(chance, share) in branch.components {
-        let spread = ((branch.variance * share).max(noise) + noise + 1e-12).sqrt();
+        let spread = (branch.variance * share + noise + 1e-12).sqrt();
         let reversed = tail(branch.estimate.abs() * share / spread).0;
         holds = holds + chance * (Tile::ONE - reversed * 2.0);
     }
