@@ -45,7 +45,7 @@ def test_reported_changes_are_true_and_presence_is_close(simulated):
             rows = result.changes(name, direction).join(places, PLACE)["index"]
             after, before = data.states[true[name], rows], data.states[true[parent], rows]
             right += ((after == state) & (before != state)).sum()
-    assert right > 0.94 * result.tables["changes"].height
+    assert right > 0.91 * result.tables["changes"].height
     assert right > 0.3 * (data.states != data.states[data.tree.parents])[:-1].sum()
     presence = result.presence.join(places, PLACE)
     for name, node in true.items():

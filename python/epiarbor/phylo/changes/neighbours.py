@@ -9,11 +9,12 @@ import numpy as np
 
 from epiarbor.phylo.changes.design import Design
 from epiarbor.phylo.changes.libraries import Libraries
-from epiarbor.runtime.arrays import Bools, Floats, Floats32
+from epiarbor.runtime.arrays import Floats, Floats32
 
-USUAL_NOISE = 0.28
+_USUAL_NOISE = 0.28
 """The noise of real replicates beyond counting, as a share of the spread of levels over regions."""
-_USUAL_CALL_NOISE = 0.2
+CALL_NOISE = 0.2
+"""The same for calls, whose replicates show more of what they miss than of how far they vary."""
 _LEAST_VARIANCE = 0.01
 _ANGLES = 200
 
@@ -32,30 +33,26 @@ def discounted(variance: Floats, distances: Floats, spread: float) -> Floats:
     if not len(others):
         return variance
     closeness = 1 - distances.min() / max(np.median(others), 1e-12)
-    return np.minimum(variance, np.maximum(variance * closeness, (USUAL_NOISE * spread) ** 2))
+    return np.minimum(variance, np.maximum(variance * closeness, (_USUAL_NOISE * spread) ** 2))
 
 
-def peak_variances(libraries: Libraries, design: Design, is_tip: Bools) -> tuple[Floats, Floats]:
-    """Each library's variance, and that which a change next to it must stand out from.
-
-    They are the same for ranks. Calls show no size to set against noise, so there the second is 0,
-    except for a lone library that `is_tip`, a leaf under an unobserved fork. No other library can
-    confirm its own calls, so all that parts it from its neighbour may be noise.
-    """
-    are_ranks = libraries.kind == "ranks"
-    halved = _of_ranks(libraries, design) if are_ranks else _of_calls(libraries)
+def rank_variances(libraries: Libraries, design: Design) -> Floats:
+    """Each library's variance, from the ranks of its replicates' peaks or else its neighbour's."""
+    halved = _of_ranks(libraries, design)
     np.fill_diagonal(halved, np.inf)
-    variances, margins = halved.min(axis=1), np.zeros(len(halved))
     are_replicates = (design.members.T @ design.members > 0) & np.isfinite(halved)
-    for row, replicates in enumerate(are_replicates):
-        if replicates.any():
-            variances[row] = halved[row, replicates].mean()
-        elif are_ranks:
-            variances[row] = discounted(variances[row], halved[row], libraries.spread)
-        else:
-            variances[row], margins[row] = _USUAL_CALL_NOISE**2, 2 * variances[row] * is_tip[row]
-    variances = variances.clip(_LEAST_VARIANCE)
-    return variances, variances if are_ranks else margins
+    variances = [
+        own[replicates].mean() if replicates.any() else discounted(own.min(), own, libraries.spread)
+        for own, replicates in zip(halved, are_replicates, strict=True)
+    ]
+    return np.array(variances).clip(_LEAST_VARIANCE)
+
+
+def call_differences(libraries: Libraries) -> Floats:
+    """The variance of the hidden difference between each library and its nearest neighbour."""
+    halved = _of_calls(libraries)
+    np.fill_diagonal(halved, np.inf)
+    return np.asarray(2 * halved.min(axis=1))
 
 
 def _of_ranks(libraries: Libraries, design: Design) -> Floats:

@@ -58,14 +58,13 @@ class Noise:
             levels = levels - self._at(self.bias, np.log2(amounts.clip(PSEUDOCOUNT)))
         return self.design.adjusted(levels)
 
-    def variances(self, levels: Floats32) -> tuple[Floats32, Floats32]:
-        """By library and region: the whole variance, and the trend's part. Takes `corrected` levels."""
+    def variances(self, levels: Floats32) -> Floats32:
+        """By library and region, given the `corrected` levels."""
         means = self.design.means(levels)
-        variances, trend = self._expected(means), self._at(self.trend, means.mean(axis=0))
-        if not self.moderation:
-            return variances, trend
-        factors = 1 + self.moderation * (self._ratios(levels - means, variances) - 1)
-        return variances * factors, trend * factors
+        variances = self._expected(means)
+        if self.moderation:
+            variances *= 1 + self.moderation * (self._ratios(levels - means, variances) - 1)
+        return variances
 
     def _expected(self, means: Floats32) -> Floats32:
         typical = means.mean(axis=0)

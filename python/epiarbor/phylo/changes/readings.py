@@ -5,14 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
-from epiarbor.data.covariates import filled
 from epiarbor.phylo.changes.design import Design
 from epiarbor.phylo.changes.libraries import Libraries
 from epiarbor.phylo.changes.noise import Noise
-from epiarbor.phylo.changes.sharing import Sharing
 from epiarbor.runtime.arrays import Floats, Floats32, UInts32
 
 
@@ -37,21 +34,23 @@ class ValueReader:
     variances: Floats
     """Each library's typical noise."""
     noise: Noise
-    sharing: Sharing
 
     @classmethod
     def fitted(cls, libraries: Libraries, design: Design, homes: UInts32) -> ValueReader:
         noise = Noise.fitted(libraries, design)
-        variances = np.median(noise.variances(noise.corrected(libraries.levels))[0], axis=1)
-        means, errors, _ = _cell_types(noise, libraries)
-        sharing = Sharing.fitted(_filled(means), errors)
-        return cls(homes[design.members.argmax(axis=1)], variances, noise, sharing)
+        variances = np.median(noise.variances(noise.corrected(libraries.levels)), axis=1)
+        return cls(homes[design.members.argmax(axis=1)], variances, noise)
 
     def read(self, libraries: Libraries) -> Readings:
-        means, noise, added = _cell_types(self.noise, libraries)
-        values, variances = self.sharing.denoised(_filled(means), noise)
-        values[np.isnan(means)] = np.nan
-        return Readings(values, variances, np.zeros(values.shape, np.int8), noise + added)
+        """Each cell type's weighted mean level."""
+        levels, design = self.noise.corrected(libraries.levels), self.noise.design
+        weights, is_known = 1 / self.noise.variances(levels), ~np.isnan(levels)
+        known = design.members @ (weights * is_known)
+        totals = np.where(known > 0, known, design.members @ weights)
+        means = design.members @ np.where(is_known, levels * weights, 0) / totals
+        means[known == 0] = np.nan
+        noise, sides = design.inflation / totals, np.zeros(means.shape, np.int8)
+        return Readings(means, noise, sides, noise)
 
 
 @dataclass(frozen=True)
@@ -61,19 +60,21 @@ class PeakReader:
     homes: UInts32
     variances: Floats
     margins: Floats
+    """For calls, the variance that a change next to each library must stand out from."""
     design: Design
 
     def read(self, libraries: Libraries) -> Readings:
         assert libraries.limits is not None
         levels, sides = libraries.levels, libraries.sides()
         values = self.design.adjusted(levels) + np.where(sides == 0, 0, libraries.limits - levels)
-        variances, noise = (
-            np.repeat(each.astype(np.float32)[:, None], levels.shape[1], axis=1)
-            for each in (self.variances, self.margins)
-        )
+        variances = np.repeat(self.variances.astype(np.float32)[:, None], levels.shape[1], axis=1)
         for members in self.design.members[self.design.members.sum(axis=1) > 1] > 0:
             variances[members] += _conflicts(values[members], sides[members]) ** 2
-        return Readings(values, variances, sides, variances if libraries.kind == "ranks" else noise)
+        if libraries.kind == "ranks":
+            return Readings(values, variances, sides, variances)
+        margins = np.broadcast_to(self.margins.astype(np.float32)[:, None], values.shape)
+        return Readings(values, variances, sides, margins)
+
 
 def _conflicts(values: Floats32, sides: NDArray[np.int8]) -> Floats32:
     """How far a peak of one replicate stands above what another, which lacks it, can see.
@@ -84,25 +85,3 @@ def _conflicts(values: Floats32, sides: NDArray[np.int8]) -> Floats32:
     highest = np.fmax.reduce(np.where(sides >= 0, values + sides, -np.inf), axis=0)
     lowest = np.fmin.reduce(np.where(sides < 0, values, np.inf), axis=0)
     return np.asarray(np.fmax(highest - lowest, 0))
-
-
-def _cell_types(noise: Noise, libraries: Libraries) -> tuple[Floats32, ...]:
-    """Each cell type's weighted mean level and its variance. Without a level, the mean is NaN.
-
-    Last comes what a repeat adds to that variance. The noise of replicates beyond counting is shared
-    by regions, so it passes for signal in part and counts twice. What a neighbour shows is an upper
-    bound, and counts half.
-    """
-    levels, members = noise.corrected(libraries.levels), noise.design.members
-    variances, trend = noise.variances(levels)
-    weights = 1 / variances
-    is_known = ~np.isnan(levels)
-    known = members @ (weights * is_known)
-    totals = np.where(known > 0, known, members @ weights)
-    sums = members @ np.where(is_known, levels * weights, 0)
-    added = members * np.where(noise.design.is_replicated, 1, -0.5).astype(np.float32) @ (trend * weights**2) / totals**2
-    return np.where(known > 0, sums / totals, np.nan), noise.design.inflation / totals, added
-
-
-def _filled(means: Floats32) -> Floats32:
-    return filled(means, pl.Series(range(len(means))))

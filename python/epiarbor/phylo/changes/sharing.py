@@ -8,14 +8,19 @@ with one covariance, which each region has at a scale of its own.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+import polars as pl
 
+from epiarbor.data.covariates import filled
+from epiarbor.phylo.changes.readings import Readings
 from epiarbor.runtime.arrays import Floats32
 
 _MOST_CORRECTION = 2.0
 """In standard errors. A region that does what no other does keeps it (Efron and Morris 1971)."""
+# Levels that were shrunk once must not be shrunk again: the tree only adds their ancestors.
+_LEFT_OF_NOISE = 0.05
 
 
 @dataclass(frozen=True)
@@ -30,30 +35,31 @@ class Sharing:
     """Each component's variance beyond noise, as a column."""
 
     @classmethod
-    def fitted(cls, levels: Floats32, variances: Floats32) -> Sharing:
-        """Takes arrays by cell type and region, without gaps."""
+    def fitted(cls, readings: Readings) -> Sharing:
+        levels, variances = _filled(readings), readings.variances
         spreads = np.sqrt(variances.mean(axis=1, keepdims=True))
         scaled = (levels / spreads).astype(np.float64)
         totals, directions = np.linalg.eigh(scaled @ scaled.T / levels.shape[1])
         signal = (totals[:-1, None] - 1).clip(0)
         return cls(spreads, directions[:, :-1].astype(np.float32), signal.astype(np.float32))
 
-    def denoised(self, levels: Floats32, variances: Floats32) -> tuple[Floats32, Floats32]:
-        """The levels' posterior means, and the variance of the noise that is left in those."""
+    def denoised(self, readings: Readings) -> Readings:
+        """With the posterior means as the values."""
+        levels, variances = _filled(readings), readings.variances
         noise = (variances / self.spreads**2).mean(axis=0)
         components = self.directions.T @ (levels / self.spreads)
         signal = self.signal * self._scales(components, noise)
-        kept = signal / (signal + noise)
-        errors = self.directions @ (components * (1 - kept)) * self.spreads
+        errors = self.directions @ (components * noise / (signal + noise)) * self.spreads
         most = _MOST_CORRECTION * np.sqrt(variances)
-        loadings = self.directions**2
-        left = loadings / loadings.sum(axis=1, keepdims=True).clip(1e-9) @ kept**2
-        # A level whose correction is cut short has all its noise still.
-        left = np.maximum(left, np.abs(errors) > most).clip(0.01)
-        return levels - errors.clip(-most, most), variances * left
+        values = readings.values - errors.clip(-most, most)
+        return replace(readings, values=values, variances=_LEFT_OF_NOISE * variances)
 
     def _scales(self, components: Floats32, noise: Floats32) -> Floats32:
         """Each region's signal over the typical one, which counts as one more component."""
         weights = self.signal / (self.signal + noise) ** 2
         seen = (weights * (components**2 - noise)).sum(axis=0).clip(0)
         return np.asarray((1 + seen) / (1 + (weights * self.signal).sum(axis=0)))
+
+
+def _filled(readings: Readings) -> Floats32:
+    return filled(readings.values, pl.Series(range(len(readings.values))))
