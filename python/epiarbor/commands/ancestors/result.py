@@ -131,7 +131,7 @@ class AncestorsResult(Result):
         from epiarbor.commands.ancestors.meaning.figures import gene_map
         from epiarbor.report.figures.style import drawn
 
-        levels = self.history and self.history.levels
+        levels = self.history.levels if self.history else None
         return drawn(lambda: gene_map(self.tables, levels, gene), width_mm)
 
     def _files(self) -> Files:
@@ -171,7 +171,9 @@ class AncestorsResult(Result):
     def _page(self) -> Page:
         from epiarbor.commands.ancestors.page import ancestors_page
 
-        return ancestors_page(self.summary, self.tables, self.history and self.history.levels)
+        return ancestors_page(
+            self.summary, self.tables, self.history.levels if self.history else None
+        )
 
 
 def _stored_history(folder: Folder, nodes: list[str]) -> History:
