@@ -16,8 +16,10 @@ def with_fallback_fonts(figure: Figure) -> str:
             continue
         families = {letter: _family_with(letter) for letter in text.get_text() if letter != "\n"}
         missing.update(letter for letter, family in families.items() if family is None)
-        needed = [*text.get_fontfamily(), *filter(None, families.values())]
-        text.set_fontfamily(list(dict.fromkeys(needed)))
+        own = text.get_fontfamily()
+        if others := sorted(set(filter(None, families.values())).difference(own)):
+            # Only their regular weight is loaded.
+            text.set(fontfamily=[*own, *others], fontweight="normal")
     return "".join(sorted(missing))
 
 
@@ -44,10 +46,12 @@ def _fonts() -> Iterator[str]:
 def _installed() -> list[str]:
     """Upright sans-serif fonts first. matplotlib's own list misses those installed after it."""
 
-    def preference(path: str) -> tuple[bool, bool, str]:
+    def preference(path: str) -> tuple[bool, bool, bool, str]:
         name = path.lower()
         is_styled = any(word in name for word in ("bold", "italic", "light", "thin", "mono"))
-        return is_styled, "serif" in name, path
+        # matplotlib embeds OpenType outlines in a way that some readers of PDF warn of.
+        is_open_type = name.endswith(".otf") or "opentype" in name
+        return is_styled, is_open_type, "serif" in name, path
 
     return sorted(findSystemFonts(), key=preference)
 

@@ -117,7 +117,7 @@ impl Format for TwoBit {
         let Some(kept) = kept else {
             return self.take(file, unread, None).map(|()| end - start);
         };
-        let mut packed = if start % 4 == 0 { Vec::new() } else { vec![self.last] };
+        let mut packed = if start.is_multiple_of(4) { Vec::new() } else { vec![self.last] };
         self.take(file, unread, Some(&mut packed))?;
         let unpack = |&byte: &u8| [6, 4, 2, 0].map(|shift| b"TCAG"[usize::from(byte >> shift & 3)]);
         let mut unpacked = packed.iter().map(unpack).collect::<Vec<_>>().into_flattened();

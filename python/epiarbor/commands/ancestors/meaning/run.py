@@ -70,9 +70,7 @@ def explain(
     ]
     strata = region_strata(located, history.levels.mean(axis=0))
     described = located.select(pl.exclude("gene_id")).insert_column(3, pl.Series("stratum", strata))
-    tables = {"strata": described}
-    if lists:
-        tables |= _gene_tables(annotations, history, lists, strata, seed)
+    tables = {"strata": described} | _gene_tables(annotations, history, lists, strata, seed)
     if (scan := annotations.scan) is not None:
         progress.step("Measuring the motifs' activity")
         activity = motif_activity(scan, history.levels, parents)
@@ -127,8 +125,11 @@ def _gene_tables(
         sign = 1 if each.direction == "gained" else -1
         return ranking.of(each.regions, sign * scores(each.node), history.effects[each.node])
 
-    genes = _of_each(lists, "Ranking genes", ranked)
-    if gene_sets is None:
+    # Without changes, an empty list gives the table its columns.
+    genes = _of_each(
+        lists or [_List("", "gained", 0, np.zeros(0, int), 0)], "Ranking genes", ranked
+    )
+    if gene_sets is None or not lists:
         return {"change_genes": genes}
 
     def terms(each: _List) -> pl.DataFrame:
