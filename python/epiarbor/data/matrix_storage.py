@@ -7,10 +7,9 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from epiarbor.data.matrix import PeakMatrix, Runs, as_runs, empty_bits, pack_row, spans_of
-from epiarbor.data.matrix_values import Values, is_whole
+from epiarbor.data.matrix_values import Values
 from epiarbor.io.folder import SUMMARY, Folder
 from epiarbor.io.peaks.matrix_files import (
     COORDINATES,
@@ -21,7 +20,6 @@ from epiarbor.io.peaks.matrix_files import (
 )
 from epiarbor.io.tables.text import read_bytes
 from epiarbor.runtime import ledger
-from epiarbor.runtime.arrays import Floats32
 
 VALUES, REGION_IDS = "values.parquet", "region_ids.parquet"
 
@@ -32,17 +30,10 @@ def matrix_files(matrix: PeakMatrix) -> Iterator[tuple[str, pl.DataFrame | Calla
     if matrix.ranking is not None:
         yield RANKS, partial(write_ranks, matrix.names, matrix.ranking)
     if (values := matrix.values) is not None:
-        table = pl.DataFrame({"sample": matrix.names, "values": _narrowest(values)})
+        table = pl.DataFrame({"sample": matrix.names, "values": values.array})
         yield VALUES, table.with_columns(kind=pl.lit(values.kind))
     if matrix.ids is not None:
         yield REGION_IDS, matrix.ids.to_frame("id")
-
-
-def _narrowest(values: Values) -> Floats32 | NDArray[np.uint16]:
-    """Counts as integers if they fit 16 bits, which halves the time to write and read them."""
-    if values.kind != "counts" or not values.array.max(initial=0) < 1 << 16:
-        return values.array
-    return values.array.astype(np.uint16) if all(map(is_whole, values.array)) else values.array
 
 
 def read_matrix(folder: Folder, samples: pl.DataFrame) -> PeakMatrix:

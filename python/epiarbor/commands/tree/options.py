@@ -24,7 +24,6 @@ from epiarbor.phylo.methods import Depth, Distance, MethodName
 from epiarbor.runtime.errors import InputError
 
 if TYPE_CHECKING:
-    from epiarbor.commands.states.result import StatesResult
     from epiarbor.data.counting.reading import CountsLike
     from epiarbor.data.counts import Counts
     from epiarbor.data.matrix import PeakMatrix
@@ -32,6 +31,7 @@ if TYPE_CHECKING:
     from epiarbor.io.tables.reader import TableLike
     from epiarbor.phylo.distances.plain import Distances
     from epiarbor.phylo.lineage import LineageLike
+    from epiarbor.report.result import Result
 
 Representation = Literal["overlap", "window"]
 SpikeIns = Literal["use", "ignore"]
@@ -54,7 +54,7 @@ class TreeOptions(CountOptions):
     command = "tree"
     spreads = True
 
-    data: Peaks | Counts | PeakMatrix | Distances | StatesResult | CountsLike = argument(
+    data: Peaks | Counts | PeakMatrix | Distances | Result | CountsLike = argument(
         Files("SHEET|FILE..."),
         "A sample sheet, peak files, a table of counts or calls, a matrix of single cells, "
         "fragments files, a folder of `epiarbor states`, or a distance matrix.",

@@ -141,7 +141,7 @@ def _stretches(
             if min(map(np.median, pieces)) > 0.5:
                 # Only its plainest piece may have passed, so it is followed as far as it goes.
                 votes = (residuals[row] / offset - 0.5).clip(-0.5, 0.5)
-                part = _best_run(votes, (part.start + part.stop) // 2)
+                part = _best_run(votes, int(part.start + part.stop) // 2)
                 offset = float(np.median(residuals[row, part]))
                 is_free[row] &= (stop <= part.start) | (first >= part.stop)
                 own[row, part] -= offset

@@ -21,6 +21,8 @@ def empty_stretches(amounts: Floats32, codes: Ints, starts: Ints) -> dict[int, B
     found: dict[int, Bools] = {}
     for library, row in enumerate(amounts):
         is_zero = row == 0
+        if not _has_long_run(is_zero):
+            continue
         bounds = np.flatnonzero(is_break | np.r_[True, is_zero[1:] != is_zero[:-1], True])
         first, stop = (each[is_zero[bounds[:-1]]] for each in (bounds[:-1], bounds[1:]))
         rate = min((row > 0).sum() / max(expected[-1], 1), 1)
@@ -31,6 +33,12 @@ def empty_stretches(amounts: Floats32, codes: Ints, starts: Ints) -> dict[int, B
         for low, high in zip(first[is_lost], stop[is_lost], strict=True):
             found.setdefault(library, np.zeros(len(row), bool))[low:high] = True
     return found
+
+
+def _has_long_run(is_zero: Bools) -> bool:
+    """A quick test: a run of enough regions covers one whole piece of half its length."""
+    size = _EXPECTED_REGIONS // 2
+    return bool(is_zero[: len(is_zero) // size * size].reshape(-1, size).all(axis=1).any())
 
 
 def separate_runs(amounts: Floats32) -> Bools | None:

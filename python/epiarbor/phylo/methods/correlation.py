@@ -7,6 +7,7 @@ class Correlation(NeighborJoining):
     name = "correlation"
     title = "neighbour joining on the correlation of levels"
     measure = "correlations"
+    quick_up_to = 64
 
 
 METHOD = Correlation()
