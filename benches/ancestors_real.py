@@ -1,22 +1,38 @@
-"""Changes and lifting on real data with a known answer, and on nulls made from it.
+"""Changes on real data with a known answer, and on nulls made from it.
 
-Usage: ancestors_real.py [changes|lifting]. The comparison on `brain` needs R with edgeR.
+Usage: ancestors_real.py [recalls|twins|reversed|constants|calls]. `recalls` needs R with edgeR.
 """
 
 import subprocess
 import sys
 from dataclasses import replace
 from functools import cache
+from unittest import mock
 
 import numpy as np
 import polars as pl
 
 import epiarbor as ea
 from epiarbor.data.matrix import as_runs, pack_row
+from epiarbor.phylo.changes import libraries, model, neighbours, noise, readings, sharing
 from harness import DATA
 
 LINEAGES = DATA / "lineages"
 PLACE = ["chrom", "start", "end"]
+CUT = ["erythroid_counts", "stimulated_t_cells", "brain", "mouse_blood"]
+PLAIN = ["fly_embryo", "macrophage_series"]
+# Each with the studies of `print_constants` that it bears on.
+CONSTANTS = [
+    (libraries, "_FITTED_REGIONS", [0, 1, 2, 3]),
+    (model, "_COMPONENT_RATIO", [0, 1, 2, 3]),
+    (readings, "_REPEAT_SIZE", [0, 1]),
+    (sharing, "_MOST_CORRECTION", [0, 1]),
+    (sharing, "_LEFT_OF_NOISE", [0, 1]),
+    (noise, "_BANDWIDTH", [0]),
+    (noise, "_END_SHARE", [1]),
+    (neighbours, "_USUAL_NOISE", [1, 2]),
+    (model, "CALL_NOISE", [3]),
+]
 FOURFOLD_IN_EDGER = """
 suppressMessages(library(edgeR))
 counts <- read.delim(commandArgs(TRUE))[, -(1:4)]
@@ -38,6 +54,10 @@ write.csv(higher, row.names = FALSE)
 def matrix_of(name):
     folder, _, mark = name.partition(" ")
     path = LINEAGES / folder
+    if folder == "single_cell_forebrain":
+        return ea.read_counts(path / "cells.h5ad", group_by="cell_type").to_matrix()
+    if folder == "macrophage_series":
+        return ea.read_counts(path / "H3K27ac.calls.tsv.gz").to_matrix()
     if folder == "single_cell_blood":
         return ea.read_counts(path, cells=path / "cells.tsv", group_by="cell_type").to_matrix()
     for table in path.glob("*.tsv.gz"):
@@ -81,8 +101,23 @@ def with_noisy_copies(counts, seed=0):
     return ea.read_counts(counts.regions.hstack(columns))
 
 
+def tree_of(matrix):
+    return ea.infer_tree(matrix, bootstrap=0)
+
+
+def lineage_of(name):
+    return LINEAGES / name / "lineage.nwk"
+
+
+def lists_of(result):
+    """By node and direction, the set of regions."""
+    changes, keys = result.tables["changes"], result.regions.columns
+    parts = changes.partition_by("node", "direction", as_dict=True)
+    return {key: set(part.select(keys).rows()) for key, part in parts.items()}
+
+
 def ancestors_of(matrix, root):
-    return ea.infer_ancestors(ea.infer_tree(matrix, bootstrap=0), root)
+    return ea.infer_ancestors(tree_of(matrix), root)
 
 
 def shares_gained(result, regions, wanted):
@@ -129,10 +164,14 @@ def fourfold_in_edger():
 def twins_share(matrix, pairs):
     """The changes on the branches of twins, as a share of those on the branches to their pairs."""
     lineage = f"({','.join('(' + ','.join(pair) + ')' for pair in pairs)});"
-    tree = ea.infer_tree(apart(matrix), bootstrap=0)
+    tree = tree_of(apart(matrix))
     nodes = ea.infer_ancestors(tree, lineage=lineage).tables["nodes"][1:]
     changes, is_twin = nodes["gained"] + nodes["lost"], nodes["kind"] == "leaf"
     return changes.filter(is_twin).mean() / changes.filter(~is_twin).mean()
+
+
+def with_halves_apart(matrix):
+    return replace(matrix, samples=matrix.samples.drop("half", strict=False))
 
 
 def replicate_pairs(matrix):
@@ -145,16 +184,16 @@ def recalls():
     # EryA seems to hold B cells, so B would have few regions to itself.
     mouse = mouse.select(name for name in mouse.names if name != "EryA")
     private, by_edger = strong_private(encode), fourfold_in_edger()
-    for title, matrix, root, wanted, target in [
-        ("ENCODE, strong private regions", encode, "Blood", private, 0.9),
-        ("The same without replicates", first_replicates(encode), "Blood", private, 0.9),
-        ("The same without strengths", as_calls(encode), "Blood", private, None),
-        ("Brain, fourfold by edgeR", brain, "neural", by_edger, 0.8),
-        ("The same without replicates", first_replicates(brain), "neural", by_edger, None),
-        ("Mouse blood, fourfold", mouse, "HSC", fourfold(mouse, ["B", "MEP", "NK"]), 0.9),
+    for title, matrix, root, wanted in [
+        ("ENCODE, strong private regions", encode, "Blood", private),
+        ("The same without replicates", first_replicates(encode), "Blood", private),
+        ("The same without strengths", as_calls(encode), "Blood", private),
+        ("Brain, fourfold by edgeR", brain, "neural", by_edger),
+        ("The same without replicates", first_replicates(brain), "neural", by_edger),
+        ("Mouse blood, fourfold", mouse, "HSC", fourfold(mouse, ["B", "MEP", "NK"])),
     ]:
         shares = shares_gained(ancestors_of(matrix, root), matrix.regions, wanted)
-        yield title, ", ".join(f"{name} {share:.0%}" for name, share in shares.items()), target
+        yield title, ", ".join(f"{name} {share:.0%}" for name, share in shares.items())
 
 
 def nulls():
@@ -165,7 +204,7 @@ def nulls():
         ("Single cells, halves", "single_cell_blood"),
         ("Immune atlas, 0 and 1", "immune_atlas"),
     ]:
-        matrix = matrix_of(name)
+        matrix = with_halves_apart(matrix_of(name))
         yield f"{title}: replicates as cell types", twins_share(matrix, replicate_pairs(matrix))
     calls = as_calls(matrix_of("encode"))
     yield "ENCODE without strengths", twins_share(calls, replicate_pairs(calls))
@@ -177,16 +216,96 @@ def nulls():
     yield "Brain: shallow, noisy copies", twins_share(with_noisy_copies(counts).to_matrix(), pairs)
 
 
-def print_changes():
-    print("| A leaf's gains include | Share | Target |\n|---|---|--:|")
-    for title, shares, target in recalls():
-        print(f"| {title} | {shares} | {'' if target is None else f'{target:.0%}'} |", flush=True)
-    print("\n| Twins | Changes, as a share of real branches' (target 5%) |\n|---|--:|")
+def print_recalls():
+    print("| A leaf's gains include | Share |\n|---|---|")
+    for title, shares in recalls():
+        print(f"| {title} | {shares} |", flush=True)
+
+
+def print_twins():
+    print("| Twins | Changes, as a share of real branches' (target 2%) |\n|---|--:|")
     for title, share in nulls():
         print(f"| {title} | {share:.1%} |", flush=True)
 
 
+def print_reversed():
+    print("| Branch | Gains, losses | Reversed | Swapped (target 90%) |\n|---|--:|--:|--:|")
+    for name, start, end in [
+        ("single_cell_forebrain", "OC", "AC"),
+        ("stimulated_t_cells", "TCD8naive_U", "TCD8EM_U"),
+        ("erythroid_summits", "P6", "P7"),
+        ("fly_embryo", "dmel24", "dmel68"),
+    ]:
+        tree = tree_of(matrix_of(name))
+        there, back = (
+            lists_of(ea.infer_ancestors(tree, lineage=f"({child}){parent};"))
+            for parent, child in ((start, end), (end, start))
+        )
+        first = [there.get((end, way), set()) for way in ("gained", "lost")]
+        second = [back.get((start, way), set()) for way in ("lost", "gained")]
+        both = sum(len(a & b) for a, b in zip(first, second, strict=True))
+        either = sum(len(a | b) for a, b in zip(first, second, strict=True))
+        counts = f"{len(first[0])}, {len(first[1])} | {len(second[1])}, {len(second[0])}"
+        print(f"| {name}, {start} to {end} | {counts} | {both / max(either, 1):.1%} |", flush=True)
+
+
+def print_constants():
+    """The share of the listed changes that stay: in all, and in the worst list of 200 or more."""
+    studies = ["stimulated_t_cells", "erythroid_counts", "erythroid_summits", "fly_embryo"]
+    trees = {name: tree_of(matrix_of(name)) for name in studies}
+
+    def lists(name):
+        return lists_of(ea.infer_ancestors(trees[name], lineage=lineage_of(name)))
+
+    usual = {name: lists(name) for name in studies}
+    print(f"| Halved or doubled | {' | '.join(studies)} |\n|---|{'--:|' * len(studies)}")
+    for module, constant, used_by in CONSTANTS:
+        cells = dict.fromkeys(studies, "")
+        for name in (studies[index] for index in used_by):
+            overall, worst = [], []
+            for factor in (0.5, 2):
+                value = getattr(module, constant)
+                with mock.patch.object(module, constant, type(value)(value * factor)):
+                    other = lists(name)
+                own = usual[name]
+                kept = {key: len(own[key] & other.get(key, set())) for key in own}
+                overall.append(sum(kept.values()) / sum(map(len, own.values())))
+                worst += [kept[key] / len(own[key]) for key in own if len(own[key]) >= 200]
+            cells[name] = f"{min(overall):.0%} ({min(worst):.0%})"
+        print(f"| {constant} | {' | '.join(cells.values())} |", flush=True)
+
+
+def print_calls():
+    print("| Plain peaks | Branches with changes | Changes | Other way in the uncut counts |")
+    print("|---|--:|--:|--:|")
+    for name in CUT + PLAIN:
+        whole = matrix_of(name)
+        calls = as_calls(as_peak_lists(whole)) if name in CUT else whole
+        result = ea.infer_ancestors(tree_of(calls), lineage=lineage_of(name))
+        changes, nodes = result.tables["changes"], result.tables["nodes"]
+        wrong = f"{share_reversed(result, whole):.1%}" if name in CUT else ""
+        listing = f"{changes['node'].n_unique()} of {nodes.height - 1}"
+        print(f"| {name} | {listing} | {changes.height:,} | {wrong} |", flush=True)
+
+
+def share_reversed(result, counts):
+    """By counts per million, of the cell type at each end or else of those on each side."""
+    scaled = counts.values.array / counts.values.array.mean(axis=1, keepdims=True)
+    types = counts.samples["cell_type"].to_numpy()
+    nodes = {row["node"]: row for row in result.tables["nodes"].iter_rows(named=True)}
+    members = {name: set(row["members"].split(", ")) for name, row in nodes.items()}
+    regions = counts.regions.cast({"chrom": pl.String}).with_row_index()
+    wrong = 0
+    for (node,), rows in result.tables["changes"].join(regions, PLACE).group_by("node"):
+        parent = nodes[node]["parent"]
+        after = {node} if node in types else members[node]
+        before = {parent} if parent in types else members[parent] - members[node]
+        end, start = (scaled[np.isin(types, list(s))][:, rows["index"]] for s in (after, before))
+        wrong += ((end.mean(axis=0) - start.mean(axis=0)) * rows["effect"].to_numpy() < 0).sum()
+    return wrong / max(result.tables["changes"].height, 1)
+
+
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ["changes", "lifting"]:
-        {"changes": print_changes, "lifting": print_lifting}[part]()
+    for part in sys.argv[1:] or ["recalls", "twins", "reversed", "constants", "calls"]:
+        globals()[f"print_{part}"]()
         print()

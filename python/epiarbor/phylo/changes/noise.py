@@ -69,7 +69,7 @@ class Noise:
     def _expected(self, means: Floats32) -> Floats32:
         typical = means.mean(axis=0)
         # No reads at all would seem exact, though the others show that there could have been some.
-        counting = np.maximum(self._at(self.counting, means), self._at(self.counting, typical))
+        counting = (self._at(self.counting, means) + self._at(self.counting, typical)) / 2
         return np.asarray(counting + self._at(self.trend, typical))
 
     def _ratios(self, residuals: Floats32, variances: Floats32) -> Floats32:

@@ -50,7 +50,7 @@ class ValueReader:
         means = design.members @ np.where(is_known, levels * weights, 0) / totals
         means[known == 0] = np.nan
         noise, sides = design.inflation / totals, np.zeros(means.shape, np.int8)
-        return Readings(means, noise, sides, noise)
+        return Readings(means, noise, sides, noise / _REPEAT_SIZE)
 
 
 @dataclass(frozen=True)
