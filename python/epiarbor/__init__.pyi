@@ -57,11 +57,11 @@ from .phylo.distances.depth import depth_matched_distances as depth_matched_dist
 from .phylo.distances.plain import Distances as Distances
 from .phylo.distances.plain import distances as distances
 from .phylo.distances.plain import read_distances as read_distances
+from .phylo.likelihood.search import LikelihoodTree as LikelihoodTree
 from .phylo.lineage import Lineage as Lineage
 from .phylo.lineage import read_lineage as read_lineage
 from .phylo.methods.inference import bootstrap as bootstrap
 from .phylo.methods.joining import neighbor_joining as neighbor_joining
-from .phylo.methods.likelihood import LikelihoodTree as LikelihoodTree
 from .phylo.methods.likelihood import likelihood_tree as likelihood_tree
 from .phylo.methods.minimum_evolution import minimum_evolution as minimum_evolution
 from .phylo.methods.parsimony import parsimony_score as parsimony_score

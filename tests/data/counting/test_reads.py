@@ -141,6 +141,7 @@ def test_a_tree_accounts_for_every_record(tmp_path):
     files = [write_bam(tmp_path / f"{seed}.bam", random_reads(seed)) for seed in range(3)]
     result = ea.infer_tree(files, regions=random_regions(0), bootstrap=0)
     own = result.tables["inputs"].filter(input=str(files[0]))
+    assert own["left_out"].sum() == own["rows"][0] - own.filter(step="in regions")["rows"].item()
     left = random_reads(0)
     expected = {"read": len(left)}
     for bit, step in FILTERS.items():

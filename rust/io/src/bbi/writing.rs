@@ -124,7 +124,7 @@ impl Encoder {
         for summaries in chromosomes.flat_map(|own| own.chunks(SUMMARIES_PER_BLOCK)) {
             let place =
                 Place { end: summaries[summaries.len() - 1].place.end, ..summaries[0].place };
-            let raw: Vec<u8> = summaries.iter().flat_map(Summary::to_bytes).collect();
+            let raw: Vec<u8> = summaries.iter().copied().flat_map(Summary::to_bytes).collect();
             blocks.push(self.write_block(place, &raw)?);
         }
         let index_at = write_block_index(&mut self.bytes, &blocks);

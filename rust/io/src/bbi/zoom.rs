@@ -39,7 +39,7 @@ impl Summary {
         [self.lowest.into(), self.highest.into(), self.sum, self.sum_of_squares]
     }
 
-    pub fn to_bytes(&self) -> [u8; 32] {
+    pub fn to_bytes(self) -> [u8; 32] {
         let mut bytes = [0; 32];
         let statistics = self.statistics().map(|value| (value as f32).to_le_bytes());
         bytes[..12].copy_from_slice(&self.place.to_bytes());
