@@ -12,6 +12,9 @@ from epiarbor.phylo.changes.libraries import Libraries
 from epiarbor.phylo.changes.noise import Noise
 from epiarbor.runtime.arrays import Floats, Floats32, UInts32
 
+_REPEAT_SIZE = 2
+"""A change of counts or signal must hold in a repeat with this many times the libraries."""
+
 
 @dataclass(frozen=True)
 class Readings:
