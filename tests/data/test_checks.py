@@ -159,7 +159,7 @@ def test_runs_that_share_no_region_are_refused(erythroid):
         name: reads_of(erythroid, name) * (is_first == name.startswith("P"))
         for name in erythroid.names
     }
-    with pytest.raises(ea.InputError, match="share no region.*one peak set"):
+    with pytest.raises(ea.InputError, match=r"share no region.*one peak set"):
         ea.infer_tree(changed(erythroid, **columns))
 
 
