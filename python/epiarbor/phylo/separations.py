@@ -60,6 +60,7 @@ class Separations:
     names: list[str]
     distances: Floats32
     """On the whole genome, then without each block. The diagonal is 0 without replicates."""
+    are_calls: bool
 
     @classmethod
     def of(cls, matrix: PeakMatrix, covariates: Sequence[str] = ()) -> Self:
@@ -82,7 +83,7 @@ class Separations:
         for means, each in zip(distances, jackknife(points, points, are_calls), strict=False):
             np.fill_diagonal(each, 0)
             means[:] = members.T @ each @ members / np.maximum(pairs, 1)
-        return cls(labels.unique().sort().to_list(), distances)
+        return cls(labels.unique().sort().to_list(), distances, are_calls)
 
     @cached_property
     def row_of(self) -> dict[str, int]:

@@ -84,7 +84,7 @@ def _found(saved: SavedTree, root: Root, options: AncestorsOptions) -> Topology:
     if options.series:
         lineage = as_series(tree, separations)
     elif options.progenitors:
-        names = _progenitors(options.progenitors, matrix.samples, root)
+        names = _progenitors(options.progenitors, matrix.samples, tree)
         lineage = with_progenitors(tree, separations, names)
     nodes = _nodes(saved, lineage, is_given=False)
     tables = ancestor_tables(matrix, lineage, tree, separations)
@@ -95,13 +95,17 @@ def _found(saved: SavedTree, root: Root, options: AncestorsOptions) -> Topology:
     return Topology(lineage, nodes, matrix, tables, notes + _batch_notes(nodes), root.label, None)
 
 
-def _progenitors(given: Sequence[str], samples: pl.DataFrame, root: Root) -> set[str]:
+def _progenitors(given: Sequence[str], samples: pl.DataFrame, tree: Lineage) -> set[str]:
     """A sample stands for its cell type, and a group for its cell types."""
     named = [each for name in given for each in samples_named(samples, name, "--progenitors")]
-    names = set(samples.filter(pl.col("sample").is_in(named))["cell_type"])
-    if set(samples["cell_type"]) <= {*names, root.cell_type}:
-        raise InputError("--progenitors: no cell type is left to descend from them. Try --series.")
-    return names - {root.cell_type}
+    names = set(samples.filter(pl.col("sample").is_in(named))["cell_type"]) - {tree.names[0]}
+    for side in (tree.clades[child] for child in tree.children[0]):
+        if side <= names:
+            raise InputError(
+                f"--progenitors: no cell type is left to descend from {listed(side)}. If they "
+                "follow each other, give --series."
+            )
+    return names
 
 
 def _given(saved: SavedTree, lineage: Lineage, root: Root | None) -> Topology:

@@ -20,6 +20,7 @@ from epiarbor.runtime.arrays import Floats
 
 REVERSED = "the data favour the other order"
 _FURTHEST_MOVE = 12
+_ABOVE_USUAL, _MOST_ASIDE = 0.05, 0.45
 
 
 class Step(NamedTuple):
@@ -48,7 +49,7 @@ def as_series(tree: Lineage, separations: Separations) -> Lineage:
     angles = positions(series, separations).values() if len(series.cell_types) == 3 else ()
     if not has_clear_step and not any(each.cosine.high < 0 for each in angles):
         return tree
-    series = without_empty_branches(_without_empty_steps(series, lengths), separations)
+    series = without_empty_branches(_without_empty_steps(series, lengths, separations), separations)
     return tree if series.ancestors == tree.ancestors else series
 
 
@@ -79,10 +80,11 @@ def _in_rows(tree: Lineage, separations: Separations) -> Lineage:
     sides, root = Sides(tree, separations), Node(tree.names[0] or "")
     # Stages go on in one direction, so it is lengths that add up along a row, not their squares.
     roots = np.sqrt(separations.distances[0])
+    aside = _least_aside(tree, separations)
     waiting = [(root, child) for child in tree.children[0]]
     while waiting:
         last, start = waiting.pop()
-        stages, onward = _stretch(tree, separations, start)
+        stages, onward = _stretch(tree, separations, start, aside)
         after = [sides.below[onward].mean(axis=0)] if onward else []
         points = np.array([sides.above[start], *map(separations.alone, stages), *after])
         distances = points @ roots @ points.T
@@ -99,7 +101,21 @@ def _in_rows(tree: Lineage, separations: Separations) -> Lineage:
     return Lineage.from_nodes(pruned(root))
 
 
-def _stretch(tree: Lineage, separations: Separations, node: int) -> tuple[list[str], list[int]]:
+def _least_aside(tree: Lineage, separations: Separations) -> float:
+    """The cosine above which a cell type is no stage.
+
+    Noise that no replicate shows raises all cosines, and most samples of a series are stages.
+    Among calls, a higher limit would let differences in the number of peaks through.
+    """
+    cosines = [each.cosine.value for each in positions(tree, separations).values()]
+    if separations.are_calls or not cosines:
+        return ASIDE
+    return float(np.clip(np.median(cosines) + _ABOVE_USUAL, ASIDE, _MOST_ASIDE))
+
+
+def _stretch(
+    tree: Lineage, separations: Separations, node: int, aside: float
+) -> tuple[list[str], list[int]]:
     """The cell types from a node to the next branching, and the nodes that follow that.
 
     A fork is no branching if all cell types of one side lie on the way to the other.
@@ -109,7 +125,7 @@ def _stretch(tree: Lineage, separations: Separations, node: int) -> tuple[list[s
         before = tree.clades[0] - tree.clades[node]
         for passed in sorted(children, key=lambda child: len(tree.clades[child])):
             side, after = tree.clades[passed], tree.clades[node] - tree.clades[passed]
-            if all(separations.position(name, before, after).cosine.low < ASIDE for name in side):
+            if all(separations.position(name, before, after).cosine.low < aside for name in side):
                 break
         else:
             return stages, children
@@ -161,14 +177,22 @@ def _lengths(series: Lineage, separations: Separations) -> dict[int, Estimate]:
     return lengths
 
 
-def _without_empty_steps(series: Lineage, lengths: dict[int, Estimate]) -> Lineage:
-    """Stages that only noise parts become tips of one unobserved fork."""
-    nodes = series.to_nodes()
+def _without_empty_steps(
+    series: Lineage, lengths: dict[int, Estimate], separations: Separations
+) -> Lineage:
+    """Stages that only noise parts become tips of one fork.
+
+    If replicates show that one of them has less of a branch of its own, that one is the fork.
+    """
+    nodes, found = series.to_nodes(), positions(series, separations)
     for node, length in sorted(lengths.items(), reverse=True):
         parent = series.parents[node]
         is_noise = length.value < NOISE or length.low < 0
         if is_noise and parent and series.names[parent] and series.names[node]:
             upper, lower = nodes[parent], nodes[node]
-            twins = [Node(each.name) for each in (upper, lower) if each.name]
-            upper.name, upper.children = "", twins + lower.children
+            names = [each.name for each in (upper, lower) if each.name]
+            names.sort(key=lambda name: found[name].cosine)
+            is_apart = found[names[0]].cosine.high < found[names[-1]].cosine.low
+            upper.name = names.pop(0) if is_apart and separations.is_replicated else ""
+            upper.children = [*map(Node, names), *lower.children]
     return Lineage.from_nodes(nodes[0])
