@@ -1,3 +1,6 @@
+from dataclasses import replace
+from pathlib import Path
+
 import numpy as np
 import polars as pl
 import pytest
@@ -92,3 +95,47 @@ def test_close_stages_of_other_donors_mostly_land_on_their_own_branch(data):
     is_right = placed["branch"] == placed["cell_type"]
     assert is_right.mean() >= 0.75
     assert (placed["support"].filter(~is_right) < 95).all()
+
+
+def test_an_ancestors_folder_serves_without_its_tree(simulated, tree, tmp_path):
+    folder = ea.infer_ancestors(tree, "stem").write(tmp_path / "a", report=False)
+    result = ea.place(folder, simulated.peaks.select(["type02_2", "stem_1"]))
+    assert result.placements["sample", "branch"].rows() == [
+        ("stem_1", "stem"),
+        ("type02_2", "type02"),
+    ]
+    assert result.placements["node"][1] == "type02"
+    assert not result.placements["resembles_nothing"].any()
+    assert result.tree.branch_to(["type02", "type02_2"]) is not None
+    assert (result.write(tmp_path / "out") / "report.html").exists()
+
+
+def test_a_replicate_of_a_sampled_ancestor_goes_to_that_ancestor():
+    data = simulate_differentiation(1, 20_000, stages=3, sampled_ancestors=0, replicates=3)
+    new = [name for name in data.peaks.names if name.endswith("_3")]
+    series = ea.infer_ancestors(
+        ea.infer_tree(data.peaks, drop=new, bootstrap=0), "stem", series=True
+    )
+    assert len(series.lifted) == 3
+    placed = ea.place(series, data.peaks.select(new)).placements
+    assert placed["branch"].to_list() == placed["sample"].str.head(-2).to_list()
+
+
+@pytest.mark.parametrize("name", ["ancestors", "ancestors-of-counts", "ancestors-with-motifs"])
+def test_a_released_ancestors_folder_takes_its_own_regions(name):
+    folder = Path(__file__).parents[1] / "fixtures" / name
+    saved = ea.load(folder)
+    leaf = saved.tables["nodes"].filter(kind="leaf")["node"][0]
+    peaks = saved.presence.filter(pl.col(leaf) >= 0.5).select("chrom", "start", "end")
+    assert ea.place(folder, {"new": peaks}).placements["node"].to_list() == [leaf]
+
+
+def test_a_swapped_library_draws_nothing_to_its_label(simulated, tree):
+    samples = tree.matrix.samples
+    verdict = pl.when(pl.col("sample") == "type01_2").then(pl.lit("type03"))
+    flagged = replace(
+        tree, matrix=replace(tree.matrix, samples=samples.with_columns(resembles=verdict))
+    )
+    result = ea.place(flagged, simulated.peaks.select(["type01_2"]))
+    assert "type01_2" not in result.tables["reference"]["sample"]
+    assert result.placements["nearest"].to_list() == ["type01_1"]

@@ -17,6 +17,7 @@ import polars as pl
 from epiarbor.data.covariates import filled, indicators, without_covariates
 from epiarbor.data.levels import PSEUDOCOUNT, amount_at_rank, levels
 from epiarbor.data.matrix import PeakMatrix
+from epiarbor.phylo.distances.depth import depth_free
 from epiarbor.runtime.arrays import Floats, Floats32, Ints
 
 BLOCKS = 20
@@ -190,14 +191,7 @@ def _level_distances(products: Floats, first: Floats, second: Floats) -> Floats:
 
 
 def _call_distances(shared: Floats, first: Floats, second: Floats) -> Floats:
-    """From the logarithmic mean of the numbers of peaks that only the one and only the other has.
-
-    If two libraries cut the same strengths at different heights, with logistic noise, that mean
-    is proportional to the spread of the noise whatever the two heights.
-    """
-    one, other = first - shared + 0.5, second - shared + 0.5
-    means = np.divide(one - other, np.log(one / other), out=one.copy(), where=one != other)
-    return np.asarray(means**2 / (first * second).clip(1) + _LEAST_DISAGREEMENT**2)
+    return np.asarray(depth_free(shared, first, second) ** 2 + _LEAST_DISAGREEMENT**2)
 
 
 def _cosines(distances: Floats32, own: int, first: list[int], second: list[int]) -> Floats:

@@ -11,7 +11,6 @@ import numpy as np
 import polars as pl
 
 from epiarbor.commands.shared.saved_tree import open_tree
-from epiarbor.commands.tree.report.methods import length_unit
 from epiarbor.data.levels import PSEUDOCOUNT
 from epiarbor.data.matrix import PeakMatrix, as_runs, spans_of
 from epiarbor.data.matrix_values import Values
@@ -76,7 +75,7 @@ def open_reference(given: Any) -> Saved:
             [],
         )
     reference = Reference(cell_type_tree(saved.tree, matrix), matrix, covariates)
-    options, unit = saved.summary["options"], length_unit(saved.summary)
+    options, unit = saved.summary["options"], saved.summary["length_unit"]
     return Saved(
         saved.name,
         reference,
