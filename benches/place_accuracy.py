@@ -45,15 +45,16 @@ def print_replicates(on_ancestors=False):
     """The tree has one library of each cell type, or all but one. The others are placed."""
     has_twin = pl.col("cell_type").is_duplicated()
     designs = {"one": FIRST_AND_LAST, "the others": [~(each & has_twin) for each in FIRST_AND_LAST]}
-    print("| Study | On the tree | On its own branch | Wrong, support 95 or more | Wrong at 100 |")
-    print("|---|---|--:|--:|--:|")
+    print("| Study | On the tree | On its own branch | Of those, at 95 | Wrong at 95 | At 100 |")
+    print("|---|---|--:|--:|--:|--:|")
     for title, study in studies():
         for design, choices in designs.items():
             table = pl.concat(placed(study, is_known, on_ancestors) for is_known in choices)
             wrong = table.filter(pl.col("branch") != pl.col("cell_type"))["support"]
             right = f"{table.height - len(wrong)} of {table.height}"
+            sure, certain = (wrong >= 95).sum(), (wrong >= 99.5).sum()
             print(
-                f"| {title} | {design} | {right} | {(wrong >= 95).sum()} | {(wrong >= 99.5).sum()} |"
+                f"| {title} | {design} | {right} | {(table['support'] >= 95).sum() - sure} | {sure} | {certain} |"
             )
 
 

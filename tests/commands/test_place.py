@@ -93,7 +93,7 @@ def test_close_stages_of_other_donors_mostly_land_on_their_own_branch(data):
     tree = ea.infer_tree(peaks.select(known["sample"].to_list()), bootstrap=0)
     placed = ea.place(tree, peaks.select(new["sample"].to_list())).placements.join(new, "sample")
     is_right = placed["branch"] == placed["cell_type"]
-    assert is_right.mean() >= 0.75
+    assert is_right.sum() >= 8
     assert (placed["support"].filter(~is_right) < 95).all()
 
 

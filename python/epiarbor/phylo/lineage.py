@@ -155,8 +155,8 @@ class Lineage:
         """
         sampled = list(dict.fromkeys(cell_types))
         nodes = self.to_nodes()
-        for node, name in self._numbered(sampled).items():
-            nodes[node].name = name
+        for fork, name in self._numbered(sampled).items():
+            nodes[fork].name = name
         written = [node.name for node in nodes if node.name]
         spelling = match_names(written, sampled)
         if len(spelling) < 2:
@@ -164,7 +164,7 @@ class Lineage:
                 f"{self.place}: {len(spelling)} of its names ({listed(written)}) are "
                 f"among the samples' cell types ({listed(sampled)}). Name them alike."
             )
-        unsampled = {nodes[node]: label for node, label in self.labels.items()}
+        unsampled = {nodes[fork]: label for fork, label in self.labels.items()}
         unsampled |= {node: node.name for node in nodes if node.name and node.name not in spelling}
         for node in nodes:
             node.name = spelling.get(node.name, "")

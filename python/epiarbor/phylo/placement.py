@@ -57,19 +57,23 @@ class Reference:
         rows, likeness = [], enumerate(resemblances(self.matrix, queries))
         for row, (overlaps, least) in progress.track(likeness, "Placing", len(queries.names)):
             best, *others = nodes[branches.choices(distances[:, :, row], draws)].tolist()
-            side, nearest = self.side_of(best), int(overlaps.argmax())
+            side = self.side_of(best)
+            cell_type = separations.names[(distances[0, :, row] - branches.noise).argmin()]
+            nearest = int(
+                np.where(self.matrix.samples["cell_type"] == cell_type, overlaps, -1).argmax()
+            )
             agreeing = [node for node in set(others) if self.side_of(node) == side]
             rows.append(
                 {
                     "sample": queries.names[row],
                     "nearest": self.matrix.names[nearest],
-                    "nearest_cell_type": self.matrix.samples["cell_type"][nearest],
+                    "nearest_cell_type": cell_type,
                     "branch": ", ".join(side),
                     "support": 100 * int(np.isin(others, agreeing).sum()) / _RESAMPLES,
                     "regions": int(queries.counts[row]),
-                    "similarity": float(overlaps[nearest]),
+                    "similarity": float(overlaps.max()),
                     "least_similarity": least,
-                    "resembles_nothing": not overlaps[nearest] >= least,
+                    "resembles_nothing": not overlaps.max() >= least,
                     "node": best,
                 }
             )
@@ -144,10 +148,9 @@ class _Branches:
     def choices(self, distances: Floats, draws: Floats) -> Ints:
         """The best branch, and then that of each resample, from distances by jackknife."""
         whole, left_out = distances[0], distances[1:]
-        scale = min(whole.min(), self.gaps[whole.argmin()])
-        errors = (left_out - left_out.mean(axis=0)).T @ draws[:BLOCKS] + _STRAY * scale * draws[
-            BLOCKS:
-        ]
+        errors = (left_out - left_out.mean(axis=0)).T @ draws[
+            :BLOCKS
+        ] + _STRAY * whole.min() * draws[BLOCKS:]
         return self._best(np.column_stack([whole, whole[:, None] + errors]))
 
     def _best(self, distances: Floats) -> Ints:

@@ -71,7 +71,10 @@ class Separations:
         if not are_calls:
             points = filled(points, matrix.samples["cell_type"])
             points = without_covariates(points, matrix.samples, covariates)
-        return cls.between(points, matrix.samples["cell_type"], are_calls)
+        found = cls.between(points, matrix.samples["cell_type"], are_calls)
+        if are_calls:
+            found.distances[found.distances > 0] += _LEAST_DISAGREEMENT**2
+        return found
 
     @classmethod
     def between(
@@ -191,7 +194,7 @@ def _level_distances(products: Floats, first: Floats, second: Floats) -> Floats:
 
 
 def _call_distances(shared: Floats, first: Floats, second: Floats) -> Floats:
-    return np.asarray(depth_free(shared, first, second) ** 2 + _LEAST_DISAGREEMENT**2)
+    return np.asarray(depth_free(shared, first, second) ** 2)
 
 
 def _cosines(distances: Floats32, own: int, first: list[int], second: list[int]) -> Floats:

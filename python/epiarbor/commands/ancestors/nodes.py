@@ -114,7 +114,7 @@ def node_names(lineage: Lineage, groups: Mapping[str, str | None]) -> list[str]:
     usable = {group: own for group, own in members.items() if group.casefold() not in taken}
     names = []
     for node, own in enumerate(lineage.names):
-        name = own or lineage.labels.get(node)
+        name = own or lineage.labels.get(node, "")
         name = name or (_clade_name(lineage.clades[node], usable) if node else "root")
         while not own and name.casefold() in taken:
             name += "_"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
@@ -24,6 +24,7 @@ from epiarbor.commands.ancestors.stages import (
 from epiarbor.commands.shared.saved_tree import SavedTree
 from epiarbor.data.matrix import PeakMatrix
 from epiarbor.data.samples import samples_named
+from epiarbor.data.verdicts import is_swapped
 from epiarbor.phylo.lineage import Lineage, read_lineage
 from epiarbor.phylo.rooting import Root, cell_type_tree
 from epiarbor.phylo.separations import Separations
@@ -52,16 +53,27 @@ class Topology:
 
 def cell_type_lineage(saved: SavedTree, options: AncestorsOptions) -> Topology:
     """Roots the tree and places the sampled ancestors, or takes the lineage that was given."""
-    samples = saved.matrix.samples
+    matrix = saved.matrix
+    # A swapped library must not decide where its label stands.
+    samples = matrix.samples.filter(~is_swapped(matrix.samples))
+    saved = replace(saved, matrix=matrix.select(samples["sample"]))
     root = None if options.root is None else Root.named(options.root, samples)
     progress.step("Finding the lineage")
     if options.lineage is not None:
         lineage = read_lineage(options.lineage).matched(samples["cell_type"])
         if root is not None:
             _check_same_root(root, lineage)
-        return _given(saved, lineage, root)
-    assert root is not None  # The options ask for one of the two.
-    return _found(saved, root, options)
+        found = _given(saved, lineage, root)
+    else:
+        assert root is not None  # The options ask for one of the two.
+        found = _found(saved, root, options)
+    return replace(found, matrix=_of_lineage(matrix, found.lineage))
+
+
+def _of_lineage(matrix: PeakMatrix, lineage: Lineage) -> PeakMatrix:
+    return matrix.select(
+        matrix.samples.filter(pl.col("cell_type").is_in(lineage.cell_types))["sample"]
+    )
 
 
 def _found(saved: SavedTree, root: Root, options: AncestorsOptions) -> Topology:
@@ -74,7 +86,7 @@ def _found(saved: SavedTree, root: Root, options: AncestorsOptions) -> Topology:
     types = cell_type_tree(saved.tree, matrix)
     outgroup, note = root.outgroup(types, "cell_type")
     notes = [] if note is None else [note]
-    if parted := parted_cell_types(saved.tree, matrix.samples):
+    if parted := parted_cell_types(saved.tree.pruned(matrix.names), matrix.samples):
         notes.append(
             f"The replicates of {listed(parted)} form no clade in the given tree. Each such cell "
             "type stands where its library with most regions does."
@@ -114,9 +126,7 @@ def _given(saved: SavedTree, lineage: Lineage, root: Root | None) -> Topology:
         notes.append(f"The lineage's {listed(lineage.unmatched)} had no samples.")
     if unplaced := sorted(set(matrix.samples["cell_type"]).difference(lineage.cell_types)):
         notes.append(f"The lineage has no place for {listed(unplaced)}, so they were left out.")
-        matrix = matrix.select(
-            matrix.samples.filter(~pl.col("cell_type").is_in(unplaced))["sample"]
-        )
+        matrix = _of_lineage(matrix, lineage)
     nodes = _nodes(saved, lineage, is_given=True)
     tables = ancestor_tables(matrix, lineage, lineage, Separations.of(matrix, saved.covariates))
     notes += objections(tables) + _batch_notes(nodes)

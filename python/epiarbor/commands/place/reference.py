@@ -94,7 +94,7 @@ def marks_of(samples: pl.DataFrame) -> list[str]:
 
 def _of_ancestors(result: _Ancestors, name: str, source: Source | None) -> Saved:
     """Each sampled node's fitted levels stand for its libraries."""
-    if result.summary["scale"] == "signed":
+    if result.summary.get("scale") == "signed":
         raise _timing_error(name)
     nodes = result.tables["nodes"].with_row_index("row")
     is_member = pl.col("kind").is_in(["leaf", "lifted"])

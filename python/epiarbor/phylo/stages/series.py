@@ -92,7 +92,8 @@ def _in_rows(tree: Lineage, separations: Separations) -> Lineage:
         if not onward and len(order) > 1:
             # The length of a tree does not say which of the last two is first.
             before = points[[0, *order[:-2]]].mean(axis=0)
-            if separations.step(before, *(stages[point - 1] for point in order[-2:])).value < 0:
+            one, other = (stages[point - 1] for point in order[-2:])
+            if separations.step(before, one, other).value < 0:
                 order[-2:] = order[:-3:-1]
         for point in order:
             last.children.append(last := Node(stages[point - 1]))
@@ -147,10 +148,9 @@ def _seriated(distances: Floats, free: int) -> list[int]:
     def cost(order: list[int]) -> float:
         return float((weights * distances[np.ix_(order, order)]).sum())
 
-    order, best = [], list(range(size))
-    while best != order:
+    order = list(range(size))
+    while (best := min(_moves(order, free), key=cost)) != order:
         order = best
-        best = min(_moves(order, free), key=cost)
     return order[1 : free + 1]
 
 
