@@ -53,9 +53,8 @@ def print_replicates(on_ancestors=False):
             wrong = table.filter(pl.col("branch") != pl.col("cell_type"))["support"]
             right = f"{table.height - len(wrong)} of {table.height}"
             sure, certain = (wrong >= 95).sum(), (wrong >= 99.5).sum()
-            print(
-                f"| {title} | {design} | {right} | {(table['support'] >= 95).sum() - sure} | {sure} | {certain} |"
-            )
+            sure_right = (table["support"] >= 95).sum() - sure
+            print(f"| {title} | {design} | {right} | {sure_right} | {sure} | {certain} |")
 
 
 def print_new():

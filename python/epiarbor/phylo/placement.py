@@ -28,9 +28,8 @@ from epiarbor.runtime import progress
 from epiarbor.runtime.arrays import Floats, Floats32, Ints
 
 _RESAMPLES = 1000
-# A cell type is clearly the nearest if it leads the next by the first share of their distance. Its
-# branch may fit worse than another by the second share of the gap to its nearest relative.
-_CLEAR_LEAD, _ALLOWANCE = 0.2, 0.06
+# A cell type is clearly the nearest if it leads the next by this share of their distance.
+_CLEAR_LEAD = 0.3
 # Donors and batches make a library like one cell type's more than another's in all of the genome,
 # which no resampling shows. Real distances stray by about this share.
 _STRAY = 0.15
@@ -139,30 +138,32 @@ class _Branches:
     def __init__(self, sides: Sides) -> None:
         self.sides, self.between = sides, sides.separations.distances[0]
         self.tips = np.array([sides.lineage.names.index(name) for name in sides.separations.names])
-        self.gaps = np.where(np.eye(len(self.tips), dtype=bool), np.inf, self.between).min(axis=1)
-        # Clean libraries are near to all others. Without replicates, noise is a share of the gap.
+        self.allowance = sides.misfit() / 2
+        # Clean libraries are near to all others. Without replicates, a cell type's noise is taken
+        # as a share of the gap to its nearest relative.
+        gaps = np.where(np.eye(len(self.tips), dtype=bool), np.inf, self.between).min(axis=1)
         within = self.between.diagonal()
-        share = np.median((within / self.gaps.clip(1e-9))[within > 0]) if within.any() else 1
-        self.noise = np.where(within > 0, within, share * self.gaps) / 2
+        share = np.median((within / gaps.clip(1e-9))[within > 0]) if within.any() else 1
+        self.noise = np.where(within > 0, within, share * gaps) / 2
 
     def choices(self, distances: Floats, draws: Floats) -> Ints:
         """The best branch, and then that of each resample, from distances by jackknife."""
         whole, left_out = distances[0], distances[1:]
-        errors = (left_out - left_out.mean(axis=0)).T @ draws[
-            :BLOCKS
-        ] + _STRAY * whole.min() * draws[BLOCKS:]
+        errors = (left_out - left_out.mean(axis=0)).T @ draws[:BLOCKS]
+        errors += _STRAY * whole.min() * draws[BLOCKS:]
         return self._best(np.column_stack([whole, whole[:, None] + errors]))
 
     def _best(self, distances: Floats) -> Ints:
         """The branch from which the own one is shortest, unless a cell type is clearly nearest.
 
-        The four-point condition alone puts the replicate of an intermediate stage next to it.
+        The four-point condition alone puts the replicate of an intermediate stage next to it,
+        so the nearest cell type's branch also wins where it is within the tree's own misfit.
         """
         nearness, columns = distances - self.noise[:, None], np.arange(distances.shape[1])
         first, second = np.argpartition(nearness, 1, axis=0)[:2]
         lead = nearness[second, columns] - nearness[first, columns]
         best, is_open = self.tips[first], lead < _CLEAR_LEAD * self.between[first, second]
         lengths = self.sides.own_lengths(distances[:, is_open])
-        lengths[best[is_open], columns[: is_open.sum()]] -= _ALLOWANCE * self.gaps[first[is_open]]
+        lengths[best[is_open], columns[: is_open.sum()]] -= self.allowance
         best[is_open] = lengths.argmin(axis=0)
         return np.asarray(best)

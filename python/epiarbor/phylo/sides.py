@@ -7,6 +7,7 @@ mixture or a twin lies between others too, so the user must say who may be an an
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
@@ -34,14 +35,13 @@ class Sides:
 
     def branches(self) -> dict[int, Estimate]:
         """By node, the relative length of the branch above it, if two parts meet at each end."""
-        found = {}
-        for node in range(1, len(self.lineage.names)):
-            upper, lower = self._other_parts(node), self._parts(node)
-            if len(upper) > 1 and len(lower) > 1:
-                a, *b = upper
-                c, *d = lower
-                found[node] = self.separations.branch(a, np.mean(b, axis=0), c, np.mean(d, axis=0))
-        return found
+        return {node: self.separations.branch(*parts) for node, parts in self._quartets()}
+
+    def misfit(self) -> float:
+        """How far the distances around a typical inner branch are from adding up along the tree."""
+        distances = self.separations.distances[0]
+        errors = [abs((a - b) @ distances @ (c - d)) / 2 for _, (a, b, c, d) in self._quartets()]
+        return float(np.median(errors)) if errors else 0.0
 
     def own_lengths(self, distances: Floats) -> Floats:
         """By node, the length of a newcomer's own branch if it left the one above that node.
@@ -55,6 +55,12 @@ class Sides:
     @cached_property
     def _across(self) -> Floats:
         return np.asarray((self.above @ self.separations.distances[0] * self.below).sum(axis=1))
+
+    def _quartets(self) -> Iterator[tuple[int, tuple[Floats, Floats, Floats, Floats]]]:
+        for node in range(1, len(self.lineage.names)):
+            (a, *b), (c, *d) = self._other_parts(node), self._parts(node)
+            if b and d:
+                yield node, (a, np.mean(b, axis=0), c, np.mean(d, axis=0))
 
     def _parts(self, node: int, without: int | None = None) -> list[Floats]:
         """A node's own cell type, and what lies below each child."""
