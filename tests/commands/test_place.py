@@ -119,6 +119,7 @@ def test_a_replicate_of_a_sampled_ancestor_goes_to_that_ancestor():
     assert len(series.lifted) == 3
     placed = ea.place(series, data.peaks.select(new)).placements
     assert placed["branch"].to_list() == placed["sample"].str.head(-2).to_list()
+    assert not placed["resembles_nothing"].any()
 
 
 @pytest.mark.parametrize("name", ["ancestors", "ancestors-of-counts", "ancestors-with-motifs"])
@@ -139,3 +140,9 @@ def test_a_swapped_library_draws_nothing_to_its_label(simulated, tree):
     result = ea.place(flagged, simulated.peaks.select(["type01_2"]))
     assert "type01_2" not in result.tables["reference"]["sample"]
     assert result.placements["nearest"].to_list() == ["type01_1"]
+
+
+def test_a_stored_placement_on_ancestors_opens_and_draws():
+    result = ea.load(Path(__file__).parents[1] / "fixtures/place-on-ancestors")
+    assert result.placements["sample", "node"].rows() == [("type02_2", "type02")]
+    assert result.plot("placements").axes

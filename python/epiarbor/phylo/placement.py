@@ -33,6 +33,8 @@ _CLEAR_LEAD = 0.3
 # Donors and batches make a library like one cell type's more than another's in all of the genome,
 # which no resampling shows. Real distances stray by about this share.
 _STRAY = 0.15
+# Fitted levels have no noise, so close cell types overlap more than any library overlaps them.
+_ENOUGH_OVERLAP = 0.5
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,8 @@ class Reference:
     tree: Tree
     matrix: PeakMatrix
     covariates: Sequence[str] = ()
+    is_fitted: bool = False
+    """Whether the matrix holds fitted levels in place of libraries."""
 
     def place(self, queries: PeakMatrix, seed: int) -> pl.DataFrame:
         """A row for each library of a matrix with the same regions. `node` is that of `tree`."""
@@ -57,6 +61,8 @@ class Reference:
         for row, (overlaps, least) in progress.track(likeness, "Placing", len(queries.names)):
             best, *others = nodes[branches.choices(distances[:, :, row], draws)].tolist()
             side = self.side_of(best)
+            if self.is_fitted:
+                least = np.minimum(least, _ENOUGH_OVERLAP)
             cell_type = separations.names[(distances[0, :, row] - branches.noise).argmin()]
             nearest = int(
                 np.where(self.matrix.samples["cell_type"] == cell_type, overlaps, -1).argmax()

@@ -102,7 +102,8 @@ def _of_ancestors(result: _Ancestors, name: str, source: Source | None) -> Saved
         is_member = pl.col("node").is_in(result.tables["lifting"]["cell_type"].implode())
     sampled = nodes.filter(is_member)
     tree, node_names = _with_sampled_leaves(nodes, set(sampled["node"]))
-    reference, reading = Reference(tree, _fitted_matrix(result, sampled)), result.summary["tree"]
+    reference = Reference(tree, _fitted_matrix(result, sampled), is_fitted=True)
+    reading = result.summary["tree"]
     return Saved(
         name,
         reference,
