@@ -95,7 +95,7 @@ def _methods(summary: Summary) -> str:
             f"{rooted} The presence of {summary['regions']:,} regions at its inner nodes was "
             "reconstructed by Fitch parsimony, with ties resolved in favour of the parent's state."
         )
-    if summary["lineage"] is not None:
+    if summary.get("lineage"):
         tree = f"Changes were assigned to the branches of a given lineage with {version}."
     elif options.get("series"):
         tree = (
