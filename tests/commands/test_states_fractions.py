@@ -1,6 +1,7 @@
 """States of samples that come as S-phase fractions, early and late counts, or reads."""
 
 import struct
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -106,3 +107,14 @@ def test_the_bam_files_of_one_sample_give_its_track(tmp_path):
         ea.read_tracks(files)
     with pytest.raises(InputError, match=r"e\.bam"):
         ea.read_tracks(tmp_path / "pair.tsv", min_mapq=61)
+
+
+def test_a_stored_folder_keeps_its_twidth_and_its_verdicts(tmp_path):
+    stored = Path(__file__).parents[1] / "fixtures/states-of-fractions"
+    result = ea.load(stored)
+    assert result.twidth.columns[3:] == list(result.tracks.names)
+    assert result.tracks.samples["resembles"].drop_nulls().len() == 2
+    assert result.tracks.normalization.is_s_phase
+    assert "Twidth" in (result.write(tmp_path / "again") / "report.html").read_text()
+    found = ea.find_switches(stored, between=("a", "b"))
+    assert found.tables["sides"]["tracks"].to_list() == [2, 2]

@@ -97,6 +97,7 @@ def test_the_default_bin_follows_the_data(data, six, mouse):
     smooth = data / "formats/signal/UW_HUVEC_WaveSignal_chr10_1kb.bedGraph"
     assert (six.bin_size, read_tracks(smooth).bin_size, mouse.window) == (50_000,) * 3
     assert read_tracks(mouse.to_polars()).bin_size == 80_000
+    assert read_tracks((data / "timing/yeast_knockouts").glob("sortseq*")).bin_size == 1000
     shrunk = six.to_polars().filter(pl.col("end") % 50_000 == 0)
     assert read_tracks(shrunk.with_columns(pl.col("start", "end") // 50)).bin_size == 1000
     noise = Tracks.from_numpy(np.random.default_rng(0).normal(size=(5000, 2)), bin_size=10_000)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -18,7 +18,7 @@ from epiarbor.data.verdicts import COLUMNS, is_swapped
 from epiarbor.genome.fit import Extent
 from epiarbor.genome.overlaps import CHROMOSOME_STRIDE
 from epiarbor.io.counts.reads import MIN_MAPQ
-from epiarbor.io.groups import read_groups
+from epiarbor.io.groups import Groups, read_groups
 from epiarbor.io.sheets import sample_table
 from epiarbor.io.signal.binning import MAX_VALUE
 from epiarbor.io.signal.counts import FRACTIONS, MADE_FROM
@@ -228,7 +228,9 @@ class Tracks:
         """The tracks on some of their bins."""
         if kept.all():
             return self
-        return replace(self, bins=self.bins.filter(pl.Series(kept)), values=self.values[kept])
+        return replace(
+            self, bins=self.bins.filter(pl.Series(kept)), values=self.values.compress(kept, axis=0)
+        )
 
     def where_measured(self) -> Tracks:
         """The tracks without the bins in which none has a value."""
@@ -400,27 +402,28 @@ def read_columns(
     if isinstance(inputs, Tracks):
         if missing is not None:
             raise InputError("give `missing` when the tracks are first read, before binning.")
-        tracks = _chosen(inputs, columns, drop)
-    else:
+        return _labelled(_chosen(inputs, columns, drop), stated, columns)
+    given = list(inputs) if isinstance(inputs, Iterator) else inputs
 
-        def read(size: int) -> Tracks:
-            with ledger.paused() as entries:
-                found = read_binned(inputs, size, columns, drop, missing, stated, min_mapq)
-                tracks = Tracks(
-                    found.samples,
-                    found.bins,
-                    found.values,
-                    int(size),
-                    found.extents,
-                    found.sources,
-                    found.notes,
-                    chromosome_lengths=found.lengths,
-                )
-                tracks.record("with a value")
-            return with_fractions_joined(replace(tracks, entries=tuple(entries)))
+    def read(size: int) -> Tracks:
+        with ledger.paused() as entries:
+            found = read_binned(given, size, columns, drop, missing, stated, min_mapq)
+            tracks = Tracks(
+                *(found.samples, found.bins, found.values, int(size)),
+                *(found.extents, found.sources, found.notes),
+                chromosome_lengths=found.lengths,
+            )
+            tracks.record("with a value")
+        tracks = with_fractions_joined(replace(tracks, entries=tuple(entries)))
+        return _labelled(tracks, stated, columns)
 
-        tracks = _at_own_scale(read) if bin_size is None else read(bin_size)
-        ledger.add(tracks.entries)
+    tracks = _at_own_scale(read) if bin_size is None else read(bin_size)
+    ledger.add(tracks.entries)
+    return tracks
+
+
+def _labelled(tracks: Tracks, stated: Groups | None, columns: list[str]) -> Tracks:
+    """The tracks that `--groups` names, with its columns."""
     if stated is None:
         return tracks
     if columns:
@@ -435,21 +438,27 @@ def read_columns(
 
 def _at_own_scale(read: Callable[[int], Tracks]) -> Tracks:
     """Reads at the bin of mammals, and again if that hides the domains or cuts the data's bins."""
+
+    def length(tracks: Tracks) -> float | None:
+        return with_fractions_joined(tracks).correlation_length
+
     usual = read(WIDEST_WINDOW)
     resolution = int(np.quantile([it.resolution for it in usual.extents], 0.5, method="lower"))
     if resolution >= WIDEST_WINDOW:
         # Far wider intervals are segments, and no grid.
         if resolution % WIDEST_WINDOW == 0 or resolution > 4 * WIDEST_WINDOW:
             return usual
-    elif usual.correlation_length is not None and usual.window == WIDEST_WINDOW:
+    elif length(usual) is not None and window_for(length(usual)) == WIDEST_WINDOW:
         return usual
     if not all(located(source.name).is_file() for source in usual.sources):
         note = "Bins of 50,000 bp do not suit these data, but a pipe is read once. Give --bin."
         return replace(usual, notes=(*usual.notes, note))
-    size = max(resolution, _FINEST_TRIAL, round_size(len(usual.values) * WIDEST_WINDOW / _TRIAL_BINS))
+    size = max(
+        resolution, _FINEST_TRIAL, round_size(len(usual.values) * WIDEST_WINDOW / _TRIAL_BINS)
+    )
     trial = read(size)
-    size = max(size, trial.window)
-    if size == WIDEST_WINDOW or trial.correlation_length is None:
+    size = max(size, window_for(length(trial)))
+    if size == WIDEST_WINDOW or length(trial) is None:
         return usual
     tracks = trial if size == trial.bin_size else read(size)
     note = f"The bins are {size:,} bp, to suit the data's grid and domains. --bin sets others."

@@ -61,6 +61,15 @@ def test_one_start_without_tolerance_takes_exactly_plain_steps():
     assert (five.fit.iterations, five.fit.stopped) == (5, "max_iter")
 
 
+def test_a_large_fit_in_single_precision_ends_at_the_optimum_in_double():
+    tracks = simulate_tracks(130_000, 3, 3, noise=0.8, missing=0.05).tracks
+    model = fit_states(replace(tracks, values=1000 + tracks.values), 3, restarts=1)
+    begin = model.start, model.transitions, model.means - 1000, model.variances
+    top = _core.hmm.refine(tracks.values, tracks.chains, begin, [1.0] * 3, 50, 1e-4)[1]
+    assert model.fit.stopped == "converged"
+    assert model.fit.log_likelihood == pytest.approx(top, abs=0.5)
+
+
 def test_an_empty_state_is_put_to_use():
     simulated = simulate_tracks(2000, 6, 3)
     data, true = (simulated.tracks.values, simulated.tracks.chains), truth(simulated)
