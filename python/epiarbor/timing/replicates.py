@@ -68,7 +68,7 @@ def replicate_noise(tracks: Tracks) -> Noise:
     rows = tracks.sampled_rows(_SAMPLED_BINS)
     variances = []
     for columns in library_columns(tracks).values():
-        block = tracks.values[np.ix_(rows, columns)]
+        block = tracks.values[rows[:, None], columns]
         if len(block := block[(~np.isnan(block)).sum(axis=1) > 1]):
             counts = (~np.isnan(block)).sum(axis=1)
             variances.append(np.average(np.nanvar(block, axis=1, ddof=1), weights=counts))
