@@ -27,7 +27,7 @@ def test_a_lost_programme_keeps_its_size_and_is_reported(knockout):
     spreads = np.nanstd(knockout.tracks.values, axis=0)
     assert spreads[2] / spreads[0] == pytest.approx(0.25, abs=0.03)
     assert any("RIF1KO has a flattened" in note for note in knockout.summary["notes"])
-    assert knockout.tables["checks"].is_empty()
+    assert knockout.tables["checks"]["sample", "finding"].rows() == [("KO", "flattened programme")]
     assert knockout.tables["twidth"]["median"].to_list() == pytest.approx(
         [0.27, 0.27, 0.49], abs=0.02
     )
@@ -118,3 +118,4 @@ def test_a_stored_folder_keeps_its_twidth_and_its_verdicts(tmp_path):
     assert "Twidth" in (result.write(tmp_path / "again") / "report.html").read_text()
     found = ea.find_switches(stored, between=("a", "b"))
     assert found.tables["sides"]["tracks"].to_list() == [2, 2]
+    assert "a_3 (swapped: like b)" in found.summary["notes"][0]

@@ -3,7 +3,7 @@
 They see the tracks in windows of the data's own scale, so neither the bin nor the species decides.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -47,7 +47,7 @@ def check_tracks(
     flip: Collection[str] = (),
     keep: Collection[str] = (),
     species: str | None = None,
-    flattened: Collection[str] = (),
+    flattened: Mapping[str, float] | None = None,
     asked_covariates: Sequence[str] = (),
 ) -> Tracks:
     """The tracks that have signal, without copy number, and with their verdicts and measures.
@@ -56,6 +56,9 @@ def check_tracks(
     With a `species`, tracks are also held against the density of genes on its chromosomes.
     """
     found = Findings(tracks.samples.with_columns(cell_type=pl.Series(tracks.cell_types)), keep)
+    flattened = flattened or {}
+    sizes = {name: f"{size:.0%} of the spread" for name, size in flattened.items()}
+    found.record("flattened programme", {name: sizes[name] for name in sizes if name not in keep})
     windows, names = _in_windows(tracks), np.array(tracks.names)
     is_telling = len(windows.values) >= _TELLING_WINDOWS
     rows = windows.sampled_rows(_SAMPLED_WINDOWS)
@@ -124,6 +127,14 @@ def check_tracks(
         methods=(*tracks.methods, *_methods(found)),
         findings={"checks": found.table, **tables},
     )
+
+
+def findings_note(tracks: Tracks) -> tuple[str, ...]:
+    """For a later command, what the checks found in stored tracks, if anything."""
+    if not len(table := tracks.findings.get("checks", pl.DataFrame())):
+        return ()
+    found = listed(f"{name} ({finding}: {detail})" for name, finding, detail in table.rows())
+    return (f"When these tracks were prepared, the checks found: {found}.",)
 
 
 def _methods(found: Findings) -> list[str]:

@@ -11,6 +11,7 @@ from epiarbor.io.signal.tracks import TrackInputs
 from epiarbor.runtime.errors import InputError
 from epiarbor.timing.bin_selection import Excluded, read_excluded
 from epiarbor.timing.cells import Cells
+from epiarbor.timing.checks import findings_note
 from epiarbor.timing.preparation import prepare_tracks
 from epiarbor.timing.smoothing import smoothed
 
@@ -36,7 +37,8 @@ def prepared_tracks(
         if settled := [keyword for keyword in _SETTLED_BY_STATES if keyword in options.given]:
             flag = options.declared[settled[0]].flag
             raise InputError(f"{flag} was settled by `states`. Give the tracks to change it.")
-        given, is_normalized = replace(open_states(given).replicates, notes=()), False
+        stored = open_states(given).replicates
+        given, is_normalized = replace(stored, notes=findings_note(stored)), False
         chromosomes = chromosomes if "chromosomes" in options.given else "all"
     inputs = cast("Tracks | TrackInputs", given)
     # Only `states` can make something of fractions that are not joined.
