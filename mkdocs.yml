@@ -18,6 +18,7 @@ nav:
       - trees.md
       - counts.md
       - reads.md
+      - checks.md
       - ancestors.md
       - changes.md
       - states.md
