@@ -45,7 +45,9 @@ class Activity:
 def motif_activity(scan: Scan, levels: Floats32, parents: Ints) -> Activity:
     """`levels` is nodes by regions. The root is its own parent."""
     values = np.take(levels.T, scan.regions["region"].to_numpy(), axis=0)
-    means = np.nan_to_num(values).mean(axis=1)
+    # A region that some node lacks counts as unchanged.
+    values[np.isnan(values.sum(axis=1))] = 0
+    means = values.mean(axis=1)
     strata = strata_of(
         (scan.regions["gc"], _GC_CLASSES),
         (pl.Series(means), _LEVEL_CLASSES),
@@ -56,10 +58,10 @@ def motif_activity(scan: Scan, levels: Floats32, parents: Ints) -> Activity:
     for stratum, rows in enumerate(
         np.split(np.argsort(strata, kind="stable"), sizes.cumsum()[:-1])
     ):
-        own = np.nan_to_num(values[rows] - means[rows, None])
+        own = values[rows] - means[rows, None]
         values[rows] = own = own - own.mean(axis=0)
         spreads[stratum] = np.square(own).mean(axis=0)
-        step_spreads[stratum] = np.square(own - own[:, parents]).mean(axis=0)
+        step_spreads[stratum] = np.square(own - own.take(parents, axis=1)).mean(axis=0)
     sums = _core.motifs.motif_sums(scan.found, values).reshape(-1, values.shape[1])
     sums, counts = sums[: len(scan.motifs)], scan.counts_by(strata).T
     # The variance of a sum that is drawn without replacement, in units of the stratum's own.
