@@ -82,13 +82,13 @@ def description(tables: Tables) -> str:
     )
 
 
-def objections(tables: Tables) -> list[str]:
-    """Notes on the ancestors that the user named and the data do not bear out."""
+def objections(tables: Tables, source: str) -> list[str]:
+    """Notes on the ancestors that `source` named and the data do not bear out."""
     notes = []
     if aside := tables["lifting"].filter(verdict="ancestor", reason=_ASIDE)["cell_type"].to_list():
         notes.append(
-            f"You made an ancestor of {listed(aside)}, but the data show a side branch. What is "
-            "gained on the way there may be lost again just after."
+            f"{source} makes an ancestor of {listed(aside)}, but the data show a side branch. "
+            "What is gained on the way there may be lost again just after."
         )
     if backward := _named_steps(tables, pl.col("doubt") == REVERSED):
         notes.append(f"The data favour the other order for {backward}.")

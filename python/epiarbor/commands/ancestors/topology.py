@@ -103,7 +103,7 @@ def _found(saved: SavedTree, root: Root, options: AncestorsOptions) -> Topology:
     if options.series:
         notes += series_notes(tables)
     else:
-        notes += objections(tables) if options.progenitors else [description(tables)]
+        notes += objections(tables, "Your list") if options.progenitors else [description(tables)]
     return Topology(lineage, nodes, matrix, tables, notes + _batch_notes(nodes), root.label, None)
 
 
@@ -129,7 +129,7 @@ def _given(saved: SavedTree, lineage: Lineage, root: Root | None) -> Topology:
         matrix = _of_lineage(matrix, lineage)
     nodes = _nodes(saved, lineage, is_given=True)
     tables = ancestor_tables(matrix, lineage, lineage, Separations.of(matrix, saved.covariates))
-    notes += objections(tables) + _batch_notes(nodes)
+    notes += objections(tables, "The lineage") + _batch_notes(nodes)
     name = root.label if root else nodes["node"][0]
     return Topology(lineage, nodes, matrix, tables, notes, name, lineage)
 
