@@ -63,7 +63,7 @@ def test_fourfold_counts_are_gains_with_that_effect(brain):
     for name, own in means.items():
         is_higher = own > 4 * np.max([means[other] for other in means if other != name], axis=0)
         assert share_gained(result, name, brain.regions.filter(is_higher)) > 0.8
-        assert 1.5 < result.changes(name, "gained")["effect"].median() < 4
+        assert 2 < result.changes(name, "gained")["effect"][:200].median() < 5
 
 
 @pytest.mark.parametrize("name", ["encode", "brain"])
@@ -75,12 +75,40 @@ def test_replicates_entered_as_cell_types_hardly_change(name, request):
     apart = replace(matrix, samples=matrix.samples.with_columns(cell_type="sample"))
     nodes = ea.infer_ancestors(tree_of(apart), lineage=lineage).tables["nodes"][1:]
     changes, is_twin = nodes["gained"] + nodes["lost"], nodes["kind"] == "leaf"
-    assert changes.filter(is_twin).mean() < 0.05 * changes.filter(~is_twin).mean()
+    assert changes.filter(is_twin).mean() < 0.03 * changes.filter(~is_twin).mean()
 
 
-def test_the_erythroid_stages_are_lifted_in_their_order(data):
-    counts = ea.read_counts(data / "lineages/erythroid_counts/counts.tsv.gz")
-    stages = ["HSC", "MPP", "CMP", "MEP", *(f"P{number}" for number in range(2, 9))]
-    result = ea.infer_ancestors(tree_of(part_of(counts.select(stages).to_matrix())), "HSC")
-    assert result.tables["nodes"]["node"].to_list() == stages
-    assert set(result.lifted) == set(stages[1:-1])
+def test_gaps_in_a_table_cost_few_changes(brain):
+    array = brain.values.array.copy()
+    array[np.random.default_rng(0).random(array.shape) < 0.02] = np.nan
+    whole, gapped = (
+        ea.infer_ancestors(tree_of(matrix), "microglia").changes("neuron", "gained")
+        for matrix in (brain, replace(brain, values=replace(brain.values, array=array)))
+    )
+    assert whole.join(gapped, PLACE).height > 0.97 * max(whole.height, gapped.height)
+
+
+def test_changes_of_two_donors_hold_in_the_other_two(data):
+    folder = data / "lineages/stimulated_t_cells"
+    counts = ea.read_counts(folder / "counts.tsv.gz", groups=folder / "groups.tsv")
+    fitted = counts.select(name for name in counts.names if name.endswith(("1002", "1004")))
+    result = ea.infer_ancestors(tree_of(fitted), lineage=folder / "lineage.nwk")
+    table = counts.to_polars().cast({"chrom": pl.String})
+    table = table.with_columns(pl.col(name) / pl.col(name).mean() for name in counts.names)
+    wrong = 0
+    for node, parent in result.tables["nodes"]["node", "parent"].rows()[1:]:
+        rows = result.tables["changes"].filter(node=node).join(table, PLACE)
+        end, start = (rows[f"{name}_1001"] + rows[f"{name}_1003"] for name in (node, parent))
+        wrong += ((end - start) * rows["effect"] < 0).sum()
+    assert result.summary["covariates"] == ["donor"]
+    assert result.tables["changes"].height > 1000
+    assert wrong < 0.05 * result.tables["changes"].height
+
+
+def test_plain_peaks_of_a_series_list_what_only_the_first_stage_has(data):
+    folder = data / "lineages/fly_embryo"
+    matrix = ea.overlap_matrix(ea.read_peaks(folder / "samples.tsv"))
+    result = ea.infer_ancestors(tree_of(matrix), lineage=folder / "lineage.nwk")
+    is_own = matrix.row(matrix.names.index("dmel24")) & (matrix.to_numpy().sum(axis=0) == 1)
+    own = matrix.regions.filter(is_own).cast({"chrom": pl.String}).join(result.regions, PLACE)
+    assert own.join(result.changes("dmel68", "lost"), PLACE).height > 0.9 * own.height > 1000

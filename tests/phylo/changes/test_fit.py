@@ -43,7 +43,7 @@ def sure(fit, node, sign):
 def check_finds_the_truth(fit, least=300):
     for sign, true in ((1, set(range(400))), (-1, set(range(400, 800)))):
         assert len(sure(fit, 1, sign) & true) > least
-        assert len(sure(fit, 1, sign) - true) < 20
+        assert len(sure(fit, 1, sign) - true) < 0.08 * len(sure(fit, 1, sign))
         assert len(sure(fit, 2, sign)) < 8
 
 

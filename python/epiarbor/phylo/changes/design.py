@@ -31,9 +31,14 @@ class Design:
         )
 
     @cached_property
+    def residual_shares(self) -> Floats32:
+        """By library, how much of each library's variance is in its squared residual."""
+        return np.asarray((self.adjustment - self.means(self.adjustment)) ** 2)
+
+    @cached_property
     def freedom(self) -> Floats32:
         """The share of each library's noise that is left in its residual."""
-        return np.asarray(((self.adjustment - self.means(self.adjustment)) ** 2).sum(axis=1))
+        return np.asarray(self.residual_shares.sum(axis=1))
 
     @property
     def is_replicated(self) -> Bools:

@@ -16,6 +16,7 @@ from epiarbor.phylo.changes.sharing import Sharing
 from epiarbor.phylo.lineage import Lineage
 from epiarbor.runtime.arrays import Floats32, UInts32
 
+_SURE_CALL = 0.9
 _COMPONENT_RATIO = 4.0
 """From the variance of one normal of a branch's prior to that of the next."""
 
@@ -63,8 +64,9 @@ class Model:
         )
         levels, presence, effects, errors, probabilities = (a.reshape(noise.shape) for a in arrays)
         if self.kind == "calls":
-            # Calls show no size, so a change is right if its direction is.
-            probabilities += (probabilities > 0.5) * (1 - probabilities) / 2
+            # Calls show no size, so a sure change is right if its direction is. Weaker ones keep
+            # the stricter measure: on real counts cut to calls, they reverse more often than stated.
+            probabilities += (probabilities > _SURE_CALL) * (1 - probabilities) / 2
         errors = np.maximum(errors, np.sqrt(noise))
         if (gaps := np.isnan(readings.values)).any():
             is_missing = np.zeros(noise.shape, bool)

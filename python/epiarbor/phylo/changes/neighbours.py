@@ -30,9 +30,7 @@ def squared_distances(levels: Floats32) -> Floats:
 def discounted(variance: Floats, distances: Floats, spread: float) -> Floats:
     """The part of a variance between neighbours that is taken for noise."""
     others = np.sort(distances)[1:-1]
-    if not len(others):
-        return variance
-    closeness = 1 - distances.min() / max(np.median(others), 1e-12)
+    closeness = 1 - distances.min() / max(np.median(others), 1e-12) if len(others) else 0
     return np.minimum(variance, np.maximum(variance * closeness, (_USUAL_NOISE * spread) ** 2))
 
 

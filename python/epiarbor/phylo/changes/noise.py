@@ -74,9 +74,9 @@ class Noise:
 
     def _ratios(self, residuals: Floats32, variances: Floats32) -> Floats32:
         """Each region's squared residuals, as a multiple of what is expected."""
-        freedom = self.design.freedom[:, None]
-        squares = np.where(np.isnan(residuals), freedom, residuals**2 / variances)
-        return np.asarray(squares.sum(axis=0) / freedom.sum())
+        ratios = residuals**2 / (self.design.residual_shares @ variances).clip(1e-12)
+        ratios[np.isnan(ratios)] = 1
+        return np.asarray(self.design.freedom @ ratios / self.design.freedom.sum())
 
     def _at(self, table: Floats32, levels: Floats32) -> Floats32:
         """Each library's row of a table, at its own row of levels or at one row for all."""
@@ -91,8 +91,8 @@ class Noise:
         typical, counting = means.mean(axis=0), self._expected(means)
         trend = np.zeros(self.trend.shape)
         if is_replicated.any():
-            squares = (levels - means)[is_replicated] ** 2
-            excess = squares / self.design.freedom[is_replicated, None] - counting[is_replicated]
+            squares = (levels - means) ** 2 - self.design.residual_shares @ counting
+            excess = squares[is_replicated] / self.design.freedom[is_replicated, None]
             trend[is_replicated] = self._of_replicates(typical, np.nan_to_num(excess))
         whole = self.design.filled(libraries.levels)
         distances = squared_distances(whole)

@@ -12,9 +12,9 @@ use crate::{Result, ensure};
 
 const TASK_REGIONS: usize = 64 * LANES;
 /// Sweeps end when no effect has moved by more than this share of its estimate's error.
-const TOLERANCE: f32 = 0.02;
+const TOLERANCE: f32 = 0.03;
 /// Where two histories explain a region equally well, its sites can cycle.
-const MOST_SWEEPS: usize = 40;
+const MOST_SWEEPS: usize = 24;
 
 /// Arrays by node and region. The root has no branch, and gets zeros there.
 pub struct Posteriors<T> {
@@ -97,6 +97,8 @@ impl<'a> Solver<'a> {
     fn solve(&mut self, first_region: usize) {
         let Self { model, parameters, noise, threshold, sweeper, found } = self;
         let mut sites = Sites::new(model, &parameters.weights, first_region);
+        let noise_of =
+            |node| Tile::load(&noise[node * model.regions..][..model.regions], first_region);
         found.effects[1..].fill(Tile::splat(f32::INFINITY));
         for _ in 0..MOST_SWEEPS {
             let mut moved = Tile::ZERO;
@@ -107,7 +109,7 @@ impl<'a> Solver<'a> {
                 |node, branch| {
                     let effect = branch.moments().0;
                     let step = effect - found.effects[node];
-                    moved = moved.max(step * step / branch.variance);
+                    moved = moved.max(step * step / (branch.variance + noise_of(node)));
                     found.effects[node] = effect;
                 },
             );
@@ -120,12 +122,10 @@ impl<'a> Solver<'a> {
             parameters,
             #[inline(always)]
             |node, branch| {
-                let noise =
-                    Tile::load(&noise[node * model.regions..][..model.regions], first_region);
                 let (effect, variance) = branch.moments();
                 found.effects[node] = effect;
                 found.standard_errors[node] = variance.sqrt();
-                found.probabilities[node] = probability(branch, noise);
+                found.probabilities[node] = probability(branch, noise_of(node));
             },
         );
         for (node, belief) in sweeper.levels.iter().enumerate() {

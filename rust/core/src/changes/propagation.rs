@@ -194,8 +194,8 @@ fn damped_site(branch: &Branch, priors: &[f32], old: (Tile, Tile)) -> (Tile, Til
     for (&(chance, _), &prior) in branch.components.iter().zip(priors) {
         widest = widest + chance * prior;
     }
-    let removed = (Tile::ONE - variance / branch.variance)
-        .max(branch.variance / (branch.variance + widest));
+    let removed =
+        (Tile::ONE - variance / branch.variance).max(branch.variance / (branch.variance + widest));
 
     let old_removed = branch.variance / (branch.variance + old.1);
     let old_mean = branch.estimate + (old.0 - branch.estimate) * old_removed;
