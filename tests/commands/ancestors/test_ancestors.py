@@ -141,8 +141,8 @@ def test_neither_sample_order_nor_threads_change_a_byte(simulated, tree, tmp_pat
 )
 def test_any_kind_of_tree_will_do(simulated, options):
     tree = ea.infer_tree(simulated.peaks, bootstrap=20, **options)
-    result = ea.infer_ancestors(tree, ROOT)
-    assert not result.lifted
+    result = ea.infer_ancestors(tree, ROOT, progenitors=sorted(simulated.ancestors))
+    assert set(result.lifted) == simulated.ancestors
     assert min(result.summary["gained"], result.summary["lost"]) > 100
 
 
@@ -204,7 +204,7 @@ def test_a_lineage_keeps_its_sampled_ancestors_and_its_forks(tree, tmp_path):
     notes = " ".join(result.summary["notes"])
     assert "unsampled had no samples" in notes
     assert "no place for progenitor01" in notes
-    assert "type05" in notes
+    assert "makes an ancestor of type05" in notes
     assert ea.load(result.write(tmp_path / "out", report=False)).lifted == ["type05"]
     assert ea.infer_ancestors(tree, ROOT, lineage=lineage).lifted == ["type05"]
     with pytest.raises(ea.InputError, match="is not rooted at type01"):

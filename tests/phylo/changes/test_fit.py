@@ -132,7 +132,7 @@ def test_the_moments_of_log_counts_are_those_of_simulated_ones(reads):
     levels = np.array([-1.5, 0, 2])
     counts = np.random.default_rng(0).poisson((2**levels - 0.25) * reads, (100_000, 3))
     seen = np.log2(counts / reads + 0.25)
-    bias, variance = noise._poisson_moments(levels, reads)
+    bias, variance = noise._poisson_moments(levels, reads, 0.25)
     assert bias == pytest.approx(seen.mean(axis=0) - levels, abs=0.015)
     assert variance == pytest.approx(seen.var(axis=0), rel=0.03)
 

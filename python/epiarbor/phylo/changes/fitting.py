@@ -82,7 +82,7 @@ def fit_changes(matrix: PeakMatrix, lineage: Lineage, covariates: Sequence[str] 
         for own, reported in zip(probabilities[1:], unshared[1:], strict=True):
             own[own.argsort()] = np.sort(reported)
 
-    arrays = (levels, effects, errors, probabilities)
+    arrays = (libraries.on_study_scale(levels), effects, errors, probabilities)
     history = History(*(array.round(_DECIMALS, out=array) for array in arrays))
     noise = sample.samples.select("sample", "cell_type").with_columns(
         spread=np.sqrt(model.reader.variances), is_replicated=design.is_replicated

@@ -39,6 +39,8 @@ class Libraries:
     """For amounts, each library's reads at an amount of 1."""
     limits: Floats32 | None = None
     """For peaks, the level that each library's calls reach down to, as a column."""
+    pseudocount: float = scale.PSEUDOCOUNT
+    """For amounts, that of the study's scale, or one read of a shallow library if that is more."""
 
     @property
     def centre(self) -> float:
@@ -52,6 +54,11 @@ class Libraries:
 
     def of(self, regions: Ints | slice) -> Libraries:
         return replace(self, levels=np.ascontiguousarray(self.levels[:, regions]))
+
+    def on_study_scale(self, levels: Floats32) -> Floats32:
+        if self.pseudocount == scale.PSEUDOCOUNT:
+            return levels
+        return np.log2((np.exp2(levels) - self.pseudocount).clip(0) + scale.PSEUDOCOUNT)
 
     def sides(self) -> NDArray[np.int8]:
         """-1 or 1 where a level is only known to be below or above the limit, and else 0."""
@@ -81,9 +88,11 @@ def libraries_of(matrix: PeakMatrix) -> Libraries:
     reads = scale.sizes(matrix) / _one_read(matrix)
     amounts = _pooled(scale.amounts(matrix), reads, lanes)
     reads = np.array([reads[rows].sum() for rows in lanes])
-    amounts += scale.PSEUDOCOUNT
-    present = np.log2(_PRESENT_AMOUNT + scale.PSEUDOCOUNT)
-    return Libraries("amounts", samples, np.log2(amounts, out=amounts), present, reads)
+    # Beside a smaller pseudocount, the first read would be a larger change than ten more.
+    pseudocount = max(scale.PSEUDOCOUNT, 1 / float(np.quantile(reads, 0.25)))
+    levels = np.log2(np.add(amounts, pseudocount, out=amounts), out=amounts)
+    present = np.log2(_PRESENT_AMOUNT + pseudocount)
+    return Libraries("amounts", samples, levels, present, reads, pseudocount=pseudocount)
 
 
 def _pooled(values: Floats32, weights: Floats, lanes: list[Ints]) -> Floats32:

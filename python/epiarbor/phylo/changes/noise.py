@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from epiarbor.data.levels import CLOSED, PSEUDOCOUNT
 from epiarbor.phylo.changes.design import Design
 from epiarbor.phylo.changes.libraries import Libraries
 from epiarbor.phylo.changes.neighbours import discounted, squared_distances
@@ -42,7 +41,9 @@ class Noise:
         knots = np.linspace(low, max(high, low + 1e-3), _KNOTS)
         bias = counting = np.zeros((len(libraries.levels), _KNOTS), np.float32)
         if libraries.reads is not None:
-            moments = [_poisson_moments(knots, reads) for reads in libraries.reads]
+            moments = [
+                _poisson_moments(knots, reads, libraries.pseudocount) for reads in libraries.reads
+            ]
             bias, counting = np.array(moments, np.float32).transpose(1, 0, 2)
         noise = cls(design, knots, bias, counting, np.zeros_like(counting))
         levels = noise.corrected(libraries.levels)
@@ -55,7 +56,7 @@ class Noise:
         """Levels without the bias of shallow counts and the covariates' effects."""
         if self.bias.any():
             amounts = self.design.filled(np.exp2(levels)).mean(axis=0)
-            levels = levels - self._at(self.bias, np.log2(amounts.clip(PSEUDOCOUNT)))
+            levels = levels - self._at(self.bias, np.log2(amounts.clip(1e-9)))
         return self.design.adjusted(levels)
 
     def variances(self, levels: Floats32) -> Floats32:
@@ -136,13 +137,13 @@ class Noise:
         return max(freedom - 2 * float(ratios.mean() ** 2 / ratios.var()), 0) / (freedom + 2)
 
 
-def _poisson_moments(levels: Floats, reads: float) -> tuple[Floats, Floats]:
+def _poisson_moments(levels: Floats, reads: float, pseudocount: float) -> tuple[Floats, Floats]:
     """The bias and variance of the level that Poisson counts give, at each true level."""
-    means = ((np.exp2(levels) - PSEUDOCOUNT) * reads).clip(1e-9)[:, None]
+    means = ((np.exp2(levels) - pseudocount) * reads).clip(1e-9)[:, None]
     # Past this mean the first-order formulas are good to a percent, and the sums grow long.
     is_few, counts = means[:, 0] < 100, np.arange(200)
     chances = np.exp(counts * np.log(means) - means - np.log(counts.clip(1)).cumsum())
-    errors = np.log2(counts / reads + PSEUDOCOUNT) - levels.clip(CLOSED)[:, None]
+    errors = np.log2(counts / reads + pseudocount) - levels.clip(np.log2(pseudocount))[:, None]
     bias = np.where(is_few, (chances * errors).sum(axis=1), 0)
     of_many = means[:, 0] / (reads * np.exp2(levels) * np.log(2)) ** 2
     return bias, np.where(is_few, (chances * errors**2).sum(axis=1) - bias**2, of_many)
