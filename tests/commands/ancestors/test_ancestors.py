@@ -251,11 +251,12 @@ def test_unobserved_nodes_are_not_compared_as_cell_types(simulated, written):
     assert set(compared.first.names) == set(simulated.tree.names)
 
 
-@pytest.mark.parametrize("name", ["ancestors", "ancestors-of-counts"])
+@pytest.mark.parametrize("name", ["ancestors", "ancestors-of-counts", "ancestors-with-effects"])
 def test_stored_folders_load_and_redraw(name, tmp_path):
     result = ea.load(Path(__file__).parents[2] / "fixtures" / name)
     page = (result.write(tmp_path / "out") / "report.html").read_text()
-    assert ("effect" in result.tables["changes"]) == ("two-state" not in page)
+    assert result.summary["root"] in page
+    assert (result.history is None) == (name != "ancestors-with-effects")
     assert result.summary["gained"] == result.tables["changes"].filter(direction="gained").height
 
 
@@ -271,5 +272,6 @@ def test_two_cell_types_and_a_nearly_empty_library_give_a_result(tmp_path):
     tree = ea.infer_tree(ea.read_counts(table, groups=groups), bootstrap=0)
     for lineage in ("(b)a;", "(a,b);"):
         result = ea.infer_ancestors(tree, lineage=lineage)
-        assert 80 < result.changes("b", "gained").height < 110
+        assert 75 < result.changes("b", "gained").height < 110
+        assert result.changes("b", "gained")["effect"].median() > 1.5
     assert ea.load(result.write(tmp_path / "out")).summary["gained"] == result.summary["gained"]

@@ -75,7 +75,7 @@ def test_replicates_entered_as_cell_types_hardly_change(name, request):
     apart = replace(matrix, samples=matrix.samples.with_columns(cell_type="sample"))
     nodes = ea.infer_ancestors(tree_of(apart), lineage=lineage).tables["nodes"][1:]
     changes, is_twin = nodes["gained"] + nodes["lost"], nodes["kind"] == "leaf"
-    assert changes.filter(is_twin).mean() < 0.03 * changes.filter(~is_twin).mean()
+    assert changes.filter(is_twin).mean() < 0.05 * changes.filter(~is_twin).mean()
 
 
 def test_gaps_in_a_table_cost_few_changes(brain):

@@ -58,7 +58,8 @@ class Libraries:
     def on_study_scale(self, levels: Floats32) -> Floats32:
         if self.pseudocount == scale.PSEUDOCOUNT:
             return levels
-        return np.log2((np.exp2(levels) - self.pseudocount).clip(0) + scale.PSEUDOCOUNT)
+        amounts = (np.exp2(levels) - self.pseudocount).clip(0)
+        return np.asarray(np.log2(amounts + scale.PSEUDOCOUNT))
 
     def sides(self) -> NDArray[np.int8]:
         """-1 or 1 where a level is only known to be below or above the limit, and else 0."""

@@ -65,7 +65,7 @@ class Model:
         levels, presence, effects, errors, probabilities = (a.reshape(noise.shape) for a in arrays)
         if self.kind == "calls":
             # Calls show no size, so a sure change is right if its direction is. Weaker ones keep
-            # the stricter measure: on real counts cut to calls, they reverse more often than stated.
+            # the stricter measure: in real counts cut to calls, they reverse too often.
             probabilities += (probabilities > _SURE_CALL) * (1 - probabilities) / 2
         errors = np.maximum(errors, np.sqrt(noise))
         if (gaps := np.isnan(readings.values)).any():

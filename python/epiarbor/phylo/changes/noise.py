@@ -52,6 +52,12 @@ class Noise:
         noise = replace(noise, trend=trend.astype(np.float32))
         return replace(noise, moderation=noise._moderation(levels))
 
+    @property
+    def responses(self) -> Floats32:
+        """As a column, how much of a rise in level each library shows: without reads, none."""
+        span = np.float32(self.knots[-1] - self.knots[0])
+        return np.asarray(1 + (self.bias[:, -1:] - self.bias[:, :1]) / span).clip(1e-3)
+
     def corrected(self, levels: Floats32) -> Floats32:
         """Levels without the bias of shallow counts and the covariates' effects."""
         if self.bias.any():
@@ -124,7 +130,7 @@ class Noise:
             max(np.median(squares[end]) / _MEDIAN_CHI_SQUARE - counting[end].mean(), 0)
             for end in (typical <= low, typical >= high)
         )
-        return np.interp(self.knots, [low, middle], [max(weak, strong), strong])
+        return np.asarray(np.interp(self.knots, [low, middle], [max(weak, strong), strong]))
 
     def _moderation(self, levels: Floats32) -> float:
         """The regions' factors have an inverse gamma prior, which is fitted by its moments."""

@@ -14,6 +14,8 @@ from epiarbor.runtime.arrays import Floats, Floats32, UInts32
 
 _REPEAT_SIZE = 2
 """A change of counts or signal must hold in a repeat with this many times the libraries."""
+_RANK_MARGIN = 1.5
+"""One of ranks must stand out from more noise: they also move when other regions change."""
 
 
 @dataclass(frozen=True)
@@ -42,18 +44,21 @@ class ValueReader:
     def fitted(cls, libraries: Libraries, design: Design, homes: UInts32) -> ValueReader:
         noise = Noise.fitted(libraries, design)
         variances = np.median(noise.variances(noise.corrected(libraries.levels)), axis=1)
-        return cls(homes[design.members.argmax(axis=1)], variances, noise)
+        return cls(homes[design.members.argmax(axis=1)], variances.astype(np.float64), noise)
 
     def read(self, libraries: Libraries) -> Readings:
         """Each cell type's weighted mean level."""
         levels, design = self.noise.corrected(libraries.levels), self.noise.design
-        weights, is_known = 1 / self.noise.variances(levels), ~np.isnan(levels)
-        known = design.members @ (weights * is_known)
-        totals = np.where(known > 0, known, design.members @ weights)
+        variances, is_known = self.noise.variances(levels), ~np.isnan(levels)
+        is_read = design.members @ is_known > 0
+        # A cell type without any level gets the variance that it would have had.
+        is_used = is_known | ~is_read[design.members.argmax(axis=0)]
+        weights = is_used * self.noise.responses**2 / variances
+        totals = design.members @ weights
         means = design.members @ np.where(is_known, levels * weights, 0) / totals
-        means[known == 0] = np.nan
-        noise, sides = design.inflation / totals, np.zeros(means.shape, np.int8)
-        return Readings(means, noise, sides, noise / _REPEAT_SIZE)
+        means[~is_read] = np.nan
+        noise = design.inflation * (design.members @ (weights**2 * variances)) / totals**2
+        return Readings(means, noise, np.zeros(means.shape, np.int8), noise / _REPEAT_SIZE)
 
 
 @dataclass(frozen=True)
@@ -74,7 +79,7 @@ class PeakReader:
         for members in self.design.members[self.design.members.sum(axis=1) > 1] > 0:
             variances[members] += _conflicts(values[members], sides[members]) ** 2
         if libraries.kind == "ranks":
-            return Readings(values, variances, sides, variances)
+            return Readings(values, variances, sides, _RANK_MARGIN * variances)
         margins = np.broadcast_to(self.margins.astype(np.float32)[:, None], values.shape)
         return Readings(values, variances, sides, margins)
 
