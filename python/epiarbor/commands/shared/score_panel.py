@@ -26,13 +26,14 @@ def score_panel(
     if not shown.all():
         caption += f" The figure has the {_SHOWN_EACH_SIDE} most significant on each side."
     draw = partial(figures.scores, table.filter(shown), labels.filter(shown), states)
-    if ((table["tested_score"] - table["score"]).abs() > 0.005).any():
+    tested = table.get_column("tested_score", default=table["score"])
+    if ((tested - table["score"]).abs() > 0.005).any():
         caption += (
             " The test uses tested_score, in which a trait's neighbouring SNPs count once, and a "
             "shifted region has the state at its middle."
         )
     else:
-        table = table.drop("tested_score")
+        table = table.drop("tested_score", strict=False)
     # These go last, so that long names push them out of view and not the test.
     last = [column for column in ("ci_low", "ci_high", "tested_score") if column in table]
     shown_table = table.select(pl.exclude("namespace", "null", *last), *last)
