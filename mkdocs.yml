@@ -37,6 +37,7 @@ nav:
   - Methods:
       - trees-methods.md
       - searches-methods.md
+      - lineage-methods.md
       - ancestors-methods.md
       - changes-methods.md
       - states-methods.md
