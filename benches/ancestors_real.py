@@ -26,7 +26,6 @@ CONSTANTS = [
     (libraries, "_FITTED_REGIONS", [0, 1, 2, 3]),
     (model, "_COMPONENT_RATIO", [0, 1, 2, 3]),
     (readings, "_REPEAT_SIZE", [0, 1]),
-    (readings, "_RANK_MARGIN", [2]),
     (sharing, "_MOST_CORRECTION", [0, 1]),
     (sharing, "_LEFT_OF_NOISE", [0, 1]),
     (noise, "_BANDWIDTH", [0]),

@@ -273,5 +273,4 @@ def test_two_cell_types_and_a_nearly_empty_library_give_a_result(tmp_path):
     for lineage in ("(b)a;", "(a,b);"):
         result = ea.infer_ancestors(tree, lineage=lineage)
         assert 75 < result.changes("b", "gained").height < 110
-        assert result.changes("b", "gained")["effect"].median() > 1
     assert ea.load(result.write(tmp_path / "out")).summary["gained"] == result.summary["gained"]

@@ -17,6 +17,7 @@ from epiarbor.phylo.lineage import Lineage
 from epiarbor.runtime.arrays import Floats32, UInts32
 
 _SURE_CALL = 0.9
+"""The probability above which a change of calls is judged by its direction alone."""
 _COMPONENT_RATIO = 4.0
 """From the variance of one normal of a branch's prior to that of the next."""
 

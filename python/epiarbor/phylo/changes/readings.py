@@ -14,8 +14,6 @@ from epiarbor.runtime.arrays import Floats, Floats32, UInts32
 
 _REPEAT_SIZE = 2
 """A change of counts or signal must hold in a repeat with this many times the libraries."""
-_RANK_MARGIN = 1.5
-"""One of ranks must stand out from more noise: they also move when other regions change."""
 
 
 @dataclass(frozen=True)
@@ -79,7 +77,7 @@ class PeakReader:
         for members in self.design.members[self.design.members.sum(axis=1) > 1] > 0:
             variances[members] += _conflicts(values[members], sides[members]) ** 2
         if libraries.kind == "ranks":
-            return Readings(values, variances, sides, _RANK_MARGIN * variances)
+            return Readings(values, variances, sides, variances)
         margins = np.broadcast_to(self.margins.astype(np.float32)[:, None], values.shape)
         return Readings(values, variances, sides, margins)
 
