@@ -74,20 +74,23 @@ class PeakReader:
         levels, sides = libraries.levels, libraries.sides()
         values = self.design.adjusted(levels) + np.where(sides == 0, 0, libraries.limits - levels)
         variances = np.repeat(self.variances.astype(np.float32)[:, None], levels.shape[1], axis=1)
+        deepest = float(libraries.limits.min()) if libraries.kind == "ranks" else np.inf
         for members in self.design.members[self.design.members.sum(axis=1) > 1] > 0:
-            variances[members] += _conflicts(values[members], sides[members]) ** 2
+            variances[members] += _conflicts(values[members], sides[members], deepest) ** 2
         if libraries.kind == "ranks":
             return Readings(values, variances, sides, variances)
         margins = np.broadcast_to(self.margins.astype(np.float32)[:, None], values.shape)
         return Readings(values, variances, sides, margins)
 
 
-def _conflicts(values: Floats32, sides: NDArray[np.int8]) -> Floats32:
+def _conflicts(values: Floats32, sides: NDArray[np.int8], deepest: float) -> Floats32:
     """How far a peak of one replicate stands above what another, which lacks it, can see.
 
     False calls and missed peaks are more common than normal noise allows. A call without a
-    strength is taken to be one standard deviation above its limit.
+    strength is taken to be one standard deviation above its limit. A peak that no replicate
+    confirms is measured from the `deepest` limit, however little the others can see.
     """
     highest = np.fmax.reduce(np.where(sides >= 0, values + sides, -np.inf), axis=0)
     lowest = np.fmin.reduce(np.where(sides < 0, values, np.inf), axis=0)
+    lowest = np.where((sides >= 0).sum(axis=0) == 1, np.minimum(lowest, deepest), lowest)
     return np.asarray(np.fmax(highest - lowest, 0))
