@@ -8,7 +8,6 @@ import pytest
 import epiarbor as ea
 from annotation_cases import GTF, OBO, TWO_STATES, frame, gaf, saved, tabbed
 from epiarbor.io.genes.expression import read_expression
-from epiarbor.io.genes.ontology import read_ontology
 from epiarbor.io.regions.members import read_members
 
 
@@ -226,7 +225,7 @@ def test_a_damaged_file_gives_a_result_or_an_input_error(tmp_path, kind):
     content, call = TARGETS[kind]
     intact = {
         "genes": ea.read_genes(saved(tmp_path, "g.gtf", GTF)),
-        "obo": read_ontology(saved(tmp_path, "go.obo", OBO)),
+        "obo": saved(tmp_path, "go.obo", OBO),
         "gaf": saved(tmp_path, "a.gaf", GAF),
     }
     call(saved(tmp_path, "input", content), intact)

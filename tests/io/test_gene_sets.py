@@ -96,7 +96,7 @@ def test_two_sets_of_one_name_are_refused(tmp_path):
 
 
 def test_original_go_files_load(data):
-    ontology = read_ontology(data / "go" / "go.rebuilt.obo.gz")
-    assert ontology.terms.height == 43_558
+    ontology = data / "go" / "go.rebuilt.obo.gz"
+    assert read_ontology(ontology).terms.height == 43_558
     for name, rows in (("goa_human_head.gaf", 10), ("uniprot_human_excerpt.gaf", 231)):
         assert ea.read_gene_sets(data / "go" / name, ontology).annotations.height == rows

@@ -11,6 +11,7 @@ import epiarbor as ea
 from annotation_cases import saved
 from epiarbor.io.sequence import read_sequence
 from epiarbor.io.tables.text import file_checksum
+from epiarbor.runtime import ledger
 
 
 def read_all(path, starts=(0,), ends=(1 << 40,)):
@@ -36,8 +37,9 @@ def test_spans_of_a_long_fasta_are_its_slices(tmp_path, width, end, cpu_level):
     starts, ends = np.sort(random.integers(len(bases) + 9999, size=4000)).reshape(-1, 2).T
     expected = b"".join(bases[start:end] for start, end in zip(starts, ends, strict=True))
     assert read_all(path, starts, ends)["a"] == expected.upper()
-    extent, source = read_sequence(path, lambda name, read: None)
-    assert (extent.ends, source.xxh128) == ({"a": len(bases), "b": 2}, file_checksum(path))
+    with ledger.recording() as entries:
+        extent = read_sequence(path, lambda name, read: None)
+    assert (extent.ends, entries[0].xxh128) == ({"a": len(bases), "b": 2}, file_checksum(path))
 
 
 def test_spans_of_2bit_are_its_slices(data):
@@ -47,7 +49,9 @@ def test_spans_of_2bit_are_its_slices(data):
         name: b"".join(bases[start:end] for start, end in zip(starts, ends, strict=True))
         for name, bases in read_all(path).items()
     }
-    assert read_sequence(path, lambda name, read: None)[1].xxh128 == file_checksum(path)
+    with ledger.recording() as entries:
+        read_sequence(path, lambda name, read: None)
+    assert entries[0].xxh128 == file_checksum(path)
 
 
 def test_a_bgzipped_fasta_needs_its_last_block(tmp_path):

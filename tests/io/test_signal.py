@@ -6,13 +6,13 @@ import polars as pl
 import pytest
 
 from epiarbor.genome.assemblies import GENOMES, get_genome
-from epiarbor.io.signal.files import read_signal
+from epiarbor.io.signal.files import SignalFile
 from epiarbor.runtime.errors import InputError
 
 
 def rows(tmp_path, text, **options):
     (tmp_path / "track").write_text(text)
-    return read_signal(tmp_path / "track", **options).intervals.rows()
+    return SignalFile(tmp_path / "track", **options).track().rows()
 
 
 def test_wig_sections_of_every_kind_become_half_open(tmp_path):
@@ -116,14 +116,14 @@ def test_a_bigwig_equals_its_bedgraph_under_any_name(data, tmp_path):
     folder = data / "formats" / "signal"
     stored = (folder / "repliseq_NT_chr22_S1.bw").read_bytes()
     (tmp_path / "dataset.dat").write_bytes(stored)
-    ours = read_signal(tmp_path / "dataset.dat").intervals
-    text = read_signal(folder / "repliseq_NT_chr22_S1.trackline.bdg").intervals
+    ours = SignalFile(tmp_path / "dataset.dat").track()
+    text = SignalFile(folder / "repliseq_NT_chr22_S1.trackline.bdg").track()
     assert ours["start", "end"].equals(text["start", "end"])
     np.testing.assert_allclose(ours["value"], text["value"], rtol=1e-6)
     for length in (10, 200, 2000):
         (tmp_path / "cut.bw").write_bytes(stored[:length])
         with pytest.raises(InputError, match="cut short or damaged"):
-            read_signal(tmp_path / "cut.bw")
+            SignalFile(tmp_path / "cut.bw").track()
 
 
 def test_hg19_has_the_lengths_and_centromeres_of_the_ucsc_tables(data):

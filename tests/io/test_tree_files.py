@@ -113,7 +113,7 @@ def test_mrbayes_reads_a_long_matrix_with_any_names(tmp_path, program):
 )
 def test_trees_as_other_programs_write_them(tmp_path, content):
     (tmp_path / "t").write_text(content)
-    tree = ea.Tree.from_nodes(read_tree_file(tmp_path / "t")[0])
+    tree = ea.Tree.from_nodes(read_tree_file(tmp_path / "t"))
     assert tree.to_newick() == "(('a b':1,c:1)90:1,d:1,e:1);"
 
 

@@ -15,7 +15,7 @@ def result():
 
 
 def write(folder, text, overwrite=False):
-    with writing(folder, new_summary("tree", {}, 0, []), overwrite) as draft:
+    with writing(folder, new_summary("tree", {}, 0), overwrite) as draft:
         for name in "abc":
             (draft / name).write_text(text)
 

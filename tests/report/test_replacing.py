@@ -17,7 +17,7 @@ NOBODY = 65534
 
 
 def write(folder, text, look=lambda draft: None):
-    with writing(folder, new_summary("tree", {}, 0, []), overwrite=True) as draft:
+    with writing(folder, new_summary("tree", {}, 0), overwrite=True) as draft:
         (draft / "tables").mkdir()
         for name in ("a", "tables/b", f"only_{text}"):
             (draft / name).write_text(text)
@@ -57,7 +57,7 @@ def test_a_writable_folder_in_a_read_only_parent_is_used_and_others_are_refused(
         if os.getuid() == 0:
             os.setuid({NOBODY})
         for text in ("old", "new"):
-            with writing("open", new_summary("tree", {{}}, 0, []), overwrite=True) as draft:
+            with writing("open", new_summary("tree", {{}}, 0), overwrite=True) as draft:
                 (draft / "a").write_text(text)
         for folder in ("closed", "absent/deeper"):
             try:

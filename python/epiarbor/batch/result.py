@@ -5,7 +5,7 @@ import json
 import shlex
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Self
 
@@ -101,7 +101,8 @@ def write_batch(plan: Plan, ended: Sequence[Ended], folder: Path, report: bool) 
     # A failed run's folder may hold an earlier result, which must not pass for this one's.
     summaries = {it.job.name: read_summary(folder / it.job.name) for it in ended if it.has_result}
     counts = Counter(it.status for it in ended)
-    summary = new_summary("batch", {}, 0, [plan.source] if plan.source else []) | {
+    summary = new_summary("batch", {}, 0) | {
+        "inputs": [asdict(plan.source)] if plan.source else [],
         **{status: counts[status] for status in STATUSES},
         "runs": [_row(it, summaries.get(it.job.name)) for it in ended],
         "files": dict.fromkeys([TABLE, INDEX] if report else [TABLE]),

@@ -71,11 +71,6 @@ class Peaks:
         """The number of peaks of each library."""
         return [len(library) for library in self.libraries]
 
-    @property
-    def sources(self) -> list[Source]:
-        """The files that were read."""
-        return [each for each in (self.sheet, *(lib.source for lib in self.libraries)) if each]
-
     def to_polars(self) -> pl.DataFrame:
         """A row a peak, which `read_peaks` takes back.
 

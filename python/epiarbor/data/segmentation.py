@@ -21,7 +21,6 @@ from epiarbor.io.regions.state_names import are_phases, number_states
 from epiarbor.io.tables.cells import Column
 from epiarbor.io.tables.parquet import read_parquet
 from epiarbor.io.tables.reader import Table, TableLike, is_path
-from epiarbor.io.tables.text import Source
 from epiarbor.runtime import ledger
 from epiarbor.runtime.arrays import Ints, UInts32
 from epiarbor.runtime.errors import InputError
@@ -44,7 +43,6 @@ class Segmentation:
     ordered: bool
     """Whether the numbers are known to run from early to late, so that their mean has a meaning."""
     name: str
-    source: Source | None = None
     entries: tuple[ledger.Entry, ...] = ()
     """How it was read, for the account of an analysis that is given it."""
 
@@ -124,22 +122,19 @@ def read_segmentation(
         ledger.add(source.entries)
         return source
     with ledger.recording() as entries:
-        segmentation = _read(source, bin_size, order)
+        segmentation = _read(*_rows_in(source), bin_size, order)
     return replace(segmentation, entries=tuple(entries))
 
 
-def _read(
-    source: FittedStates | TableLike, bin_size: int | None, order: Sequence[str] | None
-) -> Segmentation:
+def _rows_in(source: FittedStates | TableLike) -> tuple[TableLike, str]:
+    """The table of a segmentation's rows, and its name if it is a frame."""
     if isinstance(source, FittedStates):
-        source = _with_names(source.bins, source.summary["states"])
-    elif is_path(source) and Path(source).is_dir():
-        with reading(source, "states", "decode", "switches", "zones") as folder:
-            columns = ["chrom", "start", "end", "state"]
-            origin, bins = read_parquet(folder.path / "bins.parquet", columns)
-            named = _with_names(bins, folder.summary["states"])
-        return _from_table(named, bin_size, order, str(source), origin)
-    return _from_table(source, bin_size, order, "the segmentation", None)
+        return _with_names(source.bins, source.summary["states"]), "the segmentation"
+    if not is_path(source) or not Path(source).is_dir():
+        return source, "the segmentation"
+    with reading(source, "states", "decode", "switches", "zones") as folder:
+        bins = read_parquet(folder.path / "bins.parquet", ["chrom", "start", "end", "state"])[1]
+        return _with_names(bins, folder.summary["states"]), str(source)
 
 
 def _with_names(bins: pl.DataFrame, states: list[dict[str, object]]) -> pl.DataFrame:
@@ -148,12 +143,8 @@ def _with_names(bins: pl.DataFrame, states: list[dict[str, object]]) -> pl.DataF
     return bins.select("chrom", "start", "end", "state", state_name=state_name)
 
 
-def _from_table(
-    source: TableLike,
-    bin_size: int | None,
-    order: Sequence[str] | None,
-    name: str,
-    origin: Source | None,
+def _read(
+    source: TableLike, name: str, bin_size: int | None, order: Sequence[str] | None
 ) -> Segmentation:
     intervals = open_intervals(source, frame_name=name)
     table = intervals.table
@@ -185,7 +176,7 @@ def _from_table(
         state_bp=lengths.sum(), state_bins=((lengths + bin_size - 1) // bin_size).sum()
     )
     states = rows.select("state", "state_name").unique().join(sizes, "state").sort("state")
-    return Segmentation(runs, states, bin_size, ordered, table.name, origin or table.source)
+    return Segmentation(runs, states, bin_size, ordered, table.name)
 
 
 def _labelled_rows(

@@ -24,7 +24,6 @@ from epiarbor.io.signal.binning import MAX_VALUE
 from epiarbor.io.signal.counts import FRACTIONS, MADE_FROM
 from epiarbor.io.signal.tracks import TrackInputs, read_binned
 from epiarbor.io.tables.reader import TableLike
-from epiarbor.io.tables.text import Source
 from epiarbor.runtime import ledger
 from epiarbor.runtime.arrays import Bools, Floats, Ints
 from epiarbor.runtime.errors import InputError
@@ -54,7 +53,6 @@ class Tracks:
     """Bins by tracks, NaN where missing."""
     bin_size: int
     extents: tuple[Extent, ...] = ()
-    sources: tuple[Source, ...] = ()
     notes: tuple[str, ...] = ()
     """What was done to the values, in words."""
     normalization: Normalization | None = None
@@ -410,7 +408,7 @@ def read_columns(
             found = read_binned(given, size, columns, drop, missing, stated, min_mapq)
             tracks = Tracks(
                 *(found.samples, found.bins, found.values, int(size)),
-                *(found.extents, found.sources, found.notes),
+                *(found.extents, found.notes),
                 chromosome_lengths=found.lengths,
             )
             tracks.record("with a value")
@@ -430,10 +428,10 @@ def _labelled(tracks: Tracks, stated: Groups | None, columns: list[str]) -> Trac
         stated = stated.only(tracks.names)
     samples, kept = stated.label(tracks.samples, "the input")
     notes = (*tracks.notes, *stated.unlisted(tracks.names))
-    sources = tracks.sources + ((stated.source,) if stated.source else ())
+    entries = (*tracks.entries, *stated.entries)
     if len(kept) < len(tracks.names):
         tracks = tracks.on_columns(kept).where_measured()
-    return replace(tracks, samples=samples, sources=sources, notes=notes)
+    return replace(tracks, samples=samples, entries=entries, notes=notes)
 
 
 def _at_own_scale(read: Callable[[int], Tracks]) -> Tracks:
@@ -450,7 +448,8 @@ def _at_own_scale(read: Callable[[int], Tracks]) -> Tracks:
             return usual
     elif length(usual) is not None and window_for(length(usual)) == WIDEST_WINDOW:
         return usual
-    if not all(located(source.name).is_file() for source in usual.sources):
+    opened = (each.input for each in usual.entries if isinstance(each, ledger.Opened))
+    if not all(located(name).is_file() for name in opened):
         note = "Bins of 50,000 bp do not suit these data, but a pipe is read once. Give --bin."
         return replace(usual, notes=(*usual.notes, note))
     size = max(

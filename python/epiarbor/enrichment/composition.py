@@ -13,10 +13,10 @@ from epiarbor.enrichment.nulls import ratio
 from epiarbor.genome.chromosomes import chromosome_key
 from epiarbor.genome.fit import Extent, check_one_genome
 from epiarbor.io.sequence import ReadSpans, read_sequence
-from epiarbor.io.signal.files import Signal, read_signal
+from epiarbor.io.signal.files import SignalFile
 from epiarbor.io.signal.missing import likely_codes, without_codes
 from epiarbor.io.tables.reader import TableLike
-from epiarbor.io.tables.text import PathLike, Source
+from epiarbor.io.tables.text import PathLike
 from epiarbor.runtime import ledger
 from epiarbor.runtime.errors import InputError
 
@@ -44,10 +44,7 @@ def base_composition(states: SegmentationLike, sequence: PathLike) -> pl.DataFra
         >>> round(table["at_percent"][0])
         49
     """
-    return counted_bases(read_segmentation(states), sequence)[0]
-
-
-def counted_bases(segmentation: Segmentation, sequence: PathLike) -> tuple[pl.DataFrame, Source]:
+    segmentation = read_segmentation(states)
     counts = np.zeros((segmentation.states.height, 2), np.uint64)
     runs = segmentation.runs.with_columns(state_row=segmentation.state_rows)
     parts = runs.partition_by("chrom", as_dict=True, include_key=False)
@@ -66,24 +63,23 @@ def counted_bases(segmentation: Segmentation, sequence: PathLike) -> tuple[pl.Da
             found = _core.motifs.count_bases(bases, bounds[:-1], bounds[1:])
             np.add.at(counts, rows, found.reshape(-1, 2))
 
-    extent, source = read_sequence(sequence, count)
-    states = Extent.of(segmentation.runs, segmentation.name, segmentation.bin_size)
-    check_one_genome([states, extent])
+    extent = read_sequence(sequence, count)
+    of_states = Extent.of(segmentation.runs, segmentation.name, segmentation.bin_size)
+    check_one_genome([of_states, extent])
     if not counts.any():
-        raise InputError(f"{source.name}: has no bases but N where the states are.")
+        raise InputError(f"{extent.file}: has no bases but N where the states are.")
     weak, strong = counts.astype(np.int64).T
-    table = segmentation.states.with_columns(weak=weak, bases=weak + strong).select(
+    return segmentation.states.with_columns(weak=weak, bases=weak + strong).select(
         *("state", "state_name"),
         at_percent=100 * ratio(pl.col("weak"), pl.col("bases")),
         bases="bases",
         fraction_of_state=pl.col("bases") / pl.col("state_bp"),
     )
-    return table, source
 
 
 def signal_means(
     states: SegmentationLike,
-    signals: Mapping[str, Signal | TableLike],
+    signals: Mapping[str, TableLike],
     missing: float | Mapping[str, float] | None = None,
 ) -> pl.DataFrame:
     """Each signal's mean in each state, weighted by bases.
@@ -116,13 +112,13 @@ def signal_means(
         raise InputError(f"--missing: there is no signal named {min(unknown)!r}.")
     tables = []
     for name, source in signals.items():
-        signal = source if isinstance(source, Signal) else read_signal(source)
+        signal = SignalFile(source, f"the signal {name}")
+        file, intervals = signal.name, signal.track()
         code = codes.get(name)
-        values = signal.intervals["value"]
+        values = intervals["value"]
         own_codes = _assumed_codes(values) if code is None else (code,)
         code = own_codes[0] if own_codes else math.nan
-        rows = signal.intervals.with_columns(without_codes(values, own_codes)).drop_nulls("value")
-        file = signal.source.name if signal.source else f"the signal {name}"
+        rows = intervals.with_columns(without_codes(values, own_codes)).drop_nulls("value")
         if rows.is_empty():
             raise InputError(f"{file}: holds no value but {code}, its code for missing.")
         if not math.isnan(code):

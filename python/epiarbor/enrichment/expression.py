@@ -43,7 +43,7 @@ def expression_by_state(
         [1.0, 0.0]
     """
     segmentation, genes = read_segmentation(states), read_genes(genes)
-    expression = read_expression(expression)
+    expression = expression if isinstance(expression, Expression) else read_expression(expression)
     coding = genes.table.with_row_index("gene").filter(genes.is_coding)
     match = match_genes(genes, expression.identifiers, expression.name, expression.symbols)
     rows = (

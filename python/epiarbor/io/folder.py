@@ -32,8 +32,6 @@ class Folder:
 
     path: Path
     summary: Summary
-    source: Source
-    """The summary, which stands for all the files whose checksums it holds."""
     read_tables: dict[str, pl.DataFrame] = field(default_factory=dict)
     """Those that have been asked for, which a migration may replace."""
 
@@ -100,9 +98,10 @@ def reading(folder: PathLike, *kinds: str) -> Iterator[Folder]:
         for name, checksum in summary["files"].items():
             if checksum is not None and checksum != table_checksum(path, name):
                 raise ValueError(f"{name} has changed since it was written")
+        # The summary stands for all the files whose checksums it holds.
         source = Source.of_file(os.fspath(path / SUMMARY))
         ledger.read_as(source.name, f"result of `epiarbor {summary['kind']}`", None)
-        yield Folder(path, summary, source)
+        yield Folder(path, summary)
     except _DAMAGE as cause:
         raise InputError(f"{folder}: the result is damaged ({cause}).") from None
 

@@ -17,7 +17,6 @@ from epiarbor.io.sheets import (
 )
 from epiarbor.io.tables.layout import plain_name
 from epiarbor.io.tables.reader import TableLike, open_table
-from epiarbor.io.tables.text import Source
 from epiarbor.runtime import ledger
 from epiarbor.runtime.errors import InputError
 from epiarbor.runtime.naming import listed
@@ -38,7 +37,7 @@ class Groups:
 
     samples: pl.DataFrame
     name: str
-    source: Source | None
+    entries: tuple[ledger.Entry, ...]
     left_out: tuple[str, ...] = ()
     """The samples that it lists too, but that are dropped or of another mark."""
 
@@ -106,7 +105,8 @@ def read_groups(groups: GroupsLike, mark: str | None = None, drop: Iterable[str]
     """The samples of one mark, without those to drop."""
     if isinstance(groups, Mapping):
         groups = pl.DataFrame({"sample": list(groups), "group": list(groups.values())})
-    table = open_table(groups, GROUPS, "the frame of groups")
+    with ledger.recording() as entries:
+        table = open_table(groups, GROUPS, "the frame of groups")
     samples = read_samples(table)
     labels = ("celltype", "tissue", "condition", "group", "fraction", "path", "column")
     if table.width > 1 and table.find(*labels) is None and "path" not in samples:
@@ -120,7 +120,7 @@ def read_groups(groups: GroupsLike, mark: str | None = None, drop: Iterable[str]
     if chosen.is_empty():
         raise InputError("--drop leaves no sample.")
     left_out = set(samples["sample"]).difference(chosen["sample"])
-    return Groups(chosen, table.name, table.source, tuple(sorted(left_out)))
+    return Groups(chosen, table.name, tuple(entries), tuple(sorted(left_out)))
 
 
 def sample_names(headings: Sequence[str]) -> list[str]:

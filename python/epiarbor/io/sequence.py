@@ -7,7 +7,7 @@ import numpy as np
 
 from epiarbor import _core
 from epiarbor.genome.fit import Extent
-from epiarbor.io.tables.text import PathLike, Source
+from epiarbor.io.tables.text import PathLike
 from epiarbor.runtime import ledger
 from epiarbor.runtime.arrays import Bytes, Ints
 from epiarbor.runtime.errors import InputError
@@ -18,7 +18,7 @@ ReadSpans = Callable[[Ints, Ints], Bytes]
 and in capitals, as far as the chromosome goes. A later call must ask for later spans."""
 
 
-def read_sequence(path: PathLike, take: Callable[[str, ReadSpans], None]) -> tuple[Extent, Source]:
+def read_sequence(path: PathLike, take: Callable[[str, ReadSpans], None]) -> Extent:
     """Hands each chromosome's name and reader to `take`, and returns the chromosomes' lengths."""
     name, lengths = os.fspath(path), dict[str, int]()
 
@@ -37,6 +37,6 @@ def read_sequence(path: PathLike, take: Callable[[str, ReadSpans], None]) -> tup
         raise InputError(f"{name}{separator}{cause}") from None
     if not any(lengths.values()):
         raise InputError(f"{name}: holds no sequence. Give a FASTA or 2bit file.")
-    source = Source.opened(name, genome.checksum())
+    ledger.opened(name, genome.checksum())
     ledger.read_as(name, "sequence", len(lengths))
-    return Extent(name, lengths, is_exact=True), source
+    return Extent(name, lengths, is_exact=True)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -10,11 +11,12 @@ from functools import cached_property
 from typing import Literal
 
 from epiarbor.io.tables.cells import is_plain_number
-from epiarbor.io.tables.text import PathLike, Source
+from epiarbor.io.tables.text import PathLike
 from epiarbor.io.trees.names import match_names
 from epiarbor.io.trees.newick import Node, format_newick, format_number, parse_newick
 from epiarbor.io.trees.tree_files import read_tree_file
 from epiarbor.phylo.tree import Tree
+from epiarbor.runtime import ledger
 from epiarbor.runtime.errors import InputError
 from epiarbor.runtime.naming import listed
 
@@ -58,7 +60,8 @@ class Lineage:
     parents: tuple[int, ...]
     """Each node's parent; -1 for the root."""
     place: str = "the lineage"
-    source: Source | None = None
+    entries: tuple[ledger.Entry, ...] = ()
+    """How its file was read, for the account of an analysis that is given it."""
     unmatched: tuple[str, ...] = ()
     """The names that `matched` found no samples for."""
     labels: Mapping[int, str] = field(default_factory=dict, hash=False)
@@ -171,7 +174,7 @@ class Lineage:
         root = pruned(nodes[0])
         return replace(
             Lineage.from_nodes(root, self.place),
-            source=self.source,
+            entries=self.entries,
             unmatched=tuple(name for name in written if name not in spelling),
             labels={i: unsampled[node] for i, node in enumerate(root.walk()) if node in unsampled},
         )
@@ -237,11 +240,13 @@ def read_lineage(lineage: LineageLike) -> Lineage:
         CMP, MEP | CLP, LMPP
     """
     if isinstance(lineage, Lineage):
+        ledger.add(lineage.entries)
         return lineage
     if isinstance(lineage, str) and lineage.startswith("(") and lineage.rstrip().endswith(";"):
         return Lineage.from_newick(lineage)
-    root, source = read_tree_file(lineage)
-    return replace(Lineage.from_nodes(root, source.name), source=source)
+    with ledger.recording() as entries:
+        root = read_tree_file(lineage)
+    return replace(Lineage.from_nodes(root, os.fspath(lineage)), entries=tuple(entries))
 
 
 def cell_type_of(node: Node) -> str | None:

@@ -28,12 +28,8 @@ def accounted(analysis: Callable[P, R]) -> Callable[P, R]:
     def run(*arguments: P.args, **options: P.kwargs) -> R:
         with ledger.recording() as entries:
             result = analysis(*arguments, **options)
-        listed = result.summary["inputs"]
-        names = {source["name"] for source in listed}
         files = {(each.input, each.xxh128) for each in entries if isinstance(each, ledger.Opened)}
-        for name, checksum in sorted(files):
-            if name not in names:
-                listed.append({"name": name, "xxh128": checksum})
+        result.summary["inputs"] = [{"name": name, "xxh128": xxh} for name, xxh in sorted(files)]
         object.__setattr__(result, "tables", {**result.tables, "inputs": inputs_table(entries)})
         return result
 

@@ -9,7 +9,6 @@ import sys
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +16,7 @@ import polars as pl
 
 from epiarbor import _core
 from epiarbor.io.folder import FORMAT_VERSION, SUMMARY, Summary, read_summary, table_checksum
-from epiarbor.io.tables.text import PathLike, Source
+from epiarbor.io.tables.text import PathLike
 from epiarbor.report.swapping import DRAFT, SCRATCH, entries, settle, swap_content
 from epiarbor.runtime import forking
 from epiarbor.runtime.errors import InputError
@@ -25,9 +24,7 @@ from epiarbor.runtime.errors import InputError
 _LEFT_BY_FILE_BROWSERS = {".DS_Store", "Thumbs.db", "desktop.ini"}
 
 
-def new_summary(
-    kind: str, options: Mapping[str, Any], seed: int, inputs: Iterable[Source]
-) -> Summary:
+def new_summary(kind: str, options: Mapping[str, Any], seed: int) -> Summary:
     """The keys that every `summary.json` starts with. `kind` is the command's name."""
     return {
         "program": "epiarbor",
@@ -36,7 +33,7 @@ def new_summary(
         "version": _core.VERSION,
         "options": dict(options),
         "seed": seed,
-        "inputs": [asdict(source) for source in dict.fromkeys(inputs)],
+        "inputs": [],
         "notes": [],
     }
 

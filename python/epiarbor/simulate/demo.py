@@ -29,7 +29,7 @@ def run_demo(
     folder: PathLike, seed: int = 0, overwrite: bool = False, report: bool = True
 ) -> list[str]:
     """Writes `inputs/` and a result folder for each analysis. Returns how each did, in words."""
-    summary = new_summary("demo", {}, seed, [])
+    summary = new_summary("demo", {}, seed)
     with writing(folder, summary, overwrite) as draft:
         progress.step("Simulating")
         truth = simulate_differentiation(7, 30_000, seed=seed)

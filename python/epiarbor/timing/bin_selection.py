@@ -13,7 +13,6 @@ from epiarbor.genome.fit import Extent, check_one_genome, evident_assembly
 from epiarbor.genome.overlaps import covered_bases
 from epiarbor.io.intervals import open_intervals
 from epiarbor.io.tables.reader import TableLike
-from epiarbor.io.tables.text import Source
 from epiarbor.runtime.arrays import Ints
 from epiarbor.runtime.errors import InputError
 
@@ -24,13 +23,12 @@ class Excluded:
 
     regions: pl.DataFrame
     name: str
-    source: Source | None
 
 
 def read_excluded(given: TableLike) -> Excluded:
     opened = open_intervals(given, frame_name="the regions to exclude")
     regions = opened.read().cast({"chrom": pl.String}).unique().sort("chrom", "start", "end")
-    return Excluded(regions, opened.table.name, opened.table.source)
+    return Excluded(regions, opened.table.name)
 
 
 def species_of(tracks: Tracks, genome: str | None) -> str | None:
@@ -48,7 +46,7 @@ def select_bins(
     exclude: Excluded | None = None,
 ) -> Tracks:
     """Keeps the chosen chromosomes, without the bins of centromeres, telomeres and `exclude`."""
-    bins, sources = tracks.bins, tracks.sources
+    bins = tracks.bins
     extents = _extents(tracks)
     check_one_genome(extents)
     names = select(tracks.chromosomes, chromosomes, _amounts(tracks))
@@ -75,13 +73,10 @@ def select_bins(
             check_one_genome([ours, Extent.of(regions, exclude.name)])
         kept[kept] = covered_bases(bins.filter(pl.Series(kept)), regions) == 0
         tracks.record("outside the excluded regions", kept)
-        sources += (exclude.source,) if exclude.source else ()
     if not kept.any():
         raise InputError("no bin is left after --chromosomes, --genome and --exclude.")
     left_out = tuple(name for name in tracks.chromosomes if name not in names)
-    chosen = replace(
-        tracks, bins=bins, sources=sources, left_out=left_out, chromosome_lengths=lengths
-    ).where(kept)
+    chosen = replace(tracks, bins=bins, left_out=left_out, chromosome_lengths=lengths).where(kept)
     _check_shared_chromosomes(chosen)
     return chosen
 

@@ -60,9 +60,7 @@ def test_fitch_changes_sum_to_the_parsimony_score(root):
     samples = sample_table("abcdefg", group=["early"] * 2 + [None] * 5)
     matrix = replace(ea.PeakMatrix.from_numpy(present), samples=samples)
     tree = ea.Tree.from_newick("((a:1,b:1):1,(c:1,d:1,e:1):1,f:1,g:1);")
-    ancestry = parsimony_ancestry(
-        SavedTree("", tree, tree, matrix, {}, None), Root.named(root, samples)
-    )
+    ancestry = parsimony_ancestry(SavedTree("", tree, tree, matrix, {}), Root.named(root, samples))
     assert ancestry.changes.height == sankoff_score(tree, present)
     assert ancestry.changes.height == ancestry.nodes["changes"].sum()
     for name, row in zip("abcdefg", present, strict=True):

@@ -18,6 +18,7 @@ from epiarbor.io.intervals import INTERVALS
 from epiarbor.io.tables.cells import Column
 from epiarbor.io.tables.streams import Stream, head_of, stream_table
 from epiarbor.io.tables.text import read_text
+from epiarbor.runtime import ledger
 from epiarbor.runtime.errors import InputError
 from epiarbor.runtime.threads import thread_limit
 
@@ -102,9 +103,9 @@ def test_a_pipe_is_streamed_and_gets_its_checksum(tmp_path):
     os.mkfifo(pipe := tmp_path / "pipe")
     writer = threading.Thread(target=pipe.write_bytes, args=[bgzip(TEXT)], daemon=True)
     writer.start()
-    stream = Stream(pipe)
-    assert b"".join(stream) == TEXT
-    assert stream.source.xxh128 == xxhash.xxh128_hexdigest(bgzip(TEXT))
+    with ledger.recording() as entries:
+        assert b"".join(Stream(pipe)) == TEXT
+    assert entries[0].xxh128 == xxhash.xxh128_hexdigest(bgzip(TEXT))
 
 
 @pytest.mark.parametrize(("threads", "line_end"), [(1, b"\r\n"), (1, b"\r"), (2, b"\n")])

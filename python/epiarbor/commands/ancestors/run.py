@@ -75,8 +75,7 @@ def infer_ancestors(options: AncestorsOptions) -> AncestorsResult:
     meaning = explain(annotations, ancestry.history, nodes, lists, options.seed)
     tables |= meaning.tables
 
-    sources = [saved.source, lineage.source if lineage else None, *annotations.sources]
-    summary = new_summary("ancestors", options.recorded(), options.seed, filter(None, sources)) | {
+    summary = new_summary("ancestors", options.recorded(), options.seed) | {
         "root": topology.root if topology else _root(saved, options).label,
         "lineage": lineage.to_newick() if lineage else None,
         "scale": ancestry.scale,

@@ -18,7 +18,6 @@ from epiarbor.commands.shared.annotation_options import AnnotationOptions, Segme
 from epiarbor.runtime.errors import InputError
 
 if TYPE_CHECKING:
-    from epiarbor.io.genes.expression import Expression
     from epiarbor.io.tables.reader import TableLike
     from epiarbor.io.tables.text import PathLike
 
@@ -49,7 +48,7 @@ class AnnotateOptions(AnnotationOptions, SegmentationOptions):
     command = "annotate"
 
     _: KW_ONLY
-    expression: Expression | TableLike | None = option(
+    expression: TableLike | None = option(
         File("TABLE"), "RPKM or TPM, genes by samples.", default=None
     )
     sequence: PathLike | None = option(

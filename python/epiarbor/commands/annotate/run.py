@@ -9,7 +9,7 @@ import polars as pl
 from epiarbor.commands.annotate.options import AnnotateOptions
 from epiarbor.commands.registry import analysis
 from epiarbor.data.segmentation import Segmentation, read_segmentation
-from epiarbor.enrichment.composition import counted_bases, signal_means
+from epiarbor.enrichment.composition import base_composition, signal_means
 from epiarbor.enrichment.expression import expression_by_state
 from epiarbor.enrichment.gene_sets import StateTerms
 from epiarbor.enrichment.genes import Assign, gene_density, gene_states, gene_types
@@ -20,9 +20,8 @@ from epiarbor.io.genes.expression import Expression, read_expression
 from epiarbor.io.genes.files import Genes, read_genes
 from epiarbor.io.genes.gene_sets import GeneSets, read_gene_sets
 from epiarbor.io.regions.files import RegionsLike, read_regions
-from epiarbor.io.signal.files import read_signal
 from epiarbor.io.tables.reader import TableLike
-from epiarbor.io.tables.text import PathLike, Source
+from epiarbor.io.tables.text import PathLike
 from epiarbor.report.folders import new_summary, safe_file_name
 from epiarbor.report.panel import Page
 from epiarbor.report.result import TabularResult
@@ -102,7 +101,6 @@ class _Run:
     shifts: int
     seed: int
     tables: dict[str, pl.DataFrame] = field(default_factory=dict)
-    sources: list[Source | None] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     facts: dict[str, Any] = field(default_factory=dict)
 
@@ -112,7 +110,6 @@ class _Run:
         for name in progress.track(given, "Overlapping regions", len(given)):
             regions = annotations[name] = read_regions(given[name], labels.get(name))
             tables.append(region_overlaps(self.segmentation, {name: regions}, *settings))
-            self.sources.append(regions.source)
             placed = self.segmentation.overlaps(regions.table)["row"].n_unique()
             ledger.kept(regions.name, "in a state", placed)
             self.facts.setdefault("regions", {})[name] = {
@@ -136,9 +133,7 @@ class _Run:
         self, given: Mapping[str, TableLike], missing: float | Mapping[str, float] | None
     ) -> None:
         progress.step("Averaging signals")
-        signals = {name: read_signal(source) for name, source in given.items()}
-        self.sources += [signal.source for signal in signals.values()]
-        table = self.tables["signals"] = signal_means(self.segmentation, signals, missing)
+        table = self.tables["signals"] = signal_means(self.segmentation, given, missing)
         codes = table["signal", "missing_code"].drop_nulls().unique(maintain_order=True)
         for name, code in codes.rows():
             if (missing.get(name) if isinstance(missing, Mapping) else missing) is None:
@@ -152,7 +147,6 @@ class _Run:
         table = self.tables["genes"] = gene_states(*inputs)
         self.tables["gene_density"] = gene_density(*inputs, self.shifts, self.seed)
         self.tables["gene_types"] = gene_types(*inputs)
-        self.sources += [genes.source, genes.ids_source]
         with_state = genes.table.height - table["state"].null_count()
         ledger.kept(genes.name, "with a state", with_state)
         self.facts["genes"] = {"listed": genes.table.height, "with_state": with_state}
@@ -165,7 +159,6 @@ class _Run:
     def add_expression(self, genes: Genes, expression: Expression) -> None:
         table = expression_by_state(self.segmentation, genes, expression, self.assign)
         self.tables["expression"] = table
-        self.sources.append(expression.source)
         self._matched(
             "expression",
             expression.name,
@@ -185,7 +178,6 @@ class _Run:
             )
         elif (scores := tested.scores()).height:
             self.tables["gene_set_scores"] = scores
-        self.sources += sets.sources
         self._matched("gene_sets", sets.name, match_gene_sets(genes, sets))
         self.facts["gene_sets"] = {
             "terms": table["term"].n_unique(),
@@ -198,13 +190,11 @@ class _Run:
             )
 
     def add_sequence(self, sequence: PathLike) -> None:
-        table, source = counted_bases(self.segmentation, sequence)
-        self.tables["base_composition"] = table
-        self.sources.append(source)
+        table = self.tables["base_composition"] = base_composition(self.segmentation, sequence)
         share = int(table["bases"].sum()) / int(self.segmentation.states["state_bp"].sum())
         if share < _WELL_COVERED:
             self.notes.append(
-                f"{source.name} has only {share:.2%} of the states' bases; AT% is of those alone."
+                f"{sequence} has only {share:.2%} of the states' bases; AT% is of those alone."
             )
 
     def _matched(self, what: str, name: str, match: Match) -> None:
@@ -223,9 +213,8 @@ class _Run:
     def result(self, options: dict[str, Any]) -> AnnotationResult:
         segmentation = self.segmentation
         options["bin_size"] = segmentation.bin_size
-        sources = filter(None, [segmentation.source, *self.sources])
         tables = {"states": segmentation.states, **self.tables}
-        summary = new_summary("annotate", options, self.seed, sources) | self.facts
+        summary = new_summary("annotate", options, self.seed) | self.facts
         summary |= {
             "states": segmentation.states.height,
             "segmented_bp": segmentation.states["state_bp"].sum(),

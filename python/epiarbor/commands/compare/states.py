@@ -78,8 +78,7 @@ def compare_states(first: SegmentationLike, second: SegmentationLike) -> StatesC
     )
     matches = confusion[np.arange(len(bases)) * bases.shape[1] + bases.argmax(axis=1)]
     same = confusion.filter(pl.col("first_name") == pl.col("second_name"))["bases"].sum()
-    sources = [each.source for each in (one, two) if each.source]
-    summary = new_summary("compare-states", {"first": one.name, "second": two.name}, 0, sources)
+    summary = new_summary("compare-states", {"first": one.name, "second": two.name}, 0)
     summary |= {
         "adjusted_rand_index": adjusted_rand_index(bases),
         "shared_bp": int(bases.sum()),

@@ -125,7 +125,7 @@ def compare_trees(first: TreeLike, second: TreeLike) -> TreeComparison:
     ]
     for each in given:
         ledger.kept(each.file or each.title, f"as common {common.unit}", len(common.first.names))
-    summary = new_summary("compare-trees", {}, 0, []) | {
+    summary = new_summary("compare-trees", {}, 0) | {
         "titles": [each.title for each in given],
         "compared_on": common.unit,
         "leaves": len(common.first.names),
@@ -193,7 +193,7 @@ def _opened(given: TreeLike, title: str) -> _Given:
         return _of_result(given.summary["kind"], tree, given.tables.__getitem__, title)
     title = os.fspath(given)
     if not Path(given).is_dir():
-        return _Given(_in_percent(Tree.from_nodes(read_tree_file(given)[0])), title)
+        return _Given(_in_percent(Tree.from_nodes(read_tree_file(given))), title)
     # Not the whole result: its matrix may be large, and is not needed.
     with opened(given, *_KINDS) as folder:
         name = "libraries.nwk" if "libraries.nwk" in folder else "tree.nwk"

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any, Protocol, cast
 
 import numpy as np
@@ -15,8 +14,7 @@ from epiarbor.data.levels import PSEUDOCOUNT
 from epiarbor.data.matrix import PeakMatrix, as_runs, spans_of
 from epiarbor.data.matrix_values import Values
 from epiarbor.data.verdicts import is_swapped
-from epiarbor.io.folder import SUMMARY, Summary, read_summary
-from epiarbor.io.tables.text import Source
+from epiarbor.io.folder import Summary, read_summary
 from epiarbor.io.trees.newick import Node
 from epiarbor.phylo.changes.history import History
 from epiarbor.phylo.placement import Reference
@@ -37,7 +35,6 @@ class Saved:
     min_pvalue: float | None
     summit_width: int | None
     length_unit: str
-    source: Source | None
     notes: list[str]
     node_names: list[str] | None = None
     """By node of the reference's tree, the ancestors result's name for it."""
@@ -57,10 +54,9 @@ def open_reference(given: Any) -> Saved:
     """Opens a folder of `epiarbor tree` or `epiarbor ancestors`, or takes the result of either."""
     if isinstance(given, str | os.PathLike):
         if read_summary(given, "tree", "ancestors")["kind"] == "ancestors":
-            source = Source.of_file(str(Path(given) / SUMMARY))
-            return _of_ancestors(cast(_Ancestors, load(given)), os.fspath(given), source)
+            return _of_ancestors(cast(_Ancestors, load(given)), os.fspath(given))
     elif isinstance(given, Result) and given.summary["kind"] == "ancestors":
-        return _of_ancestors(cast(_Ancestors, given), "the tree", None)
+        return _of_ancestors(cast(_Ancestors, given), "the tree")
     saved = open_tree(given)
     if saved.summary.get("values") == "timing":
         raise _timing_error(saved.name)
@@ -83,7 +79,6 @@ def open_reference(given: Any) -> Saved:
         options["min_pvalue"],
         options.get("summit_width"),
         unit,
-        saved.source,
         saved.check_notes,
     )
 
@@ -92,7 +87,7 @@ def marks_of(samples: pl.DataFrame) -> list[str]:
     return sorted(set(samples["mark"].drop_nulls())) if "mark" in samples else []
 
 
-def _of_ancestors(result: _Ancestors, name: str, source: Source | None) -> Saved:
+def _of_ancestors(result: _Ancestors, name: str) -> Saved:
     """Each sampled node's fitted levels stand for its libraries."""
     if result.summary.get("scale") == "signed":
         raise _timing_error(name)
@@ -111,7 +106,6 @@ def _of_ancestors(result: _Ancestors, name: str, source: Source | None) -> Saved
         reading["min_pvalue"],
         reading["summit_width"],
         "expected changed regions",
-        source,
         [],
         node_names,
     )

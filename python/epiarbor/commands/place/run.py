@@ -89,7 +89,6 @@ def place(options: PlaceOptions) -> PlacementResult | TimingPlacementResult:
         placements = placements.with_columns(node=pl.Series(saved.node_names).gather(table["node"]))
     tables = {"placements": placements}
     tables["reference"] = matrix.samples.select("sample", "cell_type", "group")
-    sources = filter(None, [saved.source])
     strangers = table.filter("resembles_nothing")["sample"].to_list()
     notes = saved.notes + queries.notes
     if strangers:
@@ -99,7 +98,7 @@ def place(options: PlaceOptions) -> PlacementResult | TimingPlacementResult:
             "genome?"
         )
     recorded = options.recorded() | {"min_pvalue": saved.min_pvalue}
-    summary = new_summary("place", recorded, options.seed, sources) | {
+    summary = new_summary("place", recorded, options.seed) | {
         "libraries": table.height,
         "reference_libraries": len(matrix.names),
         "length_unit": saved.length_unit,

@@ -68,11 +68,9 @@ def score(options: ScoreOptions) -> ScoreResult:
     segmentation = read_segmentation(options.states, order=options.order)
     segmentation.check_ordered()
     known = None if options.genes is None else read_genes(options.genes, options.gene_ids)
-    sources = [segmentation.source, *([known.source, known.ids_source] if known else [])]
 
     def place(source: MembersLike, name: str, by: str | None) -> Placed:
         members = read_members(source, segmentation.chromosomes, by, name)
-        sources.append(members.source)
         found = placed(segmentation, members, name, known, options.assign)
         ledger.kept(members.name, "distinct members with a state", distinct(found).height)
         return found
@@ -104,7 +102,7 @@ def score(options: ScoreOptions) -> ScoreResult:
     )
     if left_out.height:
         tables["left_out"] = left_out
-    summary = new_summary("score", options.recorded(), options.seed, filter(None, sources))
+    summary = new_summary("score", options.recorded(), options.seed)
     summary["sets"] = [
         {"name": name, "listed": it.listed, "found": it.found, "scored": distinct(it).height}
         for name, it in sets.items()

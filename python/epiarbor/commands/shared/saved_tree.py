@@ -3,13 +3,12 @@
 import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Protocol, cast
 
 from epiarbor.data.covariates import covariates
 from epiarbor.data.matrix import PeakMatrix
-from epiarbor.io.folder import SUMMARY, Summary, read_summary
-from epiarbor.io.tables.text import PathLike, Source
+from epiarbor.io.folder import Summary, read_summary
+from epiarbor.io.tables.text import PathLike
 from epiarbor.phylo.distances.depth import at_common_depth
 from epiarbor.phylo.likelihood.cell_types import observed_part
 from epiarbor.phylo.splits.reliability import branch_values, reliable_branches
@@ -29,7 +28,6 @@ class SavedTree:
     """The same tree, with a support of 100 on each reliable split and 0 on the others."""
     matrix: PeakMatrix
     summary: Summary
-    source: Source | None
     batches: Mapping[int, str] = field(default_factory=dict)
     """By split mask of `tree`, the sheet columns that explain the split as well."""
 
@@ -79,11 +77,11 @@ class _TreeResult(Protocol):
 
 def open_tree(given: Result | PathLike) -> SavedTree:
     """Opens a tree folder, or takes what `infer_tree` returned."""
-    name, source = "the tree", None
+    name = "the tree"
     if isinstance(given, str | os.PathLike):
         progress.step("Reading the tree")
         read_summary(given, "tree")
-        name, source = os.fspath(given), Source.of_file(str(Path(given) / SUMMARY))
+        name = os.fspath(given)
         given = load(given)
     if not isinstance(given, Result) or given.summary["kind"] != "tree":
         raise InputError("give a folder of `epiarbor tree`, or the result of infer_tree.")
@@ -101,4 +99,4 @@ def open_tree(given: Result | PathLike) -> SavedTree:
     flags = branch_values(tree, given.tables["tree"], "batch")
     batches = {mask: flags[node] for node, mask in tree.split_masks().items() if flags[node]}
     judged = tree.with_supports(verdicts)
-    return SavedTree(name, tree, judged, matrix, given.summary, source, batches)
+    return SavedTree(name, tree, judged, matrix, given.summary, batches)

@@ -64,7 +64,7 @@ def infer_states(options: StatesOptions) -> StatesResult:
     recorded = options.recorded() | {"bin_size": tracks.bin_size}
     recorded["states"] = [model.n_states for model in models]
     del recorded["n_states"]
-    summary = new_summary("states", recorded, options.seed, tracks.sources)
+    summary = new_summary("states", recorded, options.seed)
     if len(models) == 1:
         agreement = fitted_apart(replicates, asked[0].quick(patience=0))
         return describe(summary, models[0], tracks, replicates, extras, agreement)
@@ -159,7 +159,7 @@ def decode_states(options: DecodeOptions) -> StatesResult:
         "smooth": smooth,
         "normalize": "quantile" if is_normalized else "none",
     }
-    summary = new_summary("decode", recorded, 0, tracks.sources)
+    summary = new_summary("decode", recorded, 0)
     return describe(summary, model, tracks, replicates, extras)
 
 
@@ -200,5 +200,5 @@ def _fitted(given: StatesResult | StateModel | PathLike) -> _Fit:
             summary, tables = folder.summary, folder.tables
             bins = folder.parquet("bins.parquet", ["chrom", "start", "state"])
     options, regions = summary["options"], tables.get("excluded")
-    excluded = None if regions is None else Excluded(regions, options["exclude"], None)
+    excluded = None if regions is None else Excluded(regions, options["exclude"])
     return _Fit(model, bins, options, excluded)

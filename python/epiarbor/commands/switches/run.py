@@ -68,7 +68,7 @@ def find_switches(options: SwitchesOptions) -> SwitchesResult:
     }
     recorded = options.recorded() | {"bin_size": tracks.bin_size}
     lengths = bins["end"] - bins["start"]
-    summary = new_summary("switches", recorded, options.seed, tracks.sources) | {
+    summary = new_summary("switches", recorded, options.seed) | {
         "bins": bins.height,
         "switches": found.height,
         "earlier_share": int(lengths.filter(bins["state"] == 1).sum()) / int(lengths.sum()),

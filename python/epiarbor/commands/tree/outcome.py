@@ -65,7 +65,7 @@ def result_of(fitted: Fitted, lineage: Lineage | None, options: TreeOptions) -> 
     recorded = options.recorded() | {"method": fitted.method.name}
     if len(options.mark) < 2:
         recorded["mark"] = options.mark[0] if options.mark else None
-    summary = new_summary("tree", recorded, options.seed, [])
+    summary = new_summary("tree", recorded, options.seed)
     summary |= headline_figures(fitted, tables) | {
         "not_collapsed": shaped.not_clades,
         "notes": fitted.origin.checks + fitted.origin.notes + findings(fitted, tables) + notes,

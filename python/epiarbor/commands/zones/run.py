@@ -57,7 +57,7 @@ def find_zones(options: ZonesOptions) -> ZonesResult:
     if tracks.twidth is not None:
         tables["twidth"] = twidth_table(tracks.twidth)
     recorded = options.recorded() | {"bin_size": tracks.bin_size}
-    summary = new_summary("zones", recorded, options.seed, tracks.sources) | {
+    summary = new_summary("zones", recorded, options.seed) | {
         "cell_types": len(found.cell_types),
         "initiation_zones": found.zones.filter(kind="initiation").height,
         "unit": tracks.unit,

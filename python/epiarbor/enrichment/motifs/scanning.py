@@ -11,7 +11,7 @@ from epiarbor.genome.chromosomes import chromosome_key
 from epiarbor.genome.fit import Extent
 from epiarbor.io.motifs import Motif
 from epiarbor.io.sequence import ReadSpans, read_sequence
-from epiarbor.io.tables.text import PathLike, Source
+from epiarbor.io.tables.text import PathLike
 from epiarbor.runtime.arrays import Bytes, Floats, Ints
 
 SITE_P_VALUE = 1e-4
@@ -34,7 +34,6 @@ class Scan:
     found: Bytes
     """For each row of `regions`, a bit for each motif."""
     extent: Extent
-    source: Source
 
     def counts(self, rows: Ints) -> Ints:
         """For each motif, how many of these rows of `regions` have a site."""
@@ -73,11 +72,11 @@ def _budget(costs: Floats) -> int:
 def scan_regions(regions: pl.DataFrame, sequence: PathLike, motifs: Sequence[Motif]) -> Scan:
     """Scans both strands. A region is left out if it passes its chromosome's end or is mostly N."""
     scanner = _Scanner(regions, motifs)
-    extent, source = read_sequence(sequence, scanner.take)
+    extent = read_sequence(sequence, scanner.take)
     scanner.scan_waiting()
     rows, weak, strong = np.concatenate(scanner.scanned).T
     scanned = pl.DataFrame({"region": rows, "gc": strong / (weak + strong), "width": weak + strong})
-    return Scan(motifs, scanned, np.concatenate(scanner.found), extent, source)
+    return Scan(motifs, scanned, np.concatenate(scanner.found), extent)
 
 
 class _Scanner:

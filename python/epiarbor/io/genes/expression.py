@@ -17,7 +17,7 @@ from epiarbor.io.long_tables import widened
 from epiarbor.io.tables.cells import Column, is_missing, is_number
 from epiarbor.io.tables.layout import Fields, Shape, plain_name
 from epiarbor.io.tables.reader import Table, TableLike, is_path, open_table
-from epiarbor.io.tables.text import Source, Text, read_text
+from epiarbor.io.tables.text import Text, read_text
 from epiarbor.runtime import ledger
 from epiarbor.runtime.errors import InputError
 
@@ -46,7 +46,6 @@ class Expression:
     values: pl.DataFrame
     """A column for each sample, and a row for each identifier."""
     name: str
-    source: Source | None = None
     symbols: pl.Series | None = None
     """A second name of each row's gene, to try if its identifier matches none."""
 
@@ -54,13 +53,11 @@ class Expression:
         return f"Expression({self.values.height:,} genes, {self.values.width} samples)"
 
 
-def read_expression(source: Expression | TableLike) -> Expression:
+def read_expression(source: TableLike) -> Expression:
     """Reads genes by samples, a long table, a GCT file, or one sample's output with a TPM column.
 
     The rows of a gene's isoforms are added up.
     """
-    if isinstance(source, Expression):
-        return source
     described = 0
     if is_path(source):
         source, described = _without_gct_head(read_text(source))
@@ -93,7 +90,7 @@ def read_expression(source: Expression | TableLike) -> Expression:
     values = rows.drop(*naming)
     values.columns = [name.removeprefix(_VALUE_OF) for name in values.columns]
     symbols = rows.get_column("symbol", default=None)
-    return Expression(rows["gene"], values, table.name, table.source, symbols)
+    return Expression(rows["gene"], values, table.name, symbols)
 
 
 def _one_row_a_gene(

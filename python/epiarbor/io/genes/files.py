@@ -11,7 +11,6 @@ from epiarbor.io.genes.gene_ids import gene_key, read_gene_ids
 from epiarbor.io.genes.gene_tables import open_genes, table_genes
 from epiarbor.io.genes.gff import NAMING, gff_genes, read_gene_text
 from epiarbor.io.tables.reader import TableLike, is_path
-from epiarbor.io.tables.text import Source
 from epiarbor.runtime import ledger
 from epiarbor.runtime.errors import InputError
 
@@ -32,10 +31,8 @@ class Genes:
     """A row for each gene, in genome order: `chrom`, `start`, `end`, `strand`, `tss` (0-based),
     `gene_id`, `gene_name`, `entrez_id`, `biotype` and `gene_class`."""
     name: str
-    source: Source | None = None
     ids: pl.DataFrame | None = None
     """A table that maps `entrez`, `symbol` and `ensembl` ids to each other."""
-    ids_source: Source | None = None
     aliases: pl.Series | None = None
     """For each row, the gene's other names and ids, parted by commas."""
     entries: tuple[ledger.Entry, ...] = ()
@@ -78,8 +75,7 @@ def read_genes(source: GenesLike, ids: TableLike | None = None) -> Genes:
             ledger.add(source.entries)
         genes = source if isinstance(source, Genes) else _read(source)
         if ids is not None:
-            mapping, origin = read_gene_ids(ids)
-            genes = replace(genes, ids=mapping, ids_source=origin)
+            genes = replace(genes, ids=read_gene_ids(ids))
     return genes if genes is source else replace(genes, entries=tuple(entries))
 
 
@@ -114,7 +110,7 @@ def _read(source: TableLike) -> Genes:
         aliases="aliases",
     )
     genes = genes.sort("chrom", "tss", "gene_id", "start", "strand")
-    return Genes(genes.drop("aliases"), table.name, table.source, aliases=genes["aliases"])
+    return Genes(genes.drop("aliases"), table.name, aliases=genes["aliases"])
 
 
 def _without_y_copies(rows: pl.DataFrame, chromosomes: tuple[str, ...]) -> pl.DataFrame:

@@ -9,7 +9,7 @@ from epiarbor.io.tables.cells import Column, is_number
 from epiarbor.io.tables.first_rows import filled_cells
 from epiarbor.io.tables.layout import Fields, Shape, plain_name
 from epiarbor.io.tables.reader import Table, TableLike, find_table, open_table
-from epiarbor.io.tables.text import Source, Text
+from epiarbor.io.tables.text import Text
 from epiarbor.runtime import ledger
 from epiarbor.runtime.errors import InputError
 
@@ -119,7 +119,7 @@ def gene_key(identifier: pl.Expr) -> pl.Expr:
     return plain.str.replace(r"^(C[\dXY]+)ORF", "${1}orf")
 
 
-def read_gene_ids(source: TableLike) -> tuple[pl.DataFrame, Source | None]:
+def read_gene_ids(source: TableLike) -> pl.DataFrame:
     """A mapping table's `entrez`, `symbol` and `ensembl` as keys; an absent column is null."""
     table = open_table(source, _MAPPING, "the gene ids")
     places = {
@@ -139,4 +139,4 @@ def read_gene_ids(source: TableLike) -> tuple[pl.DataFrame, Source | None]:
     ensembl = pl.col("ensembl").str.replace(r"^.*\bEnsembl:([^|]+).*$", "${1}")
     keys = gene_key(pl.all().replace(["-", "NA"], None))
     ledger.read_as(table.name, f"gene ids ({', '.join(columns)})", rows.height)
-    return rows.with_columns(ensembl).select(keys), table.source
+    return rows.with_columns(ensembl).select(keys)

@@ -1,16 +1,17 @@
 """Reads gene sets: a GMT file, or GO annotations as GAF or gene2go with their ontology."""
 
+import os
 import re
 from dataclasses import dataclass, replace
 
 import polars as pl
 
-from epiarbor.io.genes.ontology import Ontology, read_ontology
+from epiarbor.io.genes.ontology import read_ontology
 from epiarbor.io.tables.cells import Column
 from epiarbor.io.tables.layout import Fields, Shape, settle_layout, split_fields
 from epiarbor.io.tables.list_cells import named_lists, one_row_each
 from epiarbor.io.tables.reader import TextTable, is_path
-from epiarbor.io.tables.text import PathLike, Source, Text, read_text
+from epiarbor.io.tables.text import PathLike, Text, read_text
 from epiarbor.runtime import ledger
 from epiarbor.runtime.errors import InputError
 
@@ -51,7 +52,6 @@ class GeneSets:
     unknown_terms: int
     """How many of the file's terms were dropped, because the ontology lacks them."""
     name: str
-    sources: tuple[Source, ...]
     entries: tuple[ledger.Entry, ...] = ()
     """How the files were read, for the account of an analysis that is given these sets."""
 
@@ -62,7 +62,7 @@ class GeneSets:
 GeneSetsLike = GeneSets | PathLike | dict[str, list[str]]
 
 
-def read_gene_sets(source: GeneSetsLike, ontology: PathLike | Ontology | None = None) -> GeneSets:
+def read_gene_sets(source: GeneSetsLike, ontology: PathLike | None = None) -> GeneSets:
     """Reads sets of genes, such as the terms of the Gene Ontology. `NOT` rows are dropped.
 
     Args:
@@ -89,13 +89,9 @@ def read_gene_sets(source: GeneSetsLike, ontology: PathLike | Ontology | None = 
     return replace(sets, entries=tuple(entries))
 
 
-def _read(
-    source: PathLike | dict[str, list[str]], ontology: PathLike | Ontology | None
-) -> GeneSets:
-    sources: list[Source] = []
+def _read(source: PathLike | dict[str, list[str]], ontology: PathLike | None) -> GeneSets:
     if is_path(source):
         text = read_text(source)
-        sources.append(text.source)
         rows = _go_annotations(text)
         if rows is not None and ontology is None:
             raise InputError(
@@ -106,7 +102,7 @@ def _read(
     else:
         rows = named_lists(source, "term", "identifier")
         rows = rows.with_columns(name="term", symbol=pl.lit(None, pl.String))
-    name = sources[0].name if sources else "the gene sets"
+    name = os.fspath(source) if is_path(source) else "the gene sets"
     if rows.is_empty():
         raise InputError(f"{name}: holds no gene set. Give a GMT, GAF or gene2go file.")
     own = (
@@ -119,7 +115,6 @@ def _read(
     listed = rows["term"].unique()
     if ontology is not None:
         known = read_ontology(ontology)
-        sources.append(known.source)
         current = pl.col("term").replace(known.aliases["alias"], known.aliases["term"])
         rows, parents = rows.with_columns(current), known.parents
         terms = pl.concat(
@@ -130,7 +125,7 @@ def _read(
     unknown = (~listed.is_in(terms["term"].implode())).sum()
     if len(listed) - unknown < _MIN_KNOWN_TERMS * len(listed):
         raise InputError(
-            f"{name}: {unknown:,} of its {len(listed):,} terms are not in {sources[-1].name}. "
+            f"{name}: {unknown:,} of its {len(listed):,} terms are not in {ontology}. "
             "Give the whole ontology, such as go-basic.obo, and not a slim."
         )
     as_row = pl.Enum(terms["term"])
@@ -141,7 +136,7 @@ def _read(
     if unknown:
         ledger.kept(name, "as annotations to terms of the ontology", annotations.height)
     links = parents.select(term_row=term_row, parent_row=parent_row)
-    return GeneSets(terms, annotations, links, int(unknown), name, tuple(sources))
+    return GeneSets(terms, annotations, links, int(unknown), name)
 
 
 def _go_annotations(text: Text) -> pl.DataFrame | None:

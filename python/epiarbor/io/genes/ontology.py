@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from epiarbor.io.tables.text import PathLike, Source, Text, read_text
+from epiarbor.io.tables.text import PathLike, Text, read_text
 from epiarbor.runtime import ledger
 from epiarbor.runtime.errors import InputError
 
@@ -13,7 +13,7 @@ _TAGS = ("id", "name", "namespace", "alt_id", "is_a", "relationship", "is_obsole
 _ESCAPES = {r"\\": r"\\", r"\n": " ", r"\t": " ", r"\W": " "}
 
 
-@dataclass(frozen=True, repr=False, eq=False)
+@dataclass(frozen=True, eq=False)
 class Ontology:
     """The current terms of an ontology, and the links that annotations pass along."""
 
@@ -23,16 +23,11 @@ class Ontology:
     """`term` and `parent`, over `is_a` and `part_of`."""
     aliases: pl.DataFrame
     """`alias` and `term`: every id that stands for a term, its own included."""
-    source: Source
-
-    def __repr__(self) -> str:
-        return f"Ontology({self.terms.height:,} terms)"
+    name: str
 
 
-def read_ontology(path: PathLike | Ontology) -> Ontology:
+def read_ontology(path: PathLike) -> Ontology:
     """Reads an OBO file. An obsolete term stands for its replacement, if it names exactly one."""
-    if isinstance(path, Ontology):
-        return path
     text = read_text(path)
     tags = _tags_of_terms(text)
 
@@ -69,7 +64,7 @@ def read_ontology(path: PathLike | Ontology) -> Ontology:
         terms.with_columns(name).sort("term"),
         parents.select("term", "parent").unique().sort("term", "parent"),
         aliases,
-        text.source,
+        text.source.name,
     )
 
 

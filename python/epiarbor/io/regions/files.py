@@ -13,7 +13,6 @@ from epiarbor.io.tables.cells import Column, is_missing, is_number
 from epiarbor.io.tables.first_rows import first_cells
 from epiarbor.io.tables.layout import plain_name
 from epiarbor.io.tables.reader import Table, TableLike
-from epiarbor.io.tables.text import Source
 from epiarbor.runtime import ledger
 from epiarbor.runtime.errors import InputError
 
@@ -40,7 +39,6 @@ class Regions:
     table: pl.DataFrame
     """`chrom`, `start`, `end` and, if there are categories, `label`, an Enum in natural order."""
     name: str
-    source: Source | None = None
     entries: tuple[ledger.Entry, ...] = ()
     """How the file was read, for the account of an analysis that is given these regions."""
 
@@ -105,7 +103,7 @@ def _read(intervals: IntervalTable, labels: bool | None) -> Regions:
         rows = rows.drop("label", strict=False)
     rows = _without_repeats(rows.rechunk())
     ledger.kept(table.name, "distinct, and of at least one base", rows.height)
-    return Regions(rows, table.name, table.source)
+    return Regions(rows, table.name)
 
 
 def _rows(intervals: IntervalTable, labels: bool | None) -> tuple[pl.DataFrame, str]:

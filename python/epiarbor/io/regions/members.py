@@ -31,7 +31,7 @@ from epiarbor.io.tables.reader import (
     is_path,
     to_frame,
 )
-from epiarbor.io.tables.text import Source, Text, read_text
+from epiarbor.io.tables.text import Text, read_text
 from epiarbor.runtime import ledger
 from epiarbor.runtime.errors import InputError
 
@@ -63,7 +63,6 @@ class Members:
     rows: pl.DataFrame
     """`identifier`, or `chrom`, `start` and `end`; and `trait` if the file has several."""
     name: str
-    source: Source | None = None
     unread: tuple[str, ...] = ()
     """The entries of a list of loci that are not loci."""
 
@@ -75,11 +74,11 @@ def read_members(
     source: MembersLike, chromosomes: Sequence[str], by: str | None = None, name: str = "the set"
 ) -> Members:
     """Reads a file, a frame, a list or named lists. `by` names the column of traits."""
-    origin, unread = None, tuple[str, ...]()
+    unread: tuple[str, ...] = ()
     content: Text | pl.DataFrame
     if is_path(source):
         content = read_text(source)
-        name, origin = content.source.name, content.source
+        name = content.source.name
     elif isinstance(source, Mapping):
         content = named_lists(source, "trait", "gene")
     elif is_frame(source):
@@ -102,7 +101,7 @@ def read_members(
         rows = rows.drop("trait")
     rows = rows.unique(maintain_order=True)
     ledger.kept(name, "distinct", rows.height)
-    return Members(rows, name, origin, unread)
+    return Members(rows, name, unread)
 
 
 def _has_coordinates(source: Text | pl.DataFrame, chromosomes: Sequence[str]) -> bool:

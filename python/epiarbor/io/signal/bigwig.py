@@ -38,11 +38,13 @@ class BigWig:
             if len(self.lengths) < len(chromosomes):
                 raise InputError("it lists a chromosome twice")
 
-    def checksum(self) -> Source:
-        return Source.of_file(self.name)
+    def record(self) -> None:
+        """Enters the file in the ledger, which takes a reading of all of it."""
+        Source.of_file(self.name)
 
     def intervals(self) -> pl.DataFrame:
         """All records, as `chrom`, `start`, `end` and `value`."""
+        self.record()
         with reported_as_damage(self.name, "bigWig"):
             records = dict(zip(self.lengths, self._file.records(), strict=True))
         names = sorted(self.lengths)
@@ -71,6 +73,7 @@ class BigWig:
 
         The regions are sorted by `code`, their chromosome's place in `lengths`, and by `start`.
         """
+        self.record()
         firsts = np.searchsorted(regions["code"].to_numpy(), np.arange(len(self.lengths) + 1))
         spans = regions["start"].to_numpy(), regions["end"].to_numpy()
         with reported_as_damage(self.name, "bigWig"):

@@ -16,7 +16,6 @@ from epiarbor.io.signal.bigwig import BigWig
 from epiarbor.io.signal.files import SignalFile, in_order, is_in_order
 from epiarbor.io.signal.missing import likely_codes, may_hold_code, without_codes
 from epiarbor.io.tables.cells import labels_of
-from epiarbor.io.tables.text import Source
 from epiarbor.runtime import ledger
 from epiarbor.runtime.arrays import Floats, Ints, UInts32
 from epiarbor.runtime.errors import InputError
@@ -73,7 +72,6 @@ class BinnedTrack:
     grid: Grid
     values: Floats
     extent: Extent
-    sources: tuple[Source, ...]
     infinite: int = 0
     """How many infinite values were taken as missing."""
     codes: tuple[float, ...] = ()
@@ -110,8 +108,9 @@ def _bin_bigwig(
     grid = Grid(file.lengths, size)
     grid.check_size(tracks, file.name)
     with ThreadPoolExecutor(1) as aside:
-        source = aside.submit(copy_context().run, file.checksum)
+        recorded = aside.submit(copy_context().run, file.record)
         binned = file.binned(size, [] if missing is None else [missing])
+    recorded.result()
     codes: tuple[float, ...] = ()
     if missing is None and may_hold_code(binned.lowest, binned.highest):
         codes = likely_codes(file.values())
@@ -122,7 +121,7 @@ def _bin_bigwig(
     values = np.where(np.isnan(bases), np.nan, binned.totals) if totals else binned.totals / bases
     resolution = int(np.median(binned.first_widths or [1]))
     extent = _extent(file.name, file.lengths, binned.reaches, resolution)
-    return BinnedTrack(grid, values, extent, (source.result(),), binned.infinite, codes)
+    return BinnedTrack(grid, values, extent, binned.infinite, codes)
 
 
 def _bin_rows(
@@ -137,7 +136,7 @@ def _bin_rows(
         spelled = pl.Series(unified, dtype=pl.Enum(unified)).gather(codes_in(unified, names))
         places = places.with_columns(chrom=spelled.gather(places["chrom"].to_physical()))
         names = list(unified)
-    coordinates, is_sorted, source = _arrays(places), is_in_order(places), file.checksum()
+    coordinates, is_sorted = _arrays(places), is_in_order(places)
     reaches = _core.intervals.reaches(coordinates, len(names))
     grid = Grid(dict(zip(names, reaches, strict=True)), size)
     grid.check_size(tracks, file.name)
@@ -162,7 +161,6 @@ def _bin_rows(
             grid,
             binned.means * binned.bases if totals else binned.means,
             _extent(file.name, names, binned.reaches, resolution),
-            (source,) if source else (),
             binned.infinite,
             codes,
         )

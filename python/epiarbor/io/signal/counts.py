@@ -8,8 +8,7 @@ import polars as pl
 from epiarbor.genome.fit import Extent
 from epiarbor.io.counts.reads import BamFile, binned_reads
 from epiarbor.io.signal.binning import BinnedTrack, Grid, shared_grid
-from epiarbor.io.tables.text import PathLike, Source
-from epiarbor.runtime import ledger
+from epiarbor.io.tables.text import PathLike
 from epiarbor.runtime.arrays import Bools, Floats
 from epiarbor.runtime.errors import InputError
 
@@ -38,13 +37,10 @@ def bin_reads(path: PathLike, size: int, tracks: int, min_mapq: int) -> BinnedTr
     """The reads of a BAM file in each bin, on the chromosomes that have any."""
     name = os.fspath(path)
     Grid(BamFile(path).lengths, size).check_size(tracks, name)
-    with ledger.recording() as entries:
-        rows = binned_reads(path, size, min_mapq)
+    rows = binned_reads(path, size, min_mapq)
     lengths = dict(rows.group_by("chrom", maintain_order=True).agg(pl.max("end")).rows())
-    opened = [entry for entry in entries if isinstance(entry, ledger.Opened)]
-    sources = tuple(Source(entry.input, entry.xxh128) for entry in opened)
     counts = rows["value"].to_numpy().astype(np.float64)
-    return BinnedTrack(Grid(lengths, size), counts, Extent(name, lengths, 1), sources)
+    return BinnedTrack(Grid(lengths, size), counts, Extent(name, lengths, 1))
 
 
 def log_ratio(early: BinnedTrack, late: BinnedTrack) -> BinnedTrack:
@@ -66,5 +62,5 @@ def log_ratio(early: BinnedTrack, late: BinnedTrack) -> BinnedTrack:
         raise InputError(f"{files}: no bin has counts in both. Are they on one assembly?")
     ends = shared_grid([Grid(each.extent.ends, grid.size) for each in (early, late)]).lengths
     extent = Extent(files, ends, max(early.extent.resolution, late.extent.resolution))
-    sources, codes = early.sources + late.sources, early.codes + late.codes
-    return BinnedTrack(grid, values, extent, sources, early.infinite + late.infinite, codes)
+    codes = early.codes + late.codes
+    return BinnedTrack(grid, values, extent, early.infinite + late.infinite, codes)

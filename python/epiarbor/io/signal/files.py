@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import polars as pl
 
@@ -16,7 +16,7 @@ from epiarbor.io.tables.cells import Column
 from epiarbor.io.tables.first_rows import first_cells
 from epiarbor.io.tables.layout import plain_name
 from epiarbor.io.tables.reader import TableLike, is_path
-from epiarbor.io.tables.text import Source, Text, read_text
+from epiarbor.io.tables.text import Text, read_text
 from epiarbor.runtime import ledger
 from epiarbor.runtime.errors import InputError
 
@@ -24,15 +24,6 @@ _looks_like_coordinate = re.compile(
     r"(?i)\d+([,\s'_\N{RIGHT SINGLE QUOTATION MARK}]\d{3})*([.,]0+)?|\d{1,3}(\.\d{3}){2,}"
     r"|[\d.,]+e\+?\d+"
 ).fullmatch
-
-
-@dataclass(frozen=True)
-class Signal:
-    """One track as its file gives it."""
-
-    intervals: pl.DataFrame
-    """`chrom` (an Enum), `start`, `end` and `value`: sorted, without missing values or repeats."""
-    source: Source | None
 
 
 class SignalFile:
@@ -110,11 +101,6 @@ class SignalFile:
         keys = [key if keys.count(key) == 1 else f"{key} ({i})" for i, key in enumerate(keys)]
         return {key: Column(index, "number") for key, index in zip(keys, columns, strict=True)}
 
-    def checksum(self) -> Source | None:
-        if isinstance(self.content, BigWig):
-            return self.content.checksum()
-        return self.content.source if isinstance(self.content, Text) else self.content.table.source
-
     def find(self, column: str) -> int | None:
         """The column of this name, in any spelling."""
         for spell in (str, plain_name):
@@ -174,8 +160,8 @@ class SignalFile:
             name = "bedGraph" if content.table.width == 4 else "table of intervals"
         return _with_bases(content.read(self._numbers(columns))), name
 
-    def track(self, column: str | None) -> pl.DataFrame:
-        """One track as `Signal.intervals` has it."""
+    def track(self, column: str | None = None) -> pl.DataFrame:
+        """One track's `chrom`, `start`, `end` and `value`: sorted, without gaps or repeats."""
         places, (values,) = self.read([self.choose(column, "Keep only the one that you need.")])
         is_sorted = is_in_order(places)
         rows = places.with_columns(value=values) if is_sorted else in_order(places, values)
@@ -220,11 +206,3 @@ def in_order(places: pl.DataFrame, values: pl.Series) -> pl.DataFrame:
     """The rows sorted, with a `value` column, and each repeated row once."""
     rows = places.with_columns(value=values)
     return rows.unique().sort(rows.columns)
-
-
-def read_signal(
-    given: TableLike, column: str | None = None, missing: float | None = None
-) -> Signal:
-    """Reads one track. `column` chooses among a table's, and `missing` is a code for no data."""
-    file = SignalFile(given, missing=missing)
-    return Signal(file.track(column), file.checksum())

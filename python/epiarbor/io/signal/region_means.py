@@ -10,7 +10,6 @@ from epiarbor.genome.overlaps import chromosome_codes, chromosome_names, on_axis
 from epiarbor.io.signal.bigwig import BigWig
 from epiarbor.io.signal.files import SignalFile
 from epiarbor.io.tables.reader import TableLike
-from epiarbor.io.tables.text import Source
 from epiarbor.runtime import ledger
 from epiarbor.runtime.arrays import Floats
 
@@ -26,7 +25,6 @@ class RegionSignal:
     widths: Floats
     ends: dict[str, int]
     """The lengths of a bigWig's chromosomes, or else how far the rows reach on each."""
-    source: Source | None
 
     @property
     def means(self) -> Floats:
@@ -62,4 +60,4 @@ def signal_in_regions(
             rows["value"].to_numpy()[by_start],
             (starts_on_axis[order], ends_on_axis[order]),
         )
-    return RegionSignal(totals, bases, (ends - starts).astype(np.float64), reach, file.checksum())
+    return RegionSignal(totals, bases, (ends - starts).astype(np.float64), reach)

@@ -26,7 +26,7 @@ from epiarbor.io.signal.binning import (
 from epiarbor.io.signal.counts import MADE_FROM, PAIR, bin_reads, log_ratio
 from epiarbor.io.signal.files import SignalFile
 from epiarbor.io.tables.reader import TableLike, is_path
-from epiarbor.io.tables.text import PathLike, Source
+from epiarbor.io.tables.text import PathLike
 from epiarbor.runtime.arrays import Floats
 from epiarbor.runtime.errors import InputError
 from epiarbor.runtime.naming import listed
@@ -46,7 +46,6 @@ class Binned:
     bins: pl.DataFrame
     values: Floats
     extents: tuple[Extent, ...]
-    sources: tuple[Source, ...]
     notes: tuple[str, ...]
     lengths: Mapping[str, int]
     """Of the chromosomes, where the files' headers state them."""
@@ -277,14 +276,12 @@ def _side_by_side(sheet: Sheet, tracks: list[_Track]) -> Binned:
     grid = shared_grid([track.binned.grid for track in tracks])
     grid.check_size(len(tracks), "the tracks")
     bins, values = on_grid([track.binned for track in tracks], grid)
-    sources = [sheet.source, *(source for track in tracks for source in track.binned.sources)]
     extents = tuple(track.binned.extent for track in tracks)
     lengths: dict[str, int] = {}
     for stated in (track.binned.grid.lengths for track in tracks if track.has_lengths):
         names = list(grid.lengths)
         lengths |= {names[code]: grid.lengths[names[code]] for code in codes_in(names, stated)}
-    read_from = tuple(filter(None, sources))
-    return Binned(samples, bins, values, extents, read_from, _notes(tracks), lengths)
+    return Binned(samples, bins, values, extents, _notes(tracks), lengths)
 
 
 def _notes(tracks: list[_Track]) -> tuple[str, ...]:

@@ -15,7 +15,7 @@ from epiarbor.io.tables.text import (
     named_errors,
     unreadable,
 )
-from epiarbor.runtime import forking
+from epiarbor.runtime import forking, ledger
 from epiarbor.runtime.errors import InputError
 from epiarbor.runtime.lookahead import ahead
 from epiarbor.runtime.parallel import located
@@ -24,11 +24,9 @@ from epiarbor.runtime.parallel import located
 class Stream:
     """The content of a plain or compressed file, which is read once and so may be a pipe.
 
-    Its pieces end where lines do, unless a line is longer than 16 MiB.
+    Its pieces end where lines do, unless a line is longer than 16 MiB. The file enters the
+    ledger once the last has been read.
     """
-
-    source: Source
-    """Known, and in the ledger, once the last piece has been read."""
 
     def __init__(self, path: PathLike) -> None:
         self.name, file = os.fspath(path), located(path)
@@ -43,7 +41,7 @@ class Stream:
     def __iter__(self) -> Iterator[bytes]:
         with named_errors(self.name):
             yield from ahead(iter(self._stream.read, b""))
-        self.source = Source.opened(self.name, self._stream.checksum())
+        ledger.opened(self.name, self._stream.checksum())
 
 
 def head_of(path: PathLike, size: int = 1 << 16) -> bytes:

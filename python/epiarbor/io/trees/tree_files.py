@@ -2,7 +2,7 @@
 
 import re
 
-from epiarbor.io.tables.text import PathLike, Source, read_text
+from epiarbor.io.tables.text import PathLike, read_text
 from epiarbor.io.trees.newick import Node, parse_newick
 from epiarbor.runtime import ledger
 from epiarbor.runtime.errors import InputError
@@ -13,7 +13,7 @@ _translation = re.compile(rf"(?im)^\s*translate\s({_UP_TO_SEMICOLON});").search
 _pairs = re.compile(r"([^\s,]+)\s+('(?:[^']|'')*+'|[^\s,]+)").findall
 
 
-def read_tree_file(path: PathLike) -> tuple[Node, Source]:
+def read_tree_file(path: PathLike) -> Node:
     """The root of the file's tree. NEXUS may number the leaves, as ape and MrBayes do."""
     file = read_text(path)
     text, name = file.data.decode(), file.source.name
@@ -21,7 +21,7 @@ def read_tree_file(path: PathLike) -> tuple[Node, Source]:
     root = _nexus_tree(text, name) if is_nexus else parse_newick(text, name)
     named = sum(bool(node.name) for node in root.walk())
     ledger.read_as(name, "NEXUS tree" if is_nexus else "Newick", named)
-    return root, file.source
+    return root
 
 
 def _nexus_tree(text: str, name: str) -> Node:

@@ -17,7 +17,7 @@ from epiarbor.io.genes.files import Genes, read_genes
 from epiarbor.io.genes.gene_sets import read_gene_sets
 from epiarbor.io.motifs import read_motifs
 from epiarbor.io.regions.files import read_regions
-from epiarbor.io.tables.text import PathLike, Source
+from epiarbor.io.tables.text import PathLike
 from epiarbor.runtime import ledger, progress
 from epiarbor.runtime.errors import InputError
 from epiarbor.runtime.naming import listed
@@ -35,7 +35,6 @@ class Annotations:
     gene_sets: GeneSetTest | None = None
     overlaps: dict[str, OverlapTest] = field(default_factory=dict)
     scan: Scan | None = None
-    sources: list[Source] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
 
@@ -51,26 +50,21 @@ def read_annotations(
     regions = regions.select(pl.col("chrom").cast(pl.String), pl.col("start", "end").cast(pl.Int64))
     found = Annotations(regions)
     extent = Extent.of(regions, name)
-    sources: list[Source | None] = []
     if options.states is not None:
         found.states = read_segmentation(options.states)
         check_same_genome(found.states, regions, name)
-        sources.append(found.states.source)
     if options.genes is not None:
         genes = found.genes = read_genes(options.genes, options.gene_ids)
         check_one_genome([extent, Extent.of(genes.table, genes.name)])
         nearest = nearest_genes(regions, genes).cast({"distance": pl.Int64})
         found.located = regions.hstack(nearest.drop("gene").rename({"distance": "distance_bp"}))
-        sources += [genes.source, genes.ids_source]
         if options.gene_sets is not None:
             sets = read_gene_sets(options.gene_sets, options.ontology)
             found.gene_sets = GeneSetTest(nearest["gene"], genes, sets, options.term_choice())
             found.notes += found.gene_sets.terms.notes(sets.name)
-            sources += sets.sources
         if options.expression is not None:
             expression = read_expression(options.expression)
             found.expressed = ExpressedGenes(expression, genes, samples)
-            sources.append(expression.source)
             if lacking := sorted(set(samples["cell_type"]).difference(found.expressed.columns)):
                 found.notes.append(
                     f"{expression.name} has no column for {listed(lacking)}. Where no descendant "
@@ -80,15 +74,13 @@ def read_annotations(
         annotation = read_regions(source, options.labels().get(label))
         check_one_genome([extent, Extent.of(annotation.table, annotation.name)])
         found.overlaps[label] = OverlapTest(regions, annotation, label)
-        sources.append(annotation.source)
     if options.sequence is not None and options.motifs is not None:
         found.scan = _scanned(regions, extent, options.sequence, options.motifs)
         if lacking_bases := regions.height - found.scan.regions.height:
             found.notes.append(
-                f"{found.scan.source.name} lacks the bases of {lacking_bases:,} of "
+                f"{found.scan.extent.file} lacks the bases of {lacking_bases:,} of "
                 f"{regions.height:,} regions, which were left out of the tests for motifs."
             )
-    found.sources = [source for source in sources if source is not None]
     return found
 
 
@@ -98,6 +90,6 @@ def _scanned(regions: pl.DataFrame, extent: Extent, sequence: PathLike, motifs: 
     scan = scan_regions(regions, sequence, known)
     check_one_genome([extent, scan.extent])
     if scan.regions.is_empty():
-        raise InputError(f"{scan.source.name}: has the bases of no region of {extent.file}.")
+        raise InputError(f"{scan.extent.file}: has the bases of no region of {extent.file}.")
     ledger.kept(extent.file, "regions with a sequence", scan.regions.height)
     return scan

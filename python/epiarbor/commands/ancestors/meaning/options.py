@@ -11,7 +11,6 @@ from epiarbor.commands.shared.annotation_options import AnnotationOptions
 
 if TYPE_CHECKING:
     from epiarbor.data.segmentation import SegmentationLike
-    from epiarbor.io.genes.expression import Expression
     from epiarbor.io.genes.files import GenesLike
     from epiarbor.io.tables.reader import TableLike
     from epiarbor.io.tables.text import PathLike
@@ -36,7 +35,7 @@ class MeaningOptions(AnnotationOptions):
     motifs: PathLike | None = option(
         File("FILE"), "Test the changes for these JASPAR, MEME or HOMER motifs.", default=None
     )
-    expression: Expression | TableLike | None = option(
+    expression: TableLike | None = option(
         File("TABLE"), "Genes by cell types, to tell which factors are there.", default=None
     )
 

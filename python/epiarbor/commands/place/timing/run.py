@@ -49,7 +49,7 @@ def place_tracks(states: SavedStates, options: PlaceOptions) -> TimingPlacementR
     recorded = options.recorded() | {"bin_size": tracks.bin_size}
     placements = tables["placements"]
     replicate_distance = float(np.sqrt(2) * noise.sd) if noise.from_replicates else None
-    summary = new_summary("place-states", recorded, options.seed, tracks.sources) | {
+    summary = new_summary("place-states", recorded, options.seed) | {
         "samples": placements.height,
         "cell_types": len(reference.names),
         "replicate_distance": replicate_distance,
