@@ -3,9 +3,8 @@
 import numpy as np
 
 import epiarbor as ea
-from epiarbor.simulate.peaks import simulated_matrix
-from epiarbor.simulate.trees import random_tree
 from harness import DATA, Row, best_time, print_table
+from simulated import random_tree, simulated_matrix
 from tree_peer import REPLICATES, bootstrapped
 
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import polars as pl
 
-from epiarbor.simulate.peaks import SimulatedPeaks
 from harness import DATA, Row, duration, print_table, run_process
+from simulated import SimulatedPeaks
 
 SHEET = DATA / "peaks" / "roadmap" / "samples.H3K4me3.tsv"
 TIMING = DATA / "timing" / "human_50kb_hg19" / "samples.tsv"

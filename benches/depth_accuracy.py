@@ -3,9 +3,8 @@
 import numpy as np
 
 import epiarbor as ea
-from epiarbor.simulate.peaks import made_shallow, simulated_matrix
-from epiarbor.simulate.trees import random_tree
 from harness import DATA
+from simulated import made_shallow, random_tree, simulated_matrix
 
 # Not the seeds with which the method's constants were chosen.
 SEEDS = range(1000, 1020)

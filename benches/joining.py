@@ -6,8 +6,8 @@ from skbio import DistanceMatrix
 from skbio.tree import nj
 
 import epiarbor as ea
-from epiarbor.simulate.trees import random_tree
 from harness import Row, best_time, print_table
+from simulated import random_tree
 
 KINDS = {"tree-like": 1.0, "near-star": 0.002}
 

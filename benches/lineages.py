@@ -13,8 +13,8 @@ import polars as pl
 import epiarbor as ea
 from epiarbor.data.levels import levels
 from epiarbor.simulate.differentiation import simulate_differentiation
-from epiarbor.simulate.peaks import noisy_copies
 from harness import DATA
+from simulated import noisy_copies
 
 LINEAGES = DATA / "lineages"
 METHODS = {

@@ -13,8 +13,8 @@ import numpy as np
 
 import counts
 import reading
-from epiarbor.simulate.peaks import SimulatedPeaks
 from harness import Row, print_table, run_process
+from simulated import SimulatedPeaks
 
 
 def write_peaks(rng):

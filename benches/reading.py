@@ -43,7 +43,7 @@ def windows(count, width):
 
 
 def write_peaks(rng):
-    from epiarbor.simulate.peaks import SimulatedPeaks
+    from simulated import SimulatedPeaks
 
     SimulatedPeaks(LIBRARIES, PEAKS).write(Path())
     return sorted(Path().glob("*.narrowPeak"))

@@ -15,14 +15,14 @@ import polars as pl
 
 import epiarbor as ea
 from epiarbor.runtime import progress
-from epiarbor.simulate.peaks import SimulatedPeaks
-from epiarbor.simulate.trees import random_tree
 from harness import Row, print_table, run_process
+from simulated import SimulatedPeaks, random_tree
 
 ATLAS = SimulatedPeaks(2000, 50_000)
-JOIN = """
+JOIN = f"""
 import sys, time, numpy as np, epiarbor as ea
-from epiarbor.simulate.trees import random_tree
+sys.path.append({str(Path(__file__).parent)!r})
+from simulated import random_tree
 values = np.load(sys.argv[1])
 truth = random_tree(len(values), seed=0)
 began = time.perf_counter()

@@ -12,8 +12,8 @@ from skbio.tree import bme, nni
 
 import epiarbor as ea
 from epiarbor.simulate.differentiation import simulate_differentiation
-from epiarbor.simulate.trees import random_tree
 from harness import DATA, Row, best_time, print_table
+from simulated import random_tree
 
 # Neither reading the data nor phangorn's compression of it to patterns is timed.
 PHANGORN = """

@@ -9,8 +9,8 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from epiarbor.io.tables.tsv import write_tsv
-from epiarbor.simulate.peaks import SimulatedPeaks
 from epiarbor.simulate.tracks import simulate_tracks
+from simulated import SimulatedPeaks
 
 COMMAND = [sys.executable, "-m", "epiarbor"]
 

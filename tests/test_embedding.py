@@ -12,8 +12,8 @@ import pytest
 import epiarbor as ea
 from epiarbor.simulate.demo_inputs import write_peak_files, write_track_files
 from epiarbor.simulate.differentiation import simulate_differentiation
-from epiarbor.simulate.peaks import SimulatedPeaks
 from epiarbor.simulate.tracks import simulate_tracks
+from simulated import SimulatedPeaks
 from tree_cases import random_frames, write_beds
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "snakemake"

@@ -1,6 +1,6 @@
 import epiarbor as ea
 from epiarbor.simulate.demo import _wrong_splits
-from epiarbor.simulate.peaks import simulated_matrix
+from simulated import simulated_matrix
 from tree_cases import contents, newick, run
 
 

@@ -9,7 +9,7 @@ import pytest
 import epiarbor as ea
 from epiarbor.commands.compare.run import compare
 from epiarbor.genome.assemblies import GENOMES
-from epiarbor.simulate.trees import random_tree
+from simulated import random_tree
 from tree_cases import newick
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"

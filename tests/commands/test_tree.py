@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 import epiarbor as ea
-from epiarbor.simulate.peaks import SimulatedPeaks
+from simulated import SimulatedPeaks
 from tree_cases import contents, random_frames, run, write_beds
 
 SIMULATED = SimulatedPeaks(9, 4000)

@@ -14,7 +14,7 @@ from epiarbor import Tree
 from epiarbor.report.browser import browsed_tree
 from epiarbor.report.page import page_html
 from epiarbor.report.panel import Page, Panel
-from epiarbor.simulate.trees import random_tree
+from simulated import random_tree
 
 HOSTILE = "</script><img src=x onerror=alert(1)>"
 LAPTOP = {"width": 1366, "height": 768}

@@ -10,7 +10,7 @@ import epiarbor as ea
 from epiarbor.commands.tree.report.methods import methods_paragraph
 from epiarbor.phylo.inputs import presence
 from epiarbor.phylo.methods import gains
-from epiarbor.simulate.peaks import SimulatedPeaks, simulated_matrix
+from simulated import SimulatedPeaks, simulated_matrix
 from tree_cases import newick
 
 

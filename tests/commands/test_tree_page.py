@@ -13,8 +13,7 @@ import epiarbor as ea
 from epiarbor.io.sheets import sample_table
 from epiarbor.report.figures.style import drawing
 from epiarbor.report.figures.trees import RELIABLE, rectangular_tree
-from epiarbor.simulate.peaks import SimulatedPeaks
-from epiarbor.simulate.trees import random_tree
+from simulated import SimulatedPeaks, random_tree
 
 ROOT = "microglia"
 NAMES = ["<script>document.title='x'</script>", "=1+1", r"$\bad$", "@cell", "細胞 β", "-5", "a&b"]

@@ -10,7 +10,7 @@ import epiarbor as ea
 from epiarbor.commands.tree.report.methods import methods_paragraph
 from epiarbor.phylo.distances.depth import depth_free
 from epiarbor.simulate.differentiation import simulate_differentiation
-from epiarbor.simulate.peaks import noisy_copies
+from simulated import noisy_copies
 
 
 def uneven_calls(seed, replicates=1):

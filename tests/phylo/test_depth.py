@@ -5,7 +5,7 @@ import pytest
 
 import epiarbor as ea
 from epiarbor.phylo.distances.depth import at_common_depth
-from epiarbor.simulate.peaks import SimulatedPeaks, made_shallow
+from simulated import SimulatedPeaks, made_shallow
 from tree_cases import random_frames
 
 

@@ -9,8 +9,7 @@ from epiarbor.phylo.inputs.blocks import Blocks, Layout
 from epiarbor.phylo.inputs.presence import Presence
 from epiarbor.phylo.inputs.protocol import blocks_of
 from epiarbor.runtime import parallel
-from epiarbor.simulate.peaks import SimulatedPeaks, noisy_copies, simulated_matrix
-from epiarbor.simulate.trees import random_tree
+from simulated import SimulatedPeaks, noisy_copies, random_tree, simulated_matrix
 from tree_cases import with_cell_types
 
 

@@ -7,7 +7,7 @@ from skbio import DistanceMatrix
 from skbio.tree import nj
 
 import epiarbor as ea
-from epiarbor.simulate.trees import random_tree
+from simulated import random_tree
 from tree_cases import branch_lengths, newick
 
 

@@ -8,7 +8,7 @@ from epiarbor.phylo.distances import pair_counts as ranked
 from epiarbor.phylo.distances.depth import at_thresholds
 from epiarbor.phylo.inputs.blocks import draw_blocks
 from epiarbor.runtime import parallel
-from epiarbor.simulate.peaks import SimulatedPeaks
+from simulated import SimulatedPeaks
 
 
 @pytest.fixture(scope="module")

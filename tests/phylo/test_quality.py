@@ -8,7 +8,7 @@ from skbio.stats.ordination import pcoa
 import epiarbor as ea
 from epiarbor.io.sheets import sample_table
 from epiarbor.phylo import ordination
-from epiarbor.simulate.trees import random_tree
+from simulated import random_tree
 from tree_cases import newick, random_frames
 
 TREE = "((a1:1,a2:2):3,(b1:1,(c:1,b2:1):1):1,((d1:1,d2:1):5,e:2):4);"

@@ -7,7 +7,7 @@ from epiarbor.phylo.splits.batches import batch_columns
 from epiarbor.phylo.splits.noise import noise_margins
 from epiarbor.phylo.splits.reliability import SplitTests, branch_table
 from epiarbor.phylo.support import Replicates
-from epiarbor.simulate.peaks import noisy_copies
+from simulated import noisy_copies
 from tree_cases import newick
 
 

@@ -9,8 +9,7 @@ from scipy.spatial.distance import pdist, squareform
 import epiarbor as ea
 from epiarbor.phylo.inputs.blocks import draw_blocks
 from epiarbor.phylo.support import Replicates, agreement
-from epiarbor.simulate.peaks import SimulatedPeaks, simulated_matrix
-from epiarbor.simulate.trees import random_tree
+from simulated import SimulatedPeaks, random_tree, simulated_matrix
 from tree_cases import newick
 
 

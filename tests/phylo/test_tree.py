@@ -8,7 +8,7 @@ import pytest
 from skbio import TreeNode
 
 import epiarbor as ea
-from epiarbor.simulate.trees import random_tree
+from simulated import random_tree
 from tree_cases import branch_lengths, newick
 
 AWKWARD = ["a b", "it's", 'say "x"', "f(x)", "[1]", "a,b;c:d", "β-cell 細胞", "001", "a_b", "=1+1"]

@@ -20,7 +20,7 @@ from epiarbor.phylo.drawing import equal_angle_layout
 from epiarbor.report.figures import style
 from epiarbor.report.page import page_html
 from epiarbor.report.panel import Page, Panel
-from epiarbor.simulate.trees import random_tree
+from simulated import random_tree
 from tree_cases import newick
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"

@@ -1,4 +1,4 @@
-"""Simulated peak files of any size, from a known tree."""
+"""Random trees, and simulated peak files of any size from them, for benchmarks and tests."""
 
 import gzip
 from collections.abc import Iterator, Sequence
@@ -15,10 +15,27 @@ from epiarbor.io.bed import bed_text
 from epiarbor.io.tables.tsv import write_tsv
 from epiarbor.phylo.tree import Tree
 from epiarbor.runtime.arrays import Bools
-from epiarbor.simulate.trees import random_tree
 
 _CHROMOSOMES, _CHROMOSOME_LENGTH = 22, 130_000_000
 _PRESENT_SHARE, _FALSE_SHARE = 1 / 3, 0.1
+
+
+def random_tree(leaves: int, seed: int = 0, inner_scale: float = 1.0) -> Tree:
+    """An unrooted binary tree of random joins. A small `inner_scale` makes it nearly a star."""
+    rng = np.random.default_rng(seed)
+    parents = np.full(2 * leaves - 2, -1, np.int32)
+    waiting = list(range(leaves))
+    for node in range(leaves, len(parents)):
+        for _ in range(3 if len(waiting) == 3 else 2):
+            parents[waiting.pop(int(rng.integers(len(waiting))))] = node
+        waiting.append(node)
+    lengths = rng.uniform(0.2, 1.8, len(parents))
+    lengths[leaves:] *= inner_scale
+    lengths[-1] = 0
+    digits = len(str(leaves))
+    return Tree.from_arrays(
+        [f"cell{leaf + 1:0{digits}}" for leaf in range(leaves)], parents, lengths
+    )
 
 
 def evolve(
