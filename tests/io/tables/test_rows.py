@@ -21,7 +21,8 @@ NOT_DATA = (
 )
 NAMES = ["chr1", "2", "chrUn_KI270302v1", "AAACGAAAGACTCGGA-1_library_twelve", "é", "track", "b"]
 ODD_CELLS = ['"a,b"', '"a\tb"', '"a ""b"""', ' "x" ', '"', 'a"b', '""', "", " ", "#1", "NA", " 7 "]
-ODD_LINES = ["", "# note", ",,", "\t", "track name=x", "browser hide all", "head", "x y", "x\xa0y", "\ufeffa"]
+ODD_LINES = ["", "# note", ",,", "\t", "track name=x", "browser hide all", "head", "x y"]
+ODD_LINES += ["x\xa0y", "\ufeffa"]
 HEADED = Shape("a header", is_header=lambda names: "name" in names)
 
 
