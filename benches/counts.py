@@ -4,8 +4,6 @@ The reads and cells are simulated. A folder given as an argument keeps them for 
 further arguments choose among `bam` and `cells`.
 """
 
-import struct
-import subprocess
 import sys
 import tempfile
 from contextlib import chdir
@@ -16,21 +14,12 @@ import polars as pl
 
 from epiarbor import _core
 from harness import Row, print_table, run_process
+from simulated_reads import write_bam
 
 THREADS = _core.thread_count()
 CHROMOSOMES, LENGTH, PEAKS = 20, 150_000_000, 200_000
-RECORDS, BASES = 20_000_000, 50
+RECORDS = 20_000_000
 GROUPS, CELLS, READS_PER_CELL = 20, 100_000, 1_000
-RECORD = np.dtype(
-    [
-        *[(name, "<i4") for name in ("size", "reference", "position")],
-        *[("name_length", "u1"), ("mapq", "u1"), ("bin", "<u2"), ("operations", "<u2")],
-        ("flag", "<u2"),
-        *[(name, "<i4") for name in ("bases", "mate_reference", "mate_position", "template")],
-        *[("name", "S24"), ("cigar", "<u4"), ("sequence", "u1", BASES // 2)],
-        *[("qualities", "u1", BASES), ("tags", "S28")],
-    ]
-)
 
 OUR_BAM = """
 import epiarbor as ea
@@ -53,57 +42,28 @@ def peaks():
     return pl.DataFrame({"chrom": chrom, "start": start, "end": start + 500})
 
 
-def reads_of(rng, chromosome, is_paired):
-    """A chromosome's records by position, as Bowtie 2 writes them. A third are at peaks."""
-    count = RECORDS // CHROMOSOMES // (1 + is_paired)
-    near = rng.integers(0, 10_000, count) * 15_000 + rng.integers(4_900, 5_500, count)
-    starts = np.where(rng.random(count) < 1 / 3, near, rng.integers(0, LENGTH - 1000, count))
-    reads = np.zeros(count, RECORD)
-    reads["reference"], reads["position"] = chromosome, starts
-    reads["mapq"] = rng.choice([1, 30, 42], count, p=[0.1, 0.1, 0.8])
-    reads["flag"] = 0x400 * (rng.random(count) < 0.1)
-    numbers = rng.permutation(count) * CHROMOSOMES + chromosome + 10**10
-    reads["name"] = np.char.add(b"SRR12345678.", numbers.astype("S11"))
-    reads["mate_reference"] = reads["mate_position"] = -1
-    if is_paired:
-        lengths, is_first = rng.integers(60, 500, count), rng.random(count) < 0.5
-        mates = reads.copy()
-        mates["position"] += lengths - BASES
-        for own, other, sign in ((reads, mates, 1), (mates, reads, -1)):
-            own["mate_reference"], own["mate_position"] = chromosome, other["position"]
-            own["template"] = sign * lengths
-        reads["flag"] |= np.where(is_first, 99, 163).astype(np.uint16)
-        mates["flag"] |= np.where(is_first, 147, 83).astype(np.uint16)
-        reads = np.concatenate([reads, mates])
-    reads["size"], reads["name_length"] = RECORD.itemsize - 4, 24
-    reads["operations"], reads["cigar"], reads["bases"] = 1, BASES << 4, BASES
-    reads["tags"] = b"ASC\0XNC\0XMC\0NMC\0MDZ50\0YTZCP"
-    pairs_of_bases = np.array([16 * a + b for a in (1, 2, 4, 8) for b in (1, 2, 4, 8)], np.uint8)
-    reads["sequence"] = pairs_of_bases[rng.integers(0, 16, reads["sequence"].shape, np.uint8)]
-    qualities = np.array([11, 25, *[37] * 14], np.uint8)
-    reads["qualities"] = qualities[rng.integers(0, 16, reads["qualities"].shape, np.uint8)]
-    return reads[np.argsort(reads["position"], kind="stable")]
+def read_starts(rng, reads):
+    """For each chromosome. A third are at peaks."""
+    count = reads // CHROMOSOMES
+    for _ in range(CHROMOSOMES):
+        near = rng.integers(0, 10_000, count) * 15_000 + rng.integers(4_900, 5_500, count)
+        yield np.where(rng.random(count) < 1 / 3, near, rng.integers(0, LENGTH - 1000, count))
 
 
-def write_bam(rng, file, is_paired):
-    names = [f"chr{each + 1}\0".encode() for each in range(CHROMOSOMES)]
-    header = b"BAM\1" + struct.pack("<ii", 0, CHROMOSOMES)
-    header += b"".join(struct.pack(f"<i{len(name)}si", len(name), name, LENGTH) for name in names)
-    command = ["samtools", "view", "-b", "-o", file, "-"]
-    with subprocess.Popen(command, stdin=subprocess.PIPE) as samtools:
-        samtools.stdin.write(header)
-        for chromosome in range(CHROMOSOMES):
-            samtools.stdin.write(reads_of(rng, chromosome, is_paired).tobytes())
+def write_saf(regions):
+    saf = {"Chr": "chrom", "Start": pl.col("start") + 1, "End": "end", "Strand": pl.lit("+")}
+    regions.select(GeneID=pl.int_range(pl.len()), **saf).write_csv("peaks.saf", separator="\t")
 
 
 def bam_rows(rng):
     peaks().write_csv("peaks.bed", separator="\t", include_header=False)
-    saf = {"Chr": "chrom", "Start": pl.col("start") + 1, "End": "end", "Strand": pl.lit("+")}
-    peaks().select(GeneID=pl.int_range(PEAKS), **saf).write_csv("peaks.saf", separator="\t")
+    write_saf(peaks())
+    lengths = {f"chr{each + 1}": LENGTH for each in range(CHROMOSOMES)}
     for kind, more in (("single", ""), ("paired", " -p --countReadPairs")):
         file = f"{kind}.bam"
         if not Path(file).exists():
-            write_bam(rng, file, kind == "paired")
+            is_paired = kind == "paired"
+            write_bam(rng, file, lengths, read_starts(rng, RECORDS // (1 + is_paired)), is_paired)
         ours, memory, total = run_process([sys.executable, "-c", OUR_BAM.format(file=file)], 2)
         command = ["sh", "-c", f"{FEATURE_COUNTS}{more} {file} 2> peer.log"]
         peer, peer_memory, _ = run_process(command, 2)

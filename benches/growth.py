@@ -14,17 +14,17 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from counts import write_fragments
 from epiarbor.io.sheets import sample_table
 from epiarbor.simulate.annotations import simulate_annotations
 from epiarbor.simulate.demo_inputs import write_count_table, write_peak_files, write_track_files
 from epiarbor.simulate.differentiation import ROOT, simulate_differentiation
 from epiarbor.simulate.tracks import simulate_tracks
 from harness import Row, print_table, run_process
+from reading import write_fragments
+from simulated import write_random_genome
 
 SCALES = (0.1, 1, 10)
 MOTIFS, MOTIF_LENGTH = 100, 10
-LINE = 100
 
 
 @dataclass(frozen=True)
@@ -44,13 +44,8 @@ def cost_of(*arguments):
 
 def write_genome(regions, random):
     """Random sequence under the regions, and random motifs."""
-    lines = np.full((100_000, LINE + 1), ord("\n"), np.uint8)
-    lines[:, :LINE] = random.choice(list(b"ACGT"), (len(lines), LINE))
-    with open("genome.fa", "wb") as fasta:
-        for chrom, end in regions.group_by("chrom").agg(pl.max("end")).rows():
-            fasta.write(f">{chrom}\n".encode())
-            for first in range(0, end // LINE + 1, len(lines)):
-                fasta.write(lines[: end // LINE + 1 - first])
+    lengths = dict(regions.group_by("chrom").agg(pl.max("end")).rows())
+    write_random_genome(random, lengths, "genome.fa")
     with open("motifs.jaspar", "w") as motifs:
         for number in range(MOTIFS):
             counts = (100 * random.dirichlet([0.2] * 4, MOTIF_LENGTH)).astype(int).T
@@ -85,7 +80,7 @@ def tree_commands(scale, random):
     yield "place", ["tree", "new.narrowPeak"]
     write_fragments(random, int(1_000_000 * scale))
     cells = ["--cells", "cells.tsv", "--group-by", "type", "--regions", "peaks.bed"]
-    yield "tree of fragments", ["fragments.tsv.gz", *cells]
+    yield "tree of fragments", ["fragments.tsv", *cells]
 
 
 def timing_commands(scale, random):

@@ -14,6 +14,7 @@ from epiarbor.enrichment.motifs.scanning import scan_regions, site_costs
 from epiarbor.io.motifs import read_motifs
 from epiarbor.runtime.threads import limits_threads
 from harness import Row, best_time, print_table
+from motifs_peer import with_lightmotif
 
 CHROMOSOME_20 = Path("/usr/share/doc/vt/examples/ref/20.fa.gz")
 CHROMOSOME_X = Path("/usr/share/doc/smalt/test/data/hs37chrXtrunc.fa.gz")
@@ -27,22 +28,6 @@ def jaspar_file(folder):
     path = folder / "jaspar.txt"
     path.write_text("".join(motif.format("jaspar") for motif in motifs))
     return path
-
-
-def with_lightmotif(bases, motifs):
-    """The same scores and thresholds on both strands, with its faster, 8-bit scanner."""
-    import lightmotif
-
-    striped = lightmotif.stripe(bases)
-    found = np.zeros((BASES // WIDTH, len(motifs)), bool)
-    for column, (costs, budget) in enumerate(motifs):
-        scores = dict(zip("ACGT", (-np.array(costs, float)).T.tolist(), strict=True))
-        forward = lightmotif.ScoringMatrix(scores | {"N": [-np.inf] * len(costs)})
-        for strand in (forward, forward.reverse_complement()):
-            hits = lightmotif.scan(strand, striped, threshold=-budget - 0.5)
-            starts = np.array([hit.position for hit in hits], int)
-            found[starts[starts % WIDTH + len(costs) <= WIDTH] // WIDTH, column] = True
-    return found
 
 
 @limits_threads
@@ -60,8 +45,9 @@ def rows():
         fasta = Path(scratch) / "piece.fa"
         fasta.write_text(f">20\n{bases}\n")
         ours, scan = best_time(lambda: with_epiarbor(regions, fasta, motifs, threads=1))
+    sequences = [bases[start : start + WIDTH] for start in starts]
     costs = [site_costs(motif.frequencies) for motif in motifs]
-    peer, theirs = best_time(lambda: with_lightmotif(bases, costs), 2)
+    peer, theirs = best_time(lambda: with_lightmotif(sequences, costs), 2)
     found = np.unpackbits(scan.found, axis=1, count=len(motifs), bitorder="little")
     note = f"{(found != theirs).sum():,} of {found.sum():,} matches differ"
     yield Row(f"{len(motifs):,} motifs in 5 Mb, one thread", ours, "lightmotif", peer, 2, note)

@@ -101,9 +101,9 @@ def write_market(rng):
     return [Path("matrix.mtx")]
 
 
-def write_fragments(rng):
+def write_fragments(rng, fragments=FRAGMENTS):
     """Sorted by position, with half of the fragments at peaks."""
-    barcodes, half = write_cells(rng), FRAGMENTS // CHROMOSOMES // 2
+    barcodes, half = write_cells(rng), fragments // CHROMOSOMES // 2
     with open("fragments.tsv", "wb") as file:
         for chromosome in range(1, CHROMOSOMES + 1):
             near = rng.integers(0, 10_000, half) * 15_000 + rng.integers(0, 500, half)

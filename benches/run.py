@@ -6,6 +6,8 @@ from importlib import import_module
 from harness import print_table
 
 TOPICS = (
+    "studies",
+    "changes",
     "reading",
     "pair_counts",
     "joining",

@@ -17,6 +17,7 @@ from epiarbor.phylo.tree import Tree
 from epiarbor.runtime.arrays import Bools
 
 _CHROMOSOMES, _CHROMOSOME_LENGTH = 22, 130_000_000
+_FASTA_LINE = 100
 _PRESENT_SHARE, _FALSE_SHARE = 1 / 3, 0.1
 
 
@@ -145,3 +146,17 @@ def simulated_matrix(
     """The presence matrix of `evolve`."""
     rows = dict(evolve(tree, regions, change, np.random.default_rng(seed), run))
     return PeakMatrix.from_numpy([rows[leaf] for leaf in range(len(rows))], tree.names)
+
+
+def write_random_genome(rng, lengths, file):
+    """A FASTA file of random bases, with chromosomes of these lengths."""
+    lines = np.full((100_000, _FASTA_LINE + 1), ord("\n"), np.uint8)
+    lines[:, :_FASTA_LINE] = rng.choice(list(b"ACGT"), (len(lines), _FASTA_LINE))
+    with open(file, "wb") as fasta:
+        for chrom, length in lengths.items():
+            whole, rest = divmod(length, _FASTA_LINE)
+            fasta.write(f">{chrom}\n".encode())
+            for first in range(0, whole, len(lines)):
+                fasta.write(lines[: whole - first])
+            if rest:
+                fasta.write(lines[0, -rest - 1 :])
