@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from epiarbor.io.tables.cells import are_missing
+from epiarbor.io.tables.cells import TRUTHS, are_missing
 from epiarbor.io.tables.layout import Fields, plain_name
 from epiarbor.io.tables.reader import Table
 from epiarbor.runtime.arrays import Bools, Floats, Ints
@@ -20,7 +20,6 @@ from epiarbor.runtime.errors import InputError
 from epiarbor.runtime.naming import listed
 
 MAX_SAMPLES = 20_000
-TRUTHS = {"true": "1", "false": "0"}
 _ID_HEADINGS = {
     *("", "id", "geneid", "peak", "peakid", "peaks", "name", "region", "regionid", "interval"),
     *("intervalid", "feature", "featureid", "locus", "index", "rownames", "unnamed0", "gene"),

@@ -13,7 +13,7 @@ import polars as pl
 from epiarbor.io.tables.parquet import read_parquet
 from epiarbor.io.tables.text import PathLike, Source, file_checksum, read_text
 from epiarbor.io.tables.tsv import read_typed
-from epiarbor.runtime import forking, ledger
+from epiarbor.runtime import ledger
 from epiarbor.runtime.errors import InputError
 
 FORMAT_VERSION = 2
@@ -91,7 +91,6 @@ def read_summary(folder: PathLike, *kinds: str) -> Summary:
 @contextmanager
 def reading(folder: PathLike, *kinds: str) -> Iterator[Folder]:
     """Opens a result folder, and reports whatever goes wrong in the block as damage."""
-    forking.before_polars()
     path = Path(folder)
     summary = read_summary(folder, *kinds)
     try:

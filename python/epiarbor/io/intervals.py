@@ -15,7 +15,7 @@ from epiarbor.io.tables.reader import Table, TableLike, open_table
 from epiarbor.runtime.errors import InputError
 
 MAX_COORDINATE = CHROMOSOME_STRIDE - 1
-_is_total = re.compile(r"(?i)(grand |sub)?(totals?|sum):?").fullmatch
+is_total = re.compile(r"(?i)(grand |sub)?(totals?|sum):?").fullmatch
 _is_chromosome = re.compile(r"[A-Za-z].*|[1-9]\d?[A-Za-z]?").fullmatch
 # No table of intervals has one row on each of so many numbered chromosomes.
 _MOST_CHROMOSOMES_IN_A_ROW = 45
@@ -75,8 +75,12 @@ class IntervalTable:
         frame = self.table.read(columns | dict(others or {}))
         if self.end is None:
             frame = frame.insert_column(2, frame["start"].alias("end"))
+        return self.checked(frame)
+
+    def checked(self, frame: pl.DataFrame) -> pl.DataFrame:
+        """The table's rows, 0-based and half-open, unless their coordinates cannot be."""
         self._check(frame["start"], frame["end"])
-        for last in filter(_is_total, frame["chrom"].tail(1).to_list()):
+        for last in filter(is_total, frame["chrom"].tail(1).to_list()):
             cause = f"{last!r} is a spreadsheet's sum and no chromosome. Remove the row."
             raise self.table.error(frame.height - 1, cause)
         to_start, to_end = (-1, 0) if self.end is None else self.format.to_half_open

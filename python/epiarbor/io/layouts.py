@@ -295,7 +295,7 @@ def recognise(table: Table, stated: str | None = None) -> Format:
         if layout.to_half_open == (0, 0) or layout.name == "gff":
             return layout
         if is_file and not (places is not None and layout.name in ("macs", "homer")):
-            is_bed = layout.name == "homer" and _counts_from(table, layout.places) == 0
+            is_bed = layout.name == "homer" and counts_from(table, layout.places) == 0
             return replace(layout, to_half_open=(0, 0)) if is_bed else layout
     return FORMATS[-1]
 
@@ -310,7 +310,7 @@ def _by_headings(table: Table, places: Places) -> Format | None:
         if layout.to_half_open == _END_INCLUDED:
             coordinates = [[row[place] for place in places] for row in _whole_rows(table)]
             is_confirmed = bool(coordinates) and all(map(_is_island, coordinates))
-        elif (origin := _counts_from(table, places)) is not None:
+        elif (origin := counts_from(table, places)) is not None:
             is_confirmed = origin == 1
         else:
             # No other program spells these so.
@@ -324,7 +324,7 @@ def _whole_rows(table: Table) -> list[Fields]:
     return [row for row in table.sample if len(row) >= table.width]
 
 
-def _counts_from(table: Table, places: Places) -> int | None:
+def counts_from(table: Table, places: Places) -> int | None:
     """Whether the first rows show coordinates that count from 0 or from 1."""
     length = table.find("length", "width")
     spans, surpluses = [], set()

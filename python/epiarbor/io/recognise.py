@@ -29,7 +29,6 @@ from epiarbor.io.tables.reader import FrameTable, Table, is_path
 from epiarbor.io.tables.streams import head_of
 from epiarbor.io.tables.text import PathLike, Text
 from epiarbor.io.trees.distance_files import is_distance_matrix
-from epiarbor.runtime import forking
 from epiarbor.runtime.errors import InputError
 from epiarbor.runtime.parallel import located
 
@@ -37,7 +36,6 @@ Kind = Literal["alignments", "cells", "fragments", "signal", "table", "distances
 """`table` is regions by samples. `intervals` are peaks to a tree, and tracks to timing."""
 
 _has_fields = re.compile(rb"(?m)^[^#\n]+[\t,; ]").search
-_is_narrow_row = re.compile(rb"(?m)^[^#\s]+\t\d+\t\d+(\t[^\t\n]*){0,5}$").search
 
 
 @dataclass(frozen=True)
@@ -73,7 +71,6 @@ class Input:
 
 def recognise(source: SamplesLike | AnnData, stated: Stated | None = None) -> Input:
     """Resolves an input to its files or frames, and tells their kind by their content."""
-    forking.before_polars()
     stated = stated or Stated()
     if isinstance(source, Iterator):
         source = list(source)
@@ -130,9 +127,10 @@ def kind_of_file(path: PathLike, stated: Stated | None = None) -> Kind | None:
         raise InputError(f"{name}: there is no such file.")
     if stated.has_cells and os.path.isdir(located(name)):
         raise InputError(f"{name}: is a folder, but holds no matrix of cells.")
-    # Text that holds single cells is fragments, unless it is a sheet or has the columns of a table.
-    is_of_cells = stated.has_cells and (_is_narrow_row(head) or not _has_fields(head))
-    return "fragments" if is_of_cells or holds_fragments(name, head, stated.is_signal) else None
+    # With cells, what is neither a table nor a sheet is left to the reader of fragments to refuse.
+    is_no_table = stated.has_cells and not _has_fields(head)
+    is_fragments = is_no_table or holds_fragments(path, stated.has_cells, stated.is_signal)
+    return "fragments" if is_fragments else None
 
 
 def _named_as_libraries(sheet: Sheet, kind: Kind) -> Sheet:

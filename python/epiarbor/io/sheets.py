@@ -51,7 +51,6 @@ _HEADINGS = {
 # Where no files are listed, these head the samples too. R leaves its row names unheaded.
 _LOOSE_SAMPLE_HEADINGS = ("library", "id", "name", "")
 _CATEGORIES = ("cell_type", "group", "replicate", "mark")
-_HEAD_BYTES = 1 << 15
 _BINARY_SUFFIXES = (".bw", ".bigwig", ".parquet")
 _FILE_SUFFIXES = re.compile(
     r"(?i)(\.(bed|(narrow|broad|gapped)peak|xlsx?|gff\d?|txt|[ct]sv|tab|scoreisland"
@@ -209,10 +208,7 @@ def resolve_sheet(inputs: SamplesLike | Sheet) -> Sheet:
     if isinstance(inputs, Sheet):
         return inputs
     if isinstance(inputs, Text):
-        # Searching all the first lines of a very wide table for a header would take seconds.
-        head = inputs.data[: inputs.data.rfind(b"\n", 0, _HEAD_BYTES) + 1 or None]
-        is_sheet = len(head) <= _HEAD_BYTES and find_table(Text(inputs.source, head), SHEET)
-        if is_sheet and (table := find_table(inputs, SHEET)):
+        if find_table(inputs.head, SHEET) and (table := find_table(inputs, SHEET)):
             return _from_table(table)
         return replace(sheet_of_files([inputs.source.name]), inputs=(inputs,))
     if isinstance(inputs, Mapping):

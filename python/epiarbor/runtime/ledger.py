@@ -4,7 +4,7 @@ Readers and filters report here. Outside `recording`, that does nothing.
 """
 
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 
@@ -67,18 +67,15 @@ def add(entries: Iterable[Entry]) -> None:
 @contextmanager
 def recording() -> Iterator[list[Entry]]:
     """Yields the list that gathers the block's entries. An enclosing block gets them too."""
-    with _replaced([]) as entries:
+    with paused() as entries:
         yield entries
     add(entries)
 
 
-def paused() -> AbstractContextManager[list[Entry]]:
-    """Keeps the block's entries out of the account, as for a reading that is only tried."""
-    return _replaced([])
-
-
 @contextmanager
-def _replaced(entries: list[Entry]) -> Iterator[list[Entry]]:
+def paused() -> Iterator[list[Entry]]:
+    """Keeps the block's entries out of the account, as for a reading that is only tried."""
+    entries: list[Entry] = []
     token = _entries.set(entries)
     try:
         yield entries

@@ -5,9 +5,10 @@ import pickle
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar, copy_context
+from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -31,19 +32,28 @@ _callers_folder: ContextVar[str | None] = ContextVar("callers_folder", default=N
 
 def map_in_order(work: Callable[[T], R], items: Sequence[T], title: str) -> list[R]:
     """`work` on each item, on threads. The first error, in the items' order, is raised."""
-    pool, context = ThreadPoolExecutor(thread_count()), copy_context()
+    pool = ThreadPoolExecutor(thread_count())
+    with progress.silenced():
+        context = copy_context()
     try:
-        results = pool.map(
-            lambda item: context.copy().run(_quietly, work, item), items, timeout=FOREVER
-        )
+        results = pool.map(lambda item: context.copy().run(work, item), items, timeout=FOREVER)
         return list(progress.track(results, title, len(items)))
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
 
 
-def _quietly(work: Callable[[T], R], item: T) -> R:
-    with progress.silenced():
-        return work(item)
+def ahead(items: Iterable[T]) -> Iterator[T]:
+    """The items, each made on another thread while the caller works on the one before."""
+    if thread_count() == 1:
+        yield from items
+        return
+    context, remaining = copy_context(), iter(items)
+    following = list(islice(remaining, 1))
+    with ThreadPoolExecutor(1) as maker:
+        while following:
+            made = maker.submit(context.run, lambda: list(islice(remaining, 1)))
+            yield following[0]
+            following = made.result()
 
 
 @contextmanager
@@ -190,8 +200,6 @@ def _same_version(version: str, function: Callable[..., R], *arguments: Any) -> 
 
 def outcome(future: Any) -> Any:
     """A task's result. A failure of the cluster is raised as one of the machine."""
-    from concurrent.futures import CancelledError
-
     from distributed import KilledWorker
 
     try:

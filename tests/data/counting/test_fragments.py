@@ -8,6 +8,7 @@ import pytest
 
 import epiarbor as ea
 from count_cases import bgzipped
+from epiarbor.io.recognise import recognise
 
 BARCODES = [f"{letter * 16}-{number}" for letter in "ACG" for number in range(12)]
 CELLS = pl.DataFrame({"barcode": BARCODES, "kind": [barcode[0] for barcode in BARCODES]})
@@ -142,3 +143,30 @@ def test_positions_and_barcodes_of_every_length_are_read(tmp_path):
     cells = pl.DataFrame({"barcode": barcodes[::2], "kind": ["x"] * 8 + ["y"] * 10})
     found = counted(tmp_path / "f", cells, regions=regions, min_cells=2)
     assert found.to_numpy().tolist() == [[16] * 12, [20] * 12]
+
+
+@pytest.mark.parametrize("separator", ",; ")
+@pytest.mark.parametrize("header", [False, True])
+def test_fragments_may_have_any_separator(separator, header, tmp_path):
+    (tmp_path / "f").write_bytes(GOOD)
+    fragments(0).write_csv(tmp_path / "g", separator=separator, include_header=header)
+    assert recognise(tmp_path / "g").kind == "fragments"
+    assert counted(tmp_path / "g").to_polars().equals(counted(tmp_path / "f").to_polars())
+
+
+@pytest.mark.parametrize("pattern", ["cell_{}", "{}", "R1.{},R2.07,P1.55"])
+def test_barcodes_need_not_be_bases(pattern, tmp_path):
+    names = {barcode: pattern.format(number) for number, barcode in enumerate(BARCODES)}
+    renamed = pl.col("barcode").replace_strict(names, default=pattern.format(99))
+    (tmp_path / "f").write_bytes(GOOD)
+    (tmp_path / "g").write_bytes(text(fragments(0).sort("chrom", "start").with_columns(renamed)))
+    assert recognise(tmp_path / "g").kind == "fragments"
+    found = counted(tmp_path / "g", CELLS.with_columns(renamed))
+    assert found.to_polars().equals(counted(tmp_path / "f").to_polars())
+
+
+def test_a_long_table_of_cells_is_not_taken_for_fragments(tmp_path):
+    cells = pl.DataFrame({"cell": [f"c{number}" for number in range(30)], "call": 1})
+    long = intervals(np.random.default_rng(0), 20, 50).join(cells, how="cross")
+    (tmp_path / "t").write_bytes(text(long))
+    assert recognise(tmp_path / "t").kind != "fragments"

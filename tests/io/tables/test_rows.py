@@ -7,7 +7,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from epiarbor.io.tables.cells import MISSING, PLAIN_NUMBER, Column, Keys
+from epiarbor import _core
+from epiarbor.io.tables.cells import MISSING, PLAIN_NUMBER, Column
 from epiarbor.io.tables.layout import Layout, Shape
 from epiarbor.io.tables.reader import FrameTable, TextTable, open_table
 from epiarbor.io.tables.text import Source, Text
@@ -82,7 +83,10 @@ def check_against_the_twin(text, separator, width, short_rows):
         return
     assert table.read(columns).rows() == list(expected.values())
     lasts = [row[-1] for row in expected.values()]
-    coded = {"label": Column(width - 1, "label"), "key": Column(width - 1, "key", keys=Keys(NAMES))}
+    coded = {
+        "label": Column(width - 1, "label"),
+        "key": Column(width - 1, "key", keys=_core.text.Keys(NAMES)),
+    }
     labels, keys = table.read(coded)
     assert labels.to_list() == [(it or "").replace("\ufeff", "").strip() or None for it in lasts]
     assert keys.to_list() == [NAMES.index(it) if it in NAMES else None for it in lasts]
@@ -160,10 +164,12 @@ def opened(lines):
 def test_a_large_table_reads_as_its_frame_does(large, threads):
     lines, frame = large
     columns = {"name": Column(0, "label"), "text": Column(0), "count": Column(6, "integer")}
-    columns["key"] = Column(0, "key", keys=Keys(NAMES[1:]))
     table, twin = opened(lines), FrameTable(frame, "frame")
     with thread_limit(threads):
         assert table.read(columns).equals(twin.read(columns))
+        keys = table.read({"key": Column(0, "key", keys=_core.text.Keys(NAMES[1:]))})["key"]
+        places = frame[:, 0].replace_strict(NAMES[1:], range(len(NAMES) - 1), default=None)
+        assert keys.to_list() == places.to_list()
         for each in (table, twin):
             matrix = each.read_matrix({str(index): index for index in range(6, 0, -1)})
             assert matrix.flags.c_contiguous

@@ -16,7 +16,7 @@ import xxhash
 
 from epiarbor.io.intervals import INTERVALS
 from epiarbor.io.tables.cells import Column
-from epiarbor.io.tables.streams import Stream, head_of, stream_table
+from epiarbor.io.tables.streams import head_of, pieces_of, stream_table
 from epiarbor.io.tables.text import read_text
 from epiarbor.runtime import ledger
 from epiarbor.runtime.errors import InputError
@@ -51,7 +51,7 @@ def zstd(text):
 
 
 def streamed(path):
-    return b"".join(Stream(path))
+    return b"".join(pieces_of(path))
 
 
 def at_once(path):
@@ -104,7 +104,7 @@ def test_a_pipe_is_streamed_and_gets_its_checksum(tmp_path):
     writer = threading.Thread(target=pipe.write_bytes, args=[bgzip(TEXT)], daemon=True)
     writer.start()
     with ledger.recording() as entries:
-        assert b"".join(Stream(pipe)) == TEXT
+        assert b"".join(pieces_of(pipe)) == TEXT
     assert entries[0].xxh128 == xxhash.xxh128_hexdigest(bgzip(TEXT))
 
 

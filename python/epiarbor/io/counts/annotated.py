@@ -5,10 +5,9 @@ from typing import Any, Protocol, runtime_checkable
 import numpy as np
 import polars as pl
 
-from epiarbor.io.counts.cells import CellMatrix, beside, guarded
-from epiarbor.io.counts.compressed import first_values, matrix_sums
+from epiarbor.io.counts.cells import CellMatrix, beside
+from epiarbor.io.counts.compressed import first_values
 from epiarbor.io.counts.features import described_features
-from epiarbor.runtime.arrays import Floats32, Ints32
 from epiarbor.runtime.errors import InputError
 from epiarbor.runtime.naming import listed
 
@@ -43,10 +42,6 @@ class AnnotatedCells(CellMatrix):
         self.obs = obs
         self._matrix, var = self._chosen_matrix(cells, layer)
         self.features, self.is_peak = described_features(frame_of(var))
-
-    def all_sums(self, groups: Ints32, count: int) -> Floats32:
-        with guarded(self.name):
-            return matrix_sums(self._matrix, len(self.is_peak), groups, count)
 
     def _chosen_matrix(self, cells: Any, layer: str | None) -> tuple[Any, Any]:
         """The matrix to sum, and its `var`.

@@ -1,13 +1,14 @@
 """What all matrices of single cells share, and the tables that describe their cells."""
 
 import re
-from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from typing import Any
 
 import polars as pl
 
+from epiarbor.io.counts.compressed import matrix_sums
 from epiarbor.io.counts.features import Features
 from epiarbor.io.tables.cells import Column
 from epiarbor.io.tables.layout import Fields, Shape, plain_name
@@ -18,7 +19,7 @@ from epiarbor.runtime.arrays import Bools, Floats32, Ints32
 from epiarbor.runtime.errors import InputError
 
 
-class CellMatrix(ABC):
+class CellMatrix:
     """Cells by features, which is summed over groups of cells without being held."""
 
     name: str
@@ -31,10 +32,12 @@ class CellMatrix(ABC):
     obs: pl.DataFrame | None = None
     """What the input itself says of each cell."""
     notes: tuple[str, ...] = ()
+    _matrix: Any
 
-    @abstractmethod
     def all_sums(self, groups: Ints32, count: int) -> Floats32:
         """Groups by all features, where `groups` has each cell's group from 0, or -1 for none."""
+        with guarded(self.name):
+            return matrix_sums(self._matrix, len(self.is_peak), groups, count)
 
 
 @contextmanager

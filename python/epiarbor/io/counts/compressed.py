@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from epiarbor import _core
 from epiarbor.runtime.arrays import Floats32, Ints, Ints32
 from epiarbor.runtime.errors import InputError
-from epiarbor.runtime.lookahead import ahead
+from epiarbor.runtime.parallel import ahead
 
 # Each slice draws all the sums through the cache, so slices are large.
 _ENTRIES_AT_ONCE = 1 << 22
@@ -29,7 +29,7 @@ def matrix_sums(matrix: Any, features: int, groups: Ints32, count: int) -> Float
         return sum(sums, np.zeros((count, features), np.float32))
     if sparse := _sparse_parts(matrix):
         return _sparse_sums(*sparse, features, groups, count)
-    return dense_sums(matrix, features, groups, count)
+    return _dense_sums(matrix, features, groups, count)
 
 
 def first_values(matrix: Any) -> NDArray[Any]:
@@ -120,7 +120,7 @@ def _slices(
         first = last
 
 
-def dense_sums(matrix: Any, features: int, groups: Ints32, count: int) -> Floats32:
+def _dense_sums(matrix: Any, features: int, groups: Ints32, count: int) -> Floats32:
     """Groups by features from a dense matrix with a row a cell."""
     if matrix.shape != (len(groups), features):
         raise InputError(_MISFIT)

@@ -10,12 +10,10 @@ import polars as pl
 
 from epiarbor.io.counts.annotated import AnnotatedCells, frame_of, series_of
 from epiarbor.io.counts.cells import CellMatrix, beside, guarded
-from epiarbor.io.counts.compressed import matrix_sums
 from epiarbor.io.counts.features import described_features
 from epiarbor.io.counts.market import MarketFolder, is_market
 from epiarbor.io.tables.reader import is_path
 from epiarbor.io.tables.text import Source
-from epiarbor.runtime.arrays import Floats32, Ints32
 from epiarbor.runtime.errors import InputError
 from epiarbor.runtime.parallel import located
 
@@ -62,11 +60,8 @@ def open_matrices(given: Any, name: str, layer: str | None, files: ExitStack) ->
             if "uns/AnnDataSet" in file:
                 return _members_of_set(file, Path(name), layer, files)
             if "obs" in file and "var" in file:
-                return [
-                    AnnotatedCells(
-                        file, name, "an .h5mu file" if "mod" in file else "an .h5ad file", layer
-                    )
-                ]
+                reading = "an .h5mu file" if "mod" in file else "an .h5ad file"
+                return [AnnotatedCells(file, name, reading, layer)]
             if "matrix/barcodes" not in file:
                 causes = [cause for key, cause in _OTHER_FORMATS.items() if key in file]
                 raise InputError(f"{causes[0] if causes else 'is not .h5ad, .h5mu or 10x .h5'}.")
@@ -111,7 +106,3 @@ class _TenX(CellMatrix):
         stored = matrix["features"]
         var = {key: series_of(stored[key][:]) for key in ("id", "feature_type") if key in stored}
         self.features, self.is_peak = described_features(pl.DataFrame(var))
-
-    def all_sums(self, groups: Ints32, count: int) -> Floats32:
-        with guarded(self.name):
-            return matrix_sums(self._matrix, len(self.is_peak), groups, count)

@@ -18,8 +18,7 @@ from epiarbor.io.tables.streams import head_of, stream_table
 from epiarbor.io.tables.text import PathLike, Text, named_errors, read_text
 from epiarbor.runtime.arrays import Bools, Floats32, Ints32
 from epiarbor.runtime.errors import InputError
-from epiarbor.runtime.lookahead import ahead
-from epiarbor.runtime.parallel import located
+from epiarbor.runtime.parallel import ahead, located
 
 _HEAD = re.compile(
     rb"(?i)%%MatrixMarket\s+matrix\s+coordinate\s+(?P<field>\S+)\s+general\s*\n(%.*\n\s*)*"
@@ -69,7 +68,6 @@ class MarketFolder(CellMatrix):
             fields["value"] = Column(2, "number", True)
         shape = Shape(
             f"{len(fields)} numbers",
-            is_header=lambda names: False,
             is_row=lambda row: len(row) == len(fields),
             resembles_row=bool,
             separators=("\t", SPACES),

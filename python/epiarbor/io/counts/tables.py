@@ -9,25 +9,23 @@ import numpy as np
 import polars as pl
 
 from epiarbor.io import layouts
-from epiarbor.io.columns import MAX_SAMPLES, TRUTHS, Columns, data_columns, is_id_heading
+from epiarbor.io.columns import MAX_SAMPLES, Columns, data_columns, is_id_heading
 from epiarbor.io.counts.cells import CellMatrix
-from epiarbor.io.counts.compressed import dense_sums
 from epiarbor.io.counts.features import LOCUS, Features, features_named, strays_among_loci
-from epiarbor.io.intervals import IntervalTable
+from epiarbor.io.intervals import IntervalTable, is_total
 from epiarbor.io.long_tables import MOST_COLUMNS, Widened, widened
 from epiarbor.io.sheets import check_distinct
-from epiarbor.io.tables.cells import Column, is_missing, is_number, whole_number
+from epiarbor.io.tables.cells import TRUTHS, Column, is_missing, is_number, whole_number
 from epiarbor.io.tables.layout import Fields, Shape, settle_layout
 from epiarbor.io.tables.reader import FrameTable, Table, find_table
 from epiarbor.io.tables.text import Text
 from epiarbor.io.trees.distance_files import are_among
-from epiarbor.runtime.arrays import Floats32, Ints32
+from epiarbor.runtime.arrays import Floats32
 from epiarbor.runtime.errors import InputError
 
 EXPECTED = "a header, then a row a region with its coordinates or name and a number a sample"
 _is_chromosome = re.compile(r"(?i)chr[^\W_]+").fullmatch
 _is_encode_name = re.compile(r"(?i)\.(narrow|broad|gapped)peak\b").search
-_is_total = re.compile(r"(?i)(grand )?(totals?|sum):?").fullmatch
 _MOST_GAPS = 0.1
 _CALLERS = ("macs", "epic", "sicer", "seacr", "gff")
 
@@ -36,7 +34,7 @@ def find_count_table(text: Text) -> Table | None:
     """The table in a text whose rows look like a region and its numbers, if there is one."""
     # Titles and comments vary, so a row from deep in the file tells how wide the table is.
     middle = text.data.rfind(b"\n", 0, min(len(text.data) // 2, 1 << 20)) + 1
-    probe = Shape(EXPECTED, is_header=lambda names: False, is_row=_holds_values)
+    probe = Shape(EXPECTED, is_row=_holds_values)
     end = text.data.find(b"\n", text.data.find(b"\n", middle) + (1 << 16))
     deep = settle_layout(Text(text.source, text.data[middle : end if end > 0 else None]), probe)
     if deep is None:
@@ -263,11 +261,7 @@ class CountTable:
         labels = {f"{headings[at]} (column {at + 1})": at for at in places}
         if not any(self.rows[0][at].lower() in TRUTHS for at in places):
             return self.table.read_matrix(labels)
-        cells = self.table.read({label: Column(at) for label, at in labels.items()})
-        cells = cells.select(pl.all().str.to_lowercase().replace(TRUTHS))
-        for column in cells:
-            if (wrong := ~column.is_in(["0", "1"]).fill_null(False)).any():
-                raise self.table.error(wrong.arg_true()[0], f"{column.name} must be TRUE or FALSE.")
+        cells = self.table.read_truths(labels)
         return np.ascontiguousarray(cells.cast(pl.Float32).to_numpy().T)
 
     @cached_property
@@ -292,7 +286,7 @@ class CountTable:
             return features, "coordinates in row names"
         # The totals of htseq-count are dropped later, and accounted for.
         strays = strays_among_loci(names) & ~names.str.starts_with("__").to_numpy()
-        strays[-1] |= _is_total(names[-1]) is not None
+        strays[-1] |= is_total(names[-1]) is not None
         if strays.any():
             row = int(strays.argmax())
             raise table.error(
@@ -303,17 +297,13 @@ class CountTable:
     def _layout(self, places: layouts.Places) -> layouts.Format:
         """BED, unless the table is that of a program that counts from 1."""
         # featureCounts' Length confirms that it includes both ends, as does a GRanges' width.
-        if (length := self.table.find("length", "width")) is None:
+        if self.table.find("length", "width") is None:
             is_homer = (
                 self.table.header is not None and layouts.recognise(self.table).name == "homer"
             )
             is_one_based = is_homer or self.table.find("seqnames") is not None
         else:
-            spans = ([row[at] for at in (*places[1:], length)] for row in self.rows)
-            whole = [list(map(int, span)) for span in spans if all(map(str.isdigit, span))]
-            is_one_based = bool(whole) and all(
-                end - start + 1 == size for start, end, size in whole
-            )
+            is_one_based = layouts.counts_from(self.table, places) == 1
         return replace(layouts.format_named("bed"), to_half_open=(-int(is_one_based), 0))
 
 
@@ -328,8 +318,5 @@ class CellsInTable(CellMatrix):
             found.samples if found.long else [at for at in found.columns.numeric if headings[at]]
         )
         self.name, self.barcodes = found.name, pl.Series([headings[at] for at in places])
-        self._array, self.features, _ = found.read(places)
-        self.is_peak = np.ones(self._array.shape[1], bool)
-
-    def all_sums(self, groups: Ints32, count: int) -> Floats32:
-        return dense_sums(self._array, len(self.is_peak), groups, count)
+        self._matrix, self.features, _ = found.read(places)
+        self.is_peak = np.ones(self._matrix.shape[1], bool)

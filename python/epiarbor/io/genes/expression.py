@@ -35,7 +35,7 @@ _EXPECTED = "a column of genes and a column of RPKM or TPM for each sample"
 _WITH_KNOWN_HEADER = Shape(
     _EXPECTED, lambda names: len(names) > 1 and (names_genes(names) or not names[0])
 )
-_WITH_ANY_HEADER = Shape(_EXPECTED, lambda names: False, _is_row)
+_WITH_ANY_HEADER = Shape(_EXPECTED, is_row=_is_row)
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 import polars as pl
 
 from epiarbor.io.tables.cells import Column, is_number
-from epiarbor.io.tables.first_rows import filled_cells
 from epiarbor.io.tables.layout import Fields, Shape, plain_name
 from epiarbor.io.tables.reader import Table, TableLike, find_table, open_table
 from epiarbor.io.tables.text import Text
@@ -73,12 +72,12 @@ def gene_columns(table: Table) -> list[int]:
         place
         for heading in map(plain_name, GENE_HEADINGS)
         for place, name in enumerate(headings)
-        if name == heading and _may_be_genes(filled_cells(table, place))
+        if name == heading and _may_be_genes(table.filled_cells(place))
     ]
     specific = [place for place in named if headings[place] not in VAGUE_HEADINGS]
     if specific:
         return specific
-    vague = [place for place in named if not _counts_rows(filled_cells(table, place))]
+    vague = [place for place in named if not _counts_rows(table.filled_cells(place))]
     if table.width > 1 and _has_row_numbers(table):
         return vague or [1]
     # R's row names are the genes, and `name` only describes them.
@@ -98,7 +97,7 @@ def are_row_numbers(firsts: Sequence[str], seconds: Sequence[str]) -> bool:
 
 
 def _has_row_numbers(table: Table) -> bool:
-    return are_row_numbers(filled_cells(table, 0), filled_cells(table, 1))
+    return are_row_numbers(table.filled_cells(0), table.filled_cells(1))
 
 
 def _counts_rows(cells: Sequence[str]) -> bool:

@@ -29,8 +29,8 @@ def _is_gene2go_row(fields: Fields) -> bool:
     return len(fields) >= 5 and (fields[0] + fields[1]).isdigit() and bool(_is_term(fields[2]))
 
 
-_GAF = Shape("a GAF row", lambda names: False, _is_gaf_row, short_rows=True)
-_GENE2GO = Shape("a gene2go row", lambda names: False, _is_gene2go_row)
+_GAF = Shape("a GAF row", is_row=_is_gaf_row, short_rows=True)
+_GENE2GO = Shape("a gene2go row", is_row=_is_gene2go_row)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -144,8 +144,7 @@ def _go_annotations(text: Text) -> pl.DataFrame | None:
     if b"\n!" in text.data or text.data.startswith(b"!"):
         last = text.data.find(b"\n", text.data.rfind(b"\n!") + 1) % (len(text.data) + 1)
         text = Text(text.source, _remarks.sub(rb"\1", text.data[:last]) + text.data[last:])
-    head = Text(text.source, text.data[: text.data.find(b"\n", 1 << 14) + 1] or text.data)
-    if layout := settle_layout(head, _GAF):
+    if layout := settle_layout(text.head, _GAF):
         # The last two of GAF's 17 columns are often empty for thousands of rows.
         table = TextTable(text, replace(layout, width=17), _GAF)
         required = {"database": 0, "identifier": 1, "term": 4}
@@ -163,7 +162,7 @@ def _go_annotations(text: Text) -> pl.DataFrame | None:
         others = pl.col("symbol", "synonyms", "name").fill_null("")
         rows = rows.with_columns(symbol=pl.concat_str(others, separator="|"))
         ledger.read_as(text.source.name, "GAF", rows.height)
-    elif layout := settle_layout(head, _GENE2GO):
+    elif layout := settle_layout(text.head, _GENE2GO):
         columns = {"identifier": Column(1, "integer", True), "term": Column(2, required=True)}
         rows = TextTable(text, layout, _GENE2GO).read(columns | {"qualifier": Column(4)})
         rows = rows.with_columns(

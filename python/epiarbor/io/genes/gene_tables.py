@@ -16,7 +16,6 @@ from epiarbor.io.genes.gene_ids import (
 )
 from epiarbor.io.intervals import IntervalTable, open_intervals
 from epiarbor.io.tables.cells import Column, are_missing, is_number
-from epiarbor.io.tables.first_rows import filled_cells
 from epiarbor.io.tables.layout import Fields, Shape, plain_name
 from epiarbor.io.tables.reader import Table, TableLike, find_table, open_table
 from epiarbor.io.tables.text import Text
@@ -54,9 +53,8 @@ def open_genes(source: TableLike) -> GeneTable:
     """Opens a file or frame of genes. Only a file's coordinates are ever shifted."""
     is_file = isinstance(source, Text)
     if isinstance(source, Text):
-        table: Table | None = find_table(_head(source), _GENE_TABLE) and find_table(
-            source, _GENE_TABLE
-        )
+        table: Table | None = find_table(source.head, _GENE_TABLE)
+        table = table and find_table(source, _GENE_TABLE)
     else:
         table = open_table(source, _GENE_TABLE, "the genes")
     if table is not None and (known := _known_layout(table, is_file)):
@@ -95,11 +93,6 @@ def table_genes(opened: GeneTable) -> tuple[pl.DataFrame, bool]:
     gene_id = pl.coalesce(pl.col("gene_id").replace(".", None), "aliases", locus)
     rows = rows.with_columns(gene_id, strand=_strands(table, rows["strand"]))
     return rows, table.find(*_ID_HEADINGS) is not None
-
-
-def _head(text: Text) -> Text:
-    """The first lines, so that a large file of another layout is turned away quickly."""
-    return Text(text.source, text.data[: text.data.find(b"\n", 1 << 13) + 1] or text.data)
 
 
 def _is_header(names: Fields) -> bool:
@@ -159,7 +152,7 @@ def _naming_columns(opened: GeneTable) -> dict[str, int | None]:
         biotype = _first(free[1:], table, _are_biotypes)
     free = [place for place in free if place != biotype]
     found = {"strand": strand, "biotype": biotype, "entrez_id": table.find(*ENTREZ_HEADINGS)}
-    names = [place for place in free if _are_names(filled_cells(table, place))]
+    names = [place for place in free if _are_names(table.filled_cells(place))]
     symbol = table.find(*SYMBOL_HEADINGS, "name2")
     if opened.layout == "genePred":
         transcript = table.find("name") if table.header else intervals.chrom - 1
@@ -188,7 +181,7 @@ def _unnamed_id(opened: GeneTable, free: list[int], names: list[int]) -> int | N
 
 
 def _first(places: list[int], table: Table, test: Callable[[list[str]], bool]) -> int | None:
-    return next((place for place in places if test(filled_cells(table, place))), None)
+    return next((place for place in places if test(table.filled_cells(place))), None)
 
 
 def _are_strands(cells: list[str]) -> bool:

@@ -10,7 +10,7 @@ import polars as pl
 from epiarbor.io.intervals import IntervalTable, open_intervals
 from epiarbor.io.peaks.matrix_files import COORDINATES, MATRIX, read_ranking
 from epiarbor.io.peaks.strengths import KIND_COLUMN, Stated, read_ranked
-from epiarbor.io.sheets import SHEET, Sheet, sample_table, samples_of_rows
+from epiarbor.io.sheets import SHEET, Sheet, check_distinct, sample_table, samples_of_rows
 from epiarbor.io.tables.cells import Column
 from epiarbor.io.tables.parquet import read_parquet
 from epiarbor.io.tables.reader import is_path
@@ -108,27 +108,21 @@ def _from_parquet(path: Path) -> Sheet:
 
 def _from_nf_core(intervals: IntervalTable) -> Sheet:
     table = intervals.table
-    header = list(table.header or ())
-    stems = [
-        name.removesuffix(_NF_CORE_SUFFIX) for name in header if name.endswith(_NF_CORE_SUFFIX)
-    ]
-    wanted = {stem + suffix for stem in stems for suffix in (_NF_CORE_SUFFIX, ".pval")}
-    cells = intervals.read(
-        {name: Column(place) for place, name in enumerate(header) if name in wanted}
+    places = {name: place for place, name in enumerate(table.header or ())}
+    check_distinct(name for name in table.header or () if name.endswith(_NF_CORE_SUFFIX))
+    calls = table.read_truths(
+        {name: places[name] for name in places if name.endswith(_NF_CORE_SUFFIX)}
     )
+    stems = [name.removesuffix(_NF_CORE_SUFFIX) for name in calls.columns]
+    pvalues = [f"{stem}.pval" for stem in stems]
+    cells = intervals.read({name: Column(places[name]) for name in pvalues if name in places})
     ledger.read_as(table.name, "nf-core consensus table", cells.height)
     frames = []
-    for stem in stems:
-        flags = cells[stem + _NF_CORE_SUFFIX].fill_null("").str.to_lowercase()
-        is_wrong = ~flags.is_in(["true", "false", "1", "0"])
-        if is_wrong.any():
-            raise table.error(
-                is_wrong.arg_true()[0], f"{stem}{_NF_CORE_SUFFIX} must be TRUE or FALSE."
-            )
+    for name, is_called in zip(pvalues, calls, strict=True):
         columns = [pl.col(*COORDINATES)]
-        if f"{stem}.pval" in cells:
+        if name in cells:
             # Several peaks of one library in a region are listed with semicolons.
-            listed = pl.col(f"{stem}.pval").str.split(";").cast(pl.List(pl.Float64), strict=False)
+            listed = pl.col(name).str.split(";").cast(pl.List(pl.Float64), strict=False)
             columns.append(listed.list.max().alias("-log10(pvalue)"))
-        frames.append(cells.filter(flags.is_in(["true", "1"])).select(columns))
+        frames.append(cells.filter(is_called).select(columns))
     return Sheet(sample_table(stems), tuple(frames), table.source)

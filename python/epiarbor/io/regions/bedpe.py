@@ -2,16 +2,15 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import replace
 
 import polars as pl
 
 from epiarbor.genome.overlaps import as_enum
 from epiarbor.io.intervals import IntervalTable, open_intervals
 from epiarbor.io.layouts import format_named
-from epiarbor.io.tables.cells import Column, Kind, is_number
+from epiarbor.io.tables.cells import Column, Kind, is_number, whole_number
 from epiarbor.io.tables.layout import Fields, Shape, plain_name
-from epiarbor.io.tables.reader import FrameTable, Table, TableLike, find_table, is_path
+from epiarbor.io.tables.reader import Table, TableLike, find_table, is_path, text_table
 from epiarbor.io.tables.text import Text, read_text
 
 _PLACE = ("chrom", "start", "end")
@@ -36,10 +35,8 @@ _NUMBERED_HEADER = Shape(
 def open_regions(source: TableLike, frame_name: str) -> IntervalTable:
     """As `open_intervals`, for a table that may hold pairs."""
     source = read_text(source) if is_path(source) else source
-    if isinstance(source, Text) and b"chr2" in source.data[:4096].lower():
-        head = Text(source.source, source.data[: source.data.find(b"\n", 4096) + 1] or source.data)
-        if find_table(head, _NUMBERED_HEADER) and (table := find_table(source, _NUMBERED_HEADER)):
-            return IntervalTable(table, format_named("bed"), 0, 1, 2)
+    if isinstance(source, Text) and find_table(source.head, _NUMBERED_HEADER):
+        return IntervalTable(text_table(source, _NUMBERED_HEADER), format_named("bed"), 0, 1, 2)
     return open_intervals(source, frame_name=frame_name)
 
 
@@ -83,13 +80,9 @@ def _is_interval(cells: Fields, chromosomes: set[str], is_named: bool) -> bool:
         return True
     if is_named:
         return is_number(start) and is_number(end)
-    is_span = _is_whole(start) and _is_whole(end) and float(start) <= float(end)
+    first, last = whole_number(start), whole_number(end)
+    is_span = first is not None and last is not None and 0 <= first <= last
     return is_span and (chrom in chromosomes or bool(_is_chromosome(chrom)))
-
-
-def _is_whole(cell: str) -> bool:
-    """R writes round coordinates as 1.5e+07."""
-    return re.fullmatch(r"[0-9]+(\.0)?|[0-9](\.[0-9]+)?e\+[0-9]{1,2}", cell) is not None
 
 
 def read_ends(intervals: IntervalTable, others: Mapping[str, Column]) -> pl.DataFrame:
@@ -106,24 +99,10 @@ def _known_end(
     intervals: IntervalTable, places: tuple[int, int, int], others: Mapping[str, Column]
 ) -> pl.DataFrame:
     """BEDPE writes an end that is not known as `. -1 -1`."""
-    table = intervals.table
     kinds: tuple[Kind, ...] = ("text", "integer", "integer")
     columns = zip(_PLACE, places, kinds, strict=True)
-    rows = table.read(
+    rows = intervals.table.read(
         {name: Column(place, kind, True) for name, place, kind in columns} | dict(others)
     )
     is_known = (rows["chrom"] != ".") & ((rows["start"] != -1) | (rows["end"] != -1))
-    spans = _Rows(rows.select(_PLACE).filter(is_known), table, is_known.arg_true())
-    checked = replace(intervals, table=spans, chrom=0, start=1, end=2).read()
-    return rows.filter(is_known).with_columns(checked.cast({"chrom": pl.String}))
-
-
-class _Rows(FrameTable):
-    """Some rows of a table, whose errors name their places in it."""
-
-    def __init__(self, frame: pl.DataFrame, whole: Table, rows: pl.Series) -> None:
-        super().__init__(frame, whole.name)
-        self._whole, self._rows = whole, rows
-
-    def place(self, row: int) -> str:
-        return self._whole.place(self._rows[row])
+    return intervals.checked(rows.with_columns(pl.col("start", "end") * is_known)).filter(is_known)

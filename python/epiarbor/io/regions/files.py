@@ -10,7 +10,6 @@ from epiarbor.io.regions import bedpe
 from epiarbor.io.regions.labels import block_labels, gff_labels, is_expanded
 from epiarbor.io.regions.state_names import natural_key
 from epiarbor.io.tables.cells import Column, is_missing, is_number
-from epiarbor.io.tables.first_rows import first_cells
 from epiarbor.io.tables.layout import plain_name
 from epiarbor.io.tables.reader import Table, TableLike
 from epiarbor.runtime import ledger
@@ -142,16 +141,16 @@ def _name_column(intervals: IntervalTable) -> int | None:
     if place >= table.width:
         return None
     is_measure = table.header is not None and plain_name(table.header[place]) in _MEASURES
-    return None if is_measure and all(map(is_number, first_cells(table, place))) else place
+    return None if is_measure and all(map(is_number, table.first_cells(place))) else place
 
 
 def _repeats(table: Table, place: int) -> bool:
-    cells = first_cells(table, place)
+    cells = table.first_cells(place)
     return len(set(cells)) < len(cells)
 
 
 def _holds_only(table: Table, place: int, allowed: set[str]) -> bool:
-    return allowed.issuperset(first_cells(table, place))
+    return allowed.issuperset(table.first_cells(place))
 
 
 def _has_name_field(intervals: IntervalTable) -> bool:

@@ -8,22 +8,13 @@ import numpy as np
 import polars as pl
 
 from epiarbor import _core
-from epiarbor.io.tables.bbi import BIGWIG_MAGIC, reported_as_damage
+from epiarbor.io.tables.bbi import reported_as_damage
 from epiarbor.io.tables.text import PathLike, Source
 from epiarbor.runtime.arrays import Floats, Floats32
 from epiarbor.runtime.errors import InputError
 from epiarbor.runtime.parallel import located
 
 MAX_LENGTH = (1 << 32) - 1
-
-
-def is_bigwig(path: PathLike) -> bool:
-    """Whether this is a file, not a pipe, that starts as a bigWig does."""
-    path = located(path)
-    if not os.path.isfile(path) or not os.access(path, os.R_OK):
-        return False
-    with path.open("rb") as file:
-        return file.read(4) in BIGWIG_MAGIC
 
 
 class BigWig:

@@ -9,13 +9,14 @@ import polars as pl
 from epiarbor.io import long_tables
 from epiarbor.io.columns import Columns, data_columns
 from epiarbor.io.intervals import IntervalTable, open_intervals
-from epiarbor.io.signal.bigwig import BigWig, is_bigwig
+from epiarbor.io.signal.bigwig import BigWig
 from epiarbor.io.signal.missing import without_codes
 from epiarbor.io.signal.wig import is_wig, read_wig
+from epiarbor.io.tables.bbi import BIGWIG_MAGIC
 from epiarbor.io.tables.cells import Column
-from epiarbor.io.tables.first_rows import first_cells
 from epiarbor.io.tables.layout import plain_name
 from epiarbor.io.tables.reader import TableLike, is_path
+from epiarbor.io.tables.streams import head_of
 from epiarbor.io.tables.text import Text, read_text
 from epiarbor.runtime import ledger
 from epiarbor.runtime.errors import InputError
@@ -174,7 +175,7 @@ class SignalFile:
 
 def _opened(given: TableLike, frame_name: str) -> BigWig | Text | IntervalTable:
     if is_path(given):
-        if is_bigwig(given):
+        if head_of(given).startswith(BIGWIG_MAGIC):
             return BigWig(given)
         given = read_text(given)
     if isinstance(given, Text) and is_wig(given):
@@ -183,7 +184,7 @@ def _opened(given: TableLike, frame_name: str) -> BigWig | Text | IntervalTable:
     if intervals.table.header is not None or intervals.end is None:
         return intervals
     # Without a header, a probe's value stands where an interval's end would.
-    ends = first_cells(intervals.table, intervals.end)
+    ends = intervals.table.first_cells(intervals.end)
     values = sum(not _looks_like_coordinate(cell) for cell in ends)
     return replace(intervals, end=None) if 2 * values > len(ends) else intervals
 

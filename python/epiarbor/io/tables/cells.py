@@ -2,7 +2,6 @@
 
 import re
 import string
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, cast
 
@@ -14,6 +13,7 @@ Kind = Literal["text", "label", "key", "integer", "number"]
 
 MISSING = ("", ".", "na", "nan", "-nan", "n/a", "#n/a", "<na>", "null", "none")
 """How a cell says that it has no value, in lower case."""
+TRUTHS = {"true": "1", "false": "0"}
 
 PLAIN_NUMBER = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 """A number as programs write it, and as `float` reads it."""
@@ -61,26 +61,18 @@ def are_missing(cells: pl.Series) -> pl.Series:
     return cells.cast(pl.String).str.strip_chars().str.to_lowercase().is_in(MISSING).fill_null(True)
 
 
-class Keys:
-    """Names to look cells up among, such as the barcodes of the cells that count."""
-
-    def __init__(self, names: Sequence[str]) -> None:
-        self.names = list(names)
-        self.index = _core.text.Keys(self.names)
-
-
 @dataclass(frozen=True)
 class Column:
     """A column to read.
 
-    A `label` is text with few distinct values, and becomes an Enum. A `key` becomes its place
-    among `keys`, or null.
+    A `label` is text with few distinct values, and becomes an Enum. In a text file, a `key`
+    such as a barcode becomes its place among `keys`, or null.
     """
 
     index: int
     kind: Kind = "text"
     required: bool = False
-    keys: Keys | None = None
+    keys: "_core.text.Keys | None" = None
 
 
 class BadCellError(Exception):
@@ -103,9 +95,6 @@ def convert(cells: pl.Series, column: Column, decimal_comma: bool = False) -> pl
         values = _labels(cells.cast(pl.String))
     else:
         values = cells.cast(pl.String).str.strip_chars().replace("", None)
-    if column.keys is not None:
-        places = {name: place for place, name in enumerate(column.keys.names)}
-        values = values.replace_strict(places, default=None, return_dtype=pl.UInt32)
     return checked(values, column)
 
 

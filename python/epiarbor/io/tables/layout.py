@@ -18,6 +18,8 @@ _MAX_LINES_ABOVE = 200
 SAMPLE_ROWS = 50
 
 Fields = Sequence[str]
+split_fields = _core.text.split_fields
+"""A line's fields, without padding or quotes. A quote counts only around a whole field."""
 
 
 def _never(fields: Fields) -> bool:
@@ -30,7 +32,7 @@ class Shape:
 
     expected: str
     """What the table should look like, for error messages."""
-    is_header: Callable[[Fields], bool]
+    is_header: Callable[[Fields], bool] = _never
     """Given a line's fields after `plain_name`."""
     is_row: Callable[[Fields], bool] = _never
     """Recognises data, for tables that may lack a header."""
@@ -74,11 +76,6 @@ def is_placeholder_header(fields: Fields) -> bool:
         all(name == f"{prefix}{number}" for number, name in enumerate(names, int(first)))
         for first in firsts
     )
-
-
-def split_fields(line: str, separator: str) -> list[str]:
-    """A line's fields, without padding or quotes. A quote counts only around a whole field."""
-    return _core.text.split_fields(line, separator)
 
 
 def settle_layout(text: Text, shape: Shape) -> Layout | None:

@@ -12,7 +12,15 @@ import numpy as np
 import polars as pl
 
 from epiarbor import _core
-from epiarbor.io.tables.cells import MISSING, BadCellError, Column, checked, convert
+from epiarbor.io.tables.cells import (
+    MISSING,
+    TRUTHS,
+    BadCellError,
+    Column,
+    checked,
+    convert,
+    is_missing,
+)
 from epiarbor.io.tables.layout import (
     SAMPLE_ROWS,
     Fields,
@@ -74,6 +82,14 @@ class Table(ABC):
         numbered = list(enumerate(self.header or ()))
         return {plain_name(name): place for place, name in reversed(numbered)}
 
+    def first_cells(self, place: int) -> list[str]:
+        """A column's cells in `sample`, empty where a row is too short."""
+        return [row[place] if place < len(row) else "" for row in self.sample]
+
+    def filled_cells(self, place: int) -> list[str]:
+        """The `first_cells` that are not missing."""
+        return [cell for cell in self.first_cells(place) if not is_missing(cell)]
+
     def read(self, columns: Mapping[str, Column]) -> pl.DataFrame:
         """The chosen columns, under the given names."""
         try:
@@ -89,6 +105,15 @@ class Table(ABC):
         """
         values = self.read({name: Column(index, "number") for name, index in columns.items()})
         return values.cast(pl.Float32).to_numpy(order="fortran", writable=True).T
+
+    def read_truths(self, columns: Mapping[str, int]) -> pl.DataFrame:
+        """Columns of TRUE and FALSE, or of 1 and 0, as Booleans."""
+        cells = self.read({name: Column(index) for name, index in columns.items()})
+        cells = cells.select(pl.all().str.to_lowercase().replace(TRUTHS))
+        for column in cells:
+            if (wrong := ~column.is_in(["0", "1"]).fill_null(False)).any():
+                raise self.error(wrong.arg_true()[0], f"{column.name} must be TRUE or FALSE.")
+        return cells.select(pl.all() == "1")
 
     def error(self, row: int, cause: str) -> InputError:
         """An error about a row of what `read` returned."""
@@ -179,10 +204,7 @@ class TextTable(Table):
 
     def _parsed(self, columns: Mapping[str, Column]) -> dict[str, pl.Series]:
         """The columns whose every cell is written as a program would write it."""
-        wanted = [
-            (self._skipped + it.index, it.kind, it.keys.index if it.keys else None)
-            for it in columns.values()
-        ]
+        wanted = [(self._skipped + it.index, it.kind, it.keys) for it in columns.values()]
         with named_errors(self.name, ","):
             arrays = self._rows.columns(wanted)
         values = {}
@@ -200,9 +222,7 @@ def is_path(value: object) -> "TypeIs[PathLike]":
 
 def is_frame(value: object) -> "TypeIs[Frame]":
     """Whether a value is a table in memory. A single column is not."""
-    if isinstance(value, pl.DataFrame | pl.LazyFrame):
-        return True
-    if hasattr(value, "columns"):
+    if isinstance(value, pl.LazyFrame) or hasattr(value, "columns"):
         return True
     is_column = hasattr(value, "dtype") or hasattr(value, "chunks")
     return hasattr(value, "__arrow_c_stream__") and not is_column

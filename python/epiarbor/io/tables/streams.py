@@ -7,41 +7,29 @@ from dataclasses import replace
 
 from epiarbor import _core
 from epiarbor.io.tables.layout import Shape, too_long
-from epiarbor.io.tables.reader import Table, TextTable, text_table
-from epiarbor.io.tables.text import (
-    PathLike,
-    Source,
-    checked_text,
-    named_errors,
-    unreadable,
-)
-from epiarbor.runtime import forking, ledger
+from epiarbor.io.tables.reader import Table, TextTable, find_table, text_table
+from epiarbor.io.tables.text import PathLike, Source, checked_text, named_errors, unreadable
+from epiarbor.runtime import ledger
 from epiarbor.runtime.errors import InputError
-from epiarbor.runtime.lookahead import ahead
-from epiarbor.runtime.parallel import located
+from epiarbor.runtime.parallel import ahead, located
 
 
-class Stream:
+def pieces_of(path: PathLike) -> Iterator[bytes]:
     """The content of a plain or compressed file, which is read once and so may be a pipe.
 
     Its pieces end where lines do, unless a line is longer than 16 MiB. The file enters the
     ledger once the last has been read.
     """
-
-    def __init__(self, path: PathLike) -> None:
-        self.name, file = os.fspath(path), located(path)
-        try:
-            if not file.is_fifo():
-                file.open("rb").close()
-        except (OSError, ValueError) as cause:
-            raise unreadable(self.name, cause) from None
-        with named_errors(self.name):
-            self._stream = _core.text.Stream(file)
-
-    def __iter__(self) -> Iterator[bytes]:
-        with named_errors(self.name):
-            yield from ahead(iter(self._stream.read, b""))
-        ledger.opened(self.name, self._stream.checksum())
+    name, file = os.fspath(path), located(path)
+    try:
+        if not file.is_fifo():
+            file.open("rb").close()
+    except (OSError, ValueError) as cause:
+        raise unreadable(name, cause) from None
+    with named_errors(name):
+        stream = _core.text.Stream(file)
+        yield from ahead(iter(stream.read, b""))
+    ledger.opened(name, stream.checksum())
 
 
 def head_of(path: PathLike, size: int = 1 << 16) -> bytes:
@@ -54,15 +42,22 @@ def head_of(path: PathLike, size: int = 1 << 16) -> bytes:
     return b""
 
 
+def first_table(path: PathLike, shape: Shape, size: int = 1 << 16) -> Table | None:
+    """The table in the whole lines of `head_of`, if they are text and hold one of this shape."""
+    head = head_of(path, size)
+    lines = head if len(head) < size else head[: max(head.rfind(b"\n"), head.rfind(b"\r")) + 1]
+    with suppress(InputError):
+        return find_table(checked_text(Source(os.fspath(path), ""), lines), shape)
+    return None
+
+
 def stream_table(path: PathLike, shape: Shape, skip: int = 0) -> Iterator[Table]:
     """A table's rows as one table after another, from the line at byte `skip` of its text on.
 
     All have the first one's header and `sample`. Their errors give the lines of the whole file.
     """
-    forking.before_polars()
-    stream = Stream(path)
-    source, line, layout = Source(stream.name, ""), 1, None
-    for piece in stream:
+    source, line, layout = Source(os.fspath(path), ""), 1, None
+    for piece in pieces_of(path):
         line += piece.count(b"\n", 0, skip)
         text, skip = checked_text(source, piece[skip:], line), max(0, skip - len(piece))
         lines = _core.text.count_lines(text.data)
@@ -76,4 +71,4 @@ def stream_table(path: PathLike, shape: Shape, skip: int = 0) -> Iterator[Table]
             yield first
         line += lines
     if layout is None:
-        raise InputError(f"{stream.name}: the file has no rows of data.")
+        raise InputError(f"{source.name}: the file has no rows of data.")

@@ -1,6 +1,7 @@
 """Turns a file into lines of UTF-8. Every reader starts here."""
 
 import codecs
+import hashlib
 import io
 import os
 import re
@@ -13,18 +14,17 @@ import polars as pl
 import xxhash
 
 from epiarbor import _core
-from epiarbor.io.tables.bbi import BIGBED_MAGIC, bigbed_text
+from epiarbor.io.tables.bbi import BIGBED_MAGIC, reported_as_damage
 from epiarbor.io.tables.workbooks import workbook_text
-from epiarbor.runtime import forking, ledger
+from epiarbor.runtime import ledger
 from epiarbor.runtime.errors import InputError
-from epiarbor.runtime.lookahead import ahead
-from epiarbor.runtime.parallel import located
+from epiarbor.runtime.parallel import ahead, located
 
 PathLike = str | os.PathLike[str]
 
 MAX_BYTES = 4 << 30
 _PIPE_BYTES = 1 << 16
-_CHECKSUM_BYTES = 1 << 18
+_HEAD_BYTES = 1 << 15
 
 
 @dataclass(frozen=True)
@@ -49,11 +49,8 @@ class Source:
 
 def file_checksum(path: Path) -> str:
     """A file's checksum, as `xxh128sum` prints it."""
-    digest, buffer = xxhash.xxh128(), memoryview(bytearray(_CHECKSUM_BYTES))
     with path.open("rb") as file:
-        while size := file.readinto(buffer):
-            digest.update(buffer[:size])
-    return digest.hexdigest()
+        return hashlib.file_digest(file, xxhash.xxh128).hexdigest()
 
 
 @dataclass(frozen=True)
@@ -73,6 +70,12 @@ class Text:
         return pl.DataFrame({"line": numbers + self.line_at(offset), "text": pl.Series(lines)})
 
     @property
+    def head(self) -> "Text":
+        """The first whole lines. A search of these turns away a large file of another layout."""
+        end = self.data.rfind(b"\n", 0, _HEAD_BYTES) + 1
+        return self if len(self.data) <= _HEAD_BYTES else Text(self.source, self.data[:end])
+
+    @property
     def has_data(self) -> bool:
         """Whether any line holds data."""
         return any(_core.text.holds_data(line.decode()) for line in io.BytesIO(self.data))
@@ -89,7 +92,6 @@ class Text:
 def read_bytes(path: PathLike) -> tuple[Source, bytes]:
     """A file's bytes as stored. It is read once, so it may be a pipe."""
     name, parts = os.fspath(path), list[bytes]()
-    forking.before_polars()
     try:
         with located(name).open("rb") as file:
             size = os.fstat(file.fileno()).st_size
@@ -132,7 +134,8 @@ def read_text(path: PathLike, thinned: Callable[[bytes], bytes] | None = None) -
     if not stored:
         raise InputError(f"{source.name}: the file is empty.")
     if stored.startswith(BIGBED_MAGIC):
-        data = bigbed_text(source.name, stored, MAX_BYTES)
+        with reported_as_damage(source.name, "bigBed"):
+            data = _core.bbi.bigbed_text(stored, MAX_BYTES)
     elif source.name.lower().endswith(".xlsx"):
         data = workbook_text(source.name, stored)
     else:

@@ -33,16 +33,8 @@ def unescaped(cell: str) -> str:
 
 def column_types(table: pl.DataFrame) -> str:
     """A letter for each column's type, as `read_typed` takes them."""
-    return "".join(
-        "b"
-        if dtype == pl.Boolean
-        else "i"
-        if dtype.is_integer()
-        else "f"
-        if dtype.is_float()
-        else "s"
-        for dtype in table.dtypes
-    )
+    letters: dict[type, str] = {bool: "b", int: "i", float: "f"}
+    return "".join(letters.get(dtype.to_python(), "s") for dtype in table.dtypes)
 
 
 def read_typed(path: Path, types: str) -> pl.DataFrame:
