@@ -59,9 +59,9 @@ def test_a_file_that_matches_nothing_is_refused_with_a_cure(genes, name, cure):
 
 
 def test_expression_is_the_log_of_the_mean_of_protein_coding_genes(genes):
-    values = {"gene": ["A", "B", "C", "ENSG04"], "s": [100, 5, 999, 15], "t": [0, None, 1, 1]}
+    values = {"gene": ["A", "B", "C", "ENSG04"], "s": [100, 5, 999, 15], "u": [0, None, 1, 1]}
     table = ea.expression_by_state(TWO_STATES, genes, pl.DataFrame(values))
-    expected = [("s", 1, 2.0, 1), ("s", 2, 1.0, 2), ("t", 1, None, 1), ("t", 2, 0.0, 1)]
+    expected = [("s", 1, 2.0, 1), ("s", 2, 1.0, 2), ("u", 1, None, 1), ("u", 2, 0.0, 1)]
     assert table["sample", "state", "log10_mean", "genes"].rows() == expected
 
 

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 import polars as pl
 
-from epiarbor.io.folder import Folder, reading
+from epiarbor.io.folder import Folder, Summary, reading
 from epiarbor.io.tables.text import PathLike
 from epiarbor.io.tables.tsv import column_types
 
@@ -19,10 +19,15 @@ def opened(path: PathLike, *kinds: str) -> Iterator[Folder]:
     """A result folder in today's format. It must be of one of `kinds`, if any are given."""
     with reading(path, *kinds) as folder:
         if folder.summary["format_version"] == 1:
-            folder.summary.setdefault("notes", [])
+            _fill(folder.summary, notes=[])
             if migrate := _FROM_FORMAT_1.get(folder.summary["kind"]):
                 migrate(folder)
         yield folder
+
+
+def _fill(stored: Summary, **values: object) -> None:
+    """Gives a summary, or a part of one, those of the keys that it lacks."""
+    stored.update(values | stored)
 
 
 def _add_columns(folder: Folder, name: str, **columns: pl.Expr) -> None:
@@ -37,15 +42,11 @@ def _tree(folder: Folder) -> None:
     from epiarbor.phylo.inputs.presence import difference_unit, difference_words
     from epiarbor.phylo.methods.inference import method_named
 
-    summary = folder.summary
-    summary.setdefault("tests", ["resampling", "depth"] if summary["bootstrap"] else [])
-    summary.setdefault("prepared", [])
-    for absent in ("rival", "values", "least_noise_margin", "global_shift"):
-        summary.setdefault(absent, None)
-    summary.setdefault("checks", [])
-    summary.setdefault("findings", [])
-    options = summary["options"]
-    options.setdefault("covariate", [])
+    summary, options = folder.summary, folder.summary["options"]
+    _fill(summary, tests=["resampling", "depth"] if summary["bootstrap"] else [], rival=None)
+    _fill(summary, values=None, least_noise_margin=None)
+    _fill(summary, prepared=[], checks=[], findings=[], global_shift=None)
+    _fill(options, covariate=[], lineage=None, summit_width=None)
     if "compared" not in summary:
         summary["compared"] = {"words": "", "unit": "units of the given distances"}
         if summary["regions"] is not None:
@@ -56,16 +57,17 @@ def _tree(folder: Folder) -> None:
                 "unit": difference_unit(options["distance"], noun, depths is not None),
             }
     unit = method_named(options["method"]).length_unit or summary["compared"]["unit"]
-    summary.setdefault("length_unit", unit)
+    _fill(summary, length_unit=unit)
 
 
 def _ancestors(folder: Folder) -> None:
-    folder.summary.setdefault(
-        "methods",
+    methods = (
         "Gains and losses were listed by their posterior probability under a Markov model of each "
-        "region along the tree, with library-specific noise.",
+        "region along the tree, with library-specific noise."
     )
-    folder.summary.setdefault("tree", {"marks": [], "min_pvalue": None, "summit_width": None})
+    reading: Summary = {"marks": [], "min_pvalue": None, "summit_width": None}
+    _fill(folder.summary, methods=methods, tree=reading, scale=None, lineage=None)
+    _fill(folder.summary["options"], series=False)
     is_tested = pl.col("kind").is_in(["supported", "unresolved", "assumed"])
     _add_columns(folder, "nodes", reliable=pl.when(is_tested).then(pl.col("kind") == "supported"))
     no_text = pl.lit(None, pl.String)
@@ -79,40 +81,36 @@ def _ancestors(folder: Folder) -> None:
 def _annotation(folder: Folder) -> None:
     for name in ("gene_sets", "gene_set_scores"):
         _add_columns(folder, name, folded_into=pl.lit(None, pl.String))
-    for name in ("scores", "gene_set_scores"):
-        _add_columns(folder, name, tested_score=pl.col("score"))
+    _add_columns(folder, "scores", tested_score=pl.col("score"))
     if "gene_sets" in folder.summary:
-        folder.summary["gene_sets"].setdefault("max_size", None)
+        _fill(folder.summary["gene_sets"], max_size=None)
 
 
 def _comparison_of_trees(folder: Folder) -> None:
+    _fill(folder.summary, incompatible_splits=None, conflicting_splits=None)
     unknown = pl.lit(None, pl.Boolean)
     columns = ("compatible", "first_trusted", "second_trusted", "conflicts")
     _add_columns(folder, "splits", **dict.fromkeys(columns, unknown))
 
 
 def _placement(folder: Folder) -> None:
-    folder.summary.setdefault("length_unit", "expected changes per region")
+    _fill(folder.summary, length_unit="expected changes per region")
 
 
 def _placement_of_tracks(folder: Folder) -> None:
-    folder.summary.setdefault("block_bp", 10_000_000)
-    folder.summary.setdefault("chromosome_lengths", {})
+    _fill(folder.summary, block_bp=10_000_000, chromosome_lengths={})
 
 
 def _states(folder: Folder) -> None:
     summary, options = folder.summary, folder.summary["options"]
-    for measure in ("noise", "least_difference", "mean_confidence", "described_fraction"):
-        summary.setdefault(measure, None)
-    summary.setdefault("described_limit", summary["least_difference"])
-    summary.setdefault("explained", {"mean": None, "differences": None})
-    summary.setdefault("replicate_agreement", None)
-    summary.setdefault("preparation", [])
-    summary.setdefault("normalized", options["normalize"] == "quantile")
-    summary.setdefault("chromosome_lengths", {})
-    summary.setdefault("distance_unit", "1 - r")
+    _fill(summary, noise=None, least_difference=None, mean_confidence=None, described_fraction=None)
+    _fill(summary, described_limit=summary["least_difference"], replicate_agreement=None)
+    _fill(summary, explained={"mean": None, "differences": None}, distance_unit="1 - r")
+    _fill(summary, preparation=[], chromosome_lengths={})
+    _fill(summary, normalized=options["normalize"] == "quantile")
+    _fill(options, smooth=None)
     others = ["all chromosomes but the autosomes"] if options["chromosomes"] == "autosomes" else []
-    summary.setdefault("chromosomes_left_out", others)
+    _fill(summary, chromosomes_left_out=others)
     if "samples" not in (types := summary["column_types"]):
         tracks = folder.table("replicates" if "replicates" in types else "tracks")
         folder.read_tables["samples"] = tracks.select("sample", "cell_type", "group")
@@ -120,12 +118,8 @@ def _states(folder: Folder) -> None:
 
 
 def _switches(folder: Folder) -> None:
-    summary = folder.summary
-    summary.setdefault("preparation", [])
-    summary.setdefault("normalized", summary["unit"] != "value")
-    summary.setdefault("is_tested", True)
-    summary.setdefault("covariates", [])
-    summary.setdefault("chromosome_lengths", {})
+    _fill(folder.summary, preparation=[], chromosome_lengths={}, is_tested=True, covariates=[])
+    _fill(folder.summary, normalized=folder.summary["unit"] != "value")
 
 
 _FROM_FORMAT_1: dict[str, Callable[[Folder], None]] = {

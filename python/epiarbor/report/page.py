@@ -2,7 +2,7 @@
 
 import re
 from base64 import b64encode
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -12,8 +12,10 @@ import polars as pl
 from markupsafe import Markup, escape
 
 from epiarbor import _core
+from epiarbor.io.folder import Summary
 from epiarbor.report.panel import Page
 from epiarbor.runtime import progress
+from epiarbor.runtime.naming import listed
 
 _SHOWN_ROWS = 300
 
@@ -61,8 +63,16 @@ def page_html(
     shown_rows: int | None = _SHOWN_ROWS,
 ) -> str:
     """The page, with its panels' `images` in Base64 and links to those of `tables`."""
-    return _template("page.html").render(
-        page=page, images=images or {}, tables=tables, shown_rows=shown_rows, version=_core.VERSION
+    return (
+        _templates()
+        .get_template("report/page.html")
+        .render(
+            page=page,
+            images=images or {},
+            tables=tables,
+            shown_rows=shown_rows,
+            version=_core.VERSION,
+        )
     )
 
 
@@ -74,14 +84,30 @@ def notebook_html(page: Page, tables: Collection[str]) -> str:
     if figures:
         first = drawn(next(iter(figures.values())))
         image = b64encode(render(first, "svg")).decode()
-    template = _template("notebook.html")
+    template = _templates().get_template("report/notebook.html")
     return template.render(page=page, image=image, figures=list(figures), tables=tables)
 
 
+def paragraph(template: str, summary: Summary, **values: Any) -> str:
+    """A template below `commands/` as one line of text. It sees the summary's keys and `values`."""
+    text = _templates(is_html=False).get_template(f"commands/{template}").render(summary | values)
+    return " ".join(text.split())
+
+
+def _joined(phrases: Iterable[object]) -> str:
+    """`a, b and c`, of those that are not empty."""
+    *others, last = map(str, filter(None, phrases))
+    return f"{', '.join(others)} and {last}" if others else last
+
+
 @cache
-def _template(name: str) -> jinja2.Template:
+def _templates(is_html: bool = True) -> jinja2.Environment:
     templates = jinja2.Environment(
-        loader=jinja2.PackageLoader("epiarbor.report", ""), autoescape=True, trim_blocks=True
+        loader=jinja2.PackageLoader("epiarbor", ""),
+        autoescape=is_html,
+        trim_blocks=is_html,
+        undefined=jinja2.Undefined if is_html else jinja2.StrictUndefined,
     )
     templates.filters |= {"cell": _cell, "with_code": _with_code, "filled": _filled}
-    return templates.get_template(name)
+    templates.filters |= {"listed": listed, "joined": _joined, "shown": format}
+    return templates

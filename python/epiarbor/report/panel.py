@@ -11,6 +11,28 @@ import polars as pl
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+# The titles and captions of tables that several kinds of result have.
+CHECKS = {
+    "checks": (
+        "Checks of the study",
+        "What the checks found in each sample. The notes say what was done about it, and later "
+        "commands on this folder act on it too.",
+    ),
+    "copy_number": (
+        "Long-range offsets",
+        "Stretches in which a sample is higher or lower throughout, as with another copy number. "
+        "The offset was taken out. It is in log2 units, or for timing in the track's own.",
+    ),
+}
+TWIDTH = {
+    "twidth": (
+        "How long a bin takes to replicate",
+        "Twidth is the share of S phase between the times when a quarter and three quarters of a "
+        "bin's reads are made. It is small where all cells keep one programme, and 0.5 where they "
+        "have none. The table has its quartiles over the bins.",
+    )
+}
+
 
 @dataclass(frozen=True)
 class Panel:

@@ -19,7 +19,7 @@ from epiarbor.report.files import Files, read_file, write_file
 from epiarbor.report.folders import writing
 from epiarbor.report.migration import opened
 from epiarbor.report.multiqc import write_multiqc
-from epiarbor.report.panel import Page, inputs_panel
+from epiarbor.report.panel import CHECKS, Page, diagnostics, inputs_panel, table_panels
 from epiarbor.runtime import progress
 from epiarbor.runtime.errors import InputError
 
@@ -138,10 +138,12 @@ class Result(ABC):
         raise InputError("label and color apply only to the figures of a tree result.")
 
     def _whole_page(self) -> Page:
+        """The page with what any result may hold: the findings of its checks, and its inputs."""
         page = self._page()
-        if len(self.tables.get("inputs", ())) == 0:
-            return page
-        return replace(page, panels=[*page.panels, inputs_panel(self.tables["inputs"])])
+        panels = [*diagnostics(table_panels(CHECKS, self.tables)), *page.panels]
+        if len(self.tables.get("inputs", ())):
+            panels.append(inputs_panel(self.tables["inputs"]))
+        return replace(page, panels=panels)
 
     def _files(self) -> Files:
         """The files that are worked out from the fields, beside those of `_STORED`."""

@@ -10,15 +10,14 @@ from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 
 from epiarbor.commands.ancestors.nodes import tree_of_nodes
-from epiarbor.report.figures.annotation_axes import heat_map
 from epiarbor.report.figures.colours import FAINT, INK
+from epiarbor.report.figures.heat_maps import KEY_INCHES, heat_map
 from epiarbor.report.figures.labels import short
 from epiarbor.report.figures.legends import Symbol, group_symbols
 from epiarbor.report.figures.style import page_width
 from epiarbor.report.figures.trees import Mark, draw_segments, marked_tree
 from epiarbor.runtime.arrays import Floats
 
-_KEY_INCHES = 0.55
 _SYMBOLS = {
     "root": Symbol("Root", marker=">", size=7),
     "lifted": Symbol("Sampled ancestor", marker="*", size=10),
@@ -61,7 +60,7 @@ def node_map(
 
     `values` has its rows as `nodes`. `gap` is the inches between the map and its key.
     """
-    figure, axes, y = tree_beside(nodes, 0.55, _KEY_INCHES + gap)
+    figure, axes, y = tree_beside(nodes, 0.55, KEY_INCHES + gap)
     order = np.argsort([y[name] for name in nodes["node"]])
     axes.set_ylim(nodes.height - 0.5, -0.5)
     heat_map(axes, values[order], colours, scale, label, gap)

@@ -7,9 +7,10 @@ import polars as pl
 
 from epiarbor.commands.ancestors.figures import change_map, differentiation_tree
 from epiarbor.commands.ancestors.meaning.explorer import explorable_tree
-from epiarbor.commands.ancestors.meaning.page import meaning_methods, meaning_panels
-from epiarbor.commands.ancestors.methods import model_methods
+from epiarbor.commands.ancestors.meaning.page import meaning_panels
+from epiarbor.enrichment.motifs.scanning import SITE_P_VALUE
 from epiarbor.io.folder import Summary
+from epiarbor.report.page import paragraph
 from epiarbor.report.panel import Page, Panel, diagnostics, table_panels
 from epiarbor.runtime.arrays import Floats32
 from epiarbor.runtime.naming import listed
@@ -65,7 +66,9 @@ def ancestors_page(
             *table_panels(_DIAGNOSTICS, tables),
         ]
     )
-    methods = _methods(summary) + meaning_methods(summary, tables)
+    methods = paragraph(
+        "ancestors/methods.jinja", summary, tables=tables, site_p_value=SITE_P_VALUE
+    )
     return Page("Ancestors and changes", facts, summary["notes"], panels, methods)
 
 
@@ -85,26 +88,3 @@ def _change_panels(tables: Mapping[str, pl.DataFrame]) -> Iterator[Panel]:
             f"The first {_SHOWN_CHANGES} gains and losses of each branch. The TSV has all.",
             table=tables["changes"].filter(pl.col("rank") <= _SHOWN_CHANGES),
         )
-
-
-def _methods(summary: Summary) -> str:
-    options, version = summary["options"], f"epiarbor {summary['version']}"
-    rooted = f"The tree was rooted at {summary['root']} with {version}."
-    if options["reconstruction"] == "fitch":
-        return (
-            f"{rooted} The presence of {summary['regions']:,} regions at its inner nodes was "
-            "reconstructed by Fitch parsimony, with ties resolved in favour of the parent's state."
-        )
-    if summary.get("lineage"):
-        tree = f"Changes were assigned to the branches of a given lineage with {version}."
-    elif options.get("series"):
-        tree = (
-            f"{rooted} The samples were taken for stages of one process. Between the tree's "
-            "branchings they were ordered by minimum evolution, and steps within noise (block "
-            "jackknife) were left unordered."
-        )
-    elif summary["lifted"]:
-        tree = f"{rooted} Each sampled ancestor was put at the fork from which it hung."
-    else:
-        tree = f"{rooted} No sampled cell type below the root was taken for an ancestor."
-    return f"{tree} {summary.get('methods') or model_methods(summary)}"

@@ -5,18 +5,14 @@ from functools import partial
 
 import polars as pl
 
-from epiarbor.commands.shared.score_panel import SCORE_METHOD, score_panel
+from epiarbor.commands.shared.score_panel import score_panel
 from epiarbor.enrichment.nulls import SIGNIFICANT
 from epiarbor.io.folder import Summary
 from epiarbor.report.figures import annotations as figures
-from epiarbor.report.figures.annotation_axes import MOST_ROW_LABELS
+from epiarbor.report.figures.layout import MOST_ROWS
+from epiarbor.report.page import paragraph
 from epiarbor.report.panel import Page, Panel
 
-_ASSIGNED = {
-    "tss": "the state at its transcription start site",
-    "overlap": "every state that it overlaps",
-    "inside": "a state only if it lies wholly inside it",
-}
 # The table, its title and caption, and how it is drawn.
 _FIGURES = (
     (
@@ -59,14 +55,7 @@ _FIGURES = (
     ),
 )
 _NO_TERM = "No term is enriched in any state at q < 0.05. These, the best, may well be chance."
-_TOP_COLUMNS = (
-    "state_name",
-    "term",
-    "name",
-    "genes",
-    "fold",
-    "q_value",
-)
+_TOP_COLUMNS = ("state_name", "term", "name", "genes", "fold", "q_value")
 
 
 def annotation_page(summary: Summary, tables: Mapping[str, pl.DataFrame]) -> Page:
@@ -80,7 +69,7 @@ def annotation_page(summary: Summary, tables: Mapping[str, pl.DataFrame]) -> Pag
         facts[f"Genes matched: {what.replace('_', ' ')}"] = f"{match['share']:.1%}"
     if sets := summary.get("gene_sets"):
         facts["Terms tested"] = f"{sets['terms']:,} on {sets['universe']:,} genes"
-    methods = " ".join(_methods(summary, tables))
+    methods = paragraph("annotate/methods.jinja", summary, tables=tables)
     return Page("What the states contain", facts, summary["notes"], [*_panels(tables)], methods)
 
 
@@ -96,10 +85,10 @@ def _overlap_panel(name: str, table: pl.DataFrame) -> Panel:
             "state that it touches. The test is of the bases, against circular shifts."
         )
         shown = table.select("state_name", "overlap_bp", "features", "fold", "^[pq]_value$")
-    elif labels > MOST_ROW_LABELS:
-        caption += f" The figure has the {MOST_ROW_LABELS} largest of {labels:,} labels."
+    elif labels > MOST_ROWS:
+        caption += f" The figure has the {MOST_ROWS} largest of {labels:,} labels."
         sizes = table.group_by("label").agg(pl.col("overlap_bp").sum())
-        largest = sizes.sort(-pl.col("overlap_bp"), "label").head(MOST_ROW_LABELS)
+        largest = sizes.sort(-pl.col("overlap_bp"), "label").head(MOST_ROWS)
         table = table.join(largest, "label", "semi", maintain_order="left")
     return Panel(name, title, caption, partial(figures.overlaps, table), shown)
 
@@ -130,27 +119,3 @@ def _panels(tables: Mapping[str, pl.DataFrame]) -> Iterator[Panel]:
         yield score_panel(
             "gene_set_scores", "RT scores of gene sets", scores, scores["name"], states
         )
-
-
-def _methods(summary: Summary, tables: Mapping[str, pl.DataFrame]) -> Iterator[str]:
-    options = summary["options"]
-    yield f"The {summary['states']} states were annotated with epiarbor {summary['version']}."
-    if "overlaps" in tables and options["shifts"]:
-        yield (
-            "Fold enrichment is a label's share of a state over its share of all segmented bases. "
-            f"Two-sided p-values combine {options['shifts']:,} evenly spaced circular shifts of "
-            f"each chromosome, from a random start (seed {summary['seed']})."
-        )
-    if "genes" in tables:
-        yield f"Each gene was given {_ASSIGNED[options['assign']]}."
-    if "gene_sets" in tables:
-        yield (
-            f"Gene sets were tested among {summary['gene_sets']['universe']:,} annotated "
-            "protein-coding genes, by rotating their membership along each chromosome's gene order."
-        )
-        if largest := summary["gene_sets"]["max_size"]:
-            yield f"Sets of over {largest:,} genes were skipped."
-    if "gene_set_scores" in tables:
-        yield SCORE_METHOD
-    if any("p_value" in table for table in tables.values()):
-        yield "P-values count ties as half, and q-values are Benjamini and Hochberg's."

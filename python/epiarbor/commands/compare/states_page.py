@@ -5,15 +5,16 @@ from functools import partial
 
 import numpy as np
 import polars as pl
+from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 
 from epiarbor.io.folder import Summary
 from epiarbor.report.figures.colours import INK
-from epiarbor.report.figures.matrices import named_matrix
+from epiarbor.report.figures.heat_maps import heat_map, named_maps
+from epiarbor.report.figures.labels import short
 from epiarbor.report.panel import Page, Panel
 
 _MOST_NUMBERED_STATES, _LEAST_NUMBERED_PERCENT = 28, 5
-_NAME_LETTERS = 32
 
 
 def comparison_page(summary: Summary, tables: Mapping[str, pl.DataFrame]) -> Page:
@@ -32,8 +33,9 @@ def comparison_page(summary: Summary, tables: Mapping[str, pl.DataFrame]) -> Pag
             Panel(
                 "confusion",
                 "Confusion matrix",
-                "Where the bases of each state of the first segmentation lie in the second.",
-                partial(_confusion, tables["confusion"], options["first"], options["second"]),
+                "Where the bases of each state of the first segmentation, a row, lie in the "
+                "second.",
+                partial(_confusion, tables["confusion"], options["second"]),
             ),
             Panel(
                 "matches",
@@ -48,23 +50,17 @@ def comparison_page(summary: Summary, tables: Mapping[str, pl.DataFrame]) -> Pag
     )
 
 
-def _confusion(cells: pl.DataFrame, first_name: str, second_name: str) -> Figure:
+def _confusion(cells: pl.DataFrame, second_name: str) -> Figure:
     first, second = (
         cells.unique(f"{side}_state", maintain_order=True)[f"{side}_name"].to_list()
         for side in ("first", "second")
     )
     percents = 100 * cells["fraction_of_first"].to_numpy().reshape(len(first), len(second))
-    labels = f"first: {_tail(first_name)}", f"second: {_tail(second_name)}", "% of the row's bases"
-    figure = named_matrix(percents, (first, second), "Purples", (0, 100), labels, least_inches=2.2)
-    axes = figure.axes[0]
+    figure, (axes,) = named_maps(first, second, label=f"second: {short(second_name)}")
+    heat_map(axes, percents, "Purples", Normalize(0, 100), "% of the row's bases")
     if max(percents.shape) <= _MOST_NUMBERED_STATES:
         for row, column in np.argwhere(percents >= _LEAST_NUMBERED_PERCENT):
             percent = percents[row, column]
             style = {"ha": "center", "va": "center", "color": "white" if percent > 55 else INK}
             axes.text(column, row, f"{percent:.0f}", style, size=5.5)
     return figure
-
-
-def _tail(path: str) -> str:
-    """Paths differ most at their ends."""
-    return path if len(path) <= _NAME_LETTERS else "…" + path[1 - _NAME_LETTERS :]

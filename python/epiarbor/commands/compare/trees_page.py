@@ -12,8 +12,8 @@ from epiarbor.phylo.support import RELIABLE_SUPPORT
 from epiarbor.phylo.tree import Tree
 from epiarbor.report.figures.colours import INK, PALETTE
 from epiarbor.report.figures.labels import fitting_size, label_inches, short
+from epiarbor.report.figures.layout import place_axes
 from epiarbor.report.figures.legends import Symbol
-from epiarbor.report.figures.matrices import place_axes
 from epiarbor.report.figures.style import page_width
 from epiarbor.report.figures.trees import MOST_LABELS, THIN, Mark, draw_segments, draw_tree
 from epiarbor.report.panel import Page, Panel
@@ -34,7 +34,7 @@ def comparison_page(first: Tree, second: Tree, splits: pl.DataFrame, summary: Su
         ("incompatible_splits", "Incompatible splits"),
         ("conflicting_splits", "Conflicts between trusted splits"),
     ):
-        if summary.get(key) is not None:
+        if summary[key] is not None:
             facts[title] = f"{summary[key]:,}"
     trusted = (
         f"is reliable or, in a tree that was not tested, has a support of {RELIABLE_SUPPORT} or "

@@ -10,6 +10,7 @@ from epiarbor.phylo.tree import Tree
 from epiarbor.report.figures.labels import short
 from epiarbor.report.figures.legends import Symbol, group_symbols
 from epiarbor.report.figures.trees import Mark, marked_tree
+from epiarbor.report.page import paragraph
 from epiarbor.report.panel import Page, Panel
 
 _PLACED = Symbol("New (support)", marker="D", size=6)
@@ -42,15 +43,7 @@ def placements_page(
             "regions",
         ),
     )
-    methods = (
-        f"New libraries were placed on the tree with epiarbor {summary['version']}. Each was "
-        "compared with each cell type by the correlation of levels or, for plain calls, by the "
-        "peaks that only one of the two has. It went to the branch of the cell type that was "
-        "clearly nearest, or else to the branch from which its own was shortest by the four-point "
-        "condition. Support is the percentage of 1,000 perturbations of these distances (block "
-        "jackknife errors, and 15% for donor and batch effects; "
-        f"seed {summary['seed']}) that chose that branch."
-    )
+    methods = paragraph("place/methods.jinja", summary)
     return Page("New libraries on a saved tree", facts, summary["notes"], [panel], methods)
 
 

@@ -58,7 +58,7 @@ def open_reference(given: Any) -> Saved:
     elif isinstance(given, Result) and given.summary["kind"] == "ancestors":
         return _of_ancestors(cast(_Ancestors, given), "the tree")
     saved = open_tree(given)
-    if saved.summary.get("values") == "timing":
+    if saved.summary["values"] == "timing":
         raise _timing_error(saved.name)
     # A swapped library would draw the replicates of one cell type to the branch of another.
     matrix = saved.matrix.select(
@@ -77,7 +77,7 @@ def open_reference(given: Any) -> Saved:
         reference,
         marks_of(matrix.samples),
         options["min_pvalue"],
-        options.get("summit_width"),
+        options["summit_width"],
         unit,
         saved.check_notes,
     )
@@ -89,7 +89,7 @@ def marks_of(samples: pl.DataFrame) -> list[str]:
 
 def _of_ancestors(result: _Ancestors, name: str) -> Saved:
     """Each sampled node's fitted levels stand for its libraries."""
-    if result.summary.get("scale") == "signed":
+    if result.summary["scale"] == "signed":
         raise _timing_error(name)
     nodes = result.tables["nodes"].with_row_index("row")
     is_member = pl.col("kind").is_in(["leaf", "lifted"])

@@ -5,10 +5,12 @@ from functools import partial
 
 import polars as pl
 
-from epiarbor.commands.shared.score_panel import SCORE_METHOD, score_panel
+from epiarbor.commands.shared.score_panel import score_panel
+from epiarbor.enrichment.nulls import SIGNIFICANT
 from epiarbor.enrichment.scores import AGAINST_BACKGROUND, NO_GENE
 from epiarbor.io.folder import Summary
 from epiarbor.report.figures import annotations as figures
+from epiarbor.report.page import paragraph
 from epiarbor.report.panel import Page, Panel
 
 
@@ -21,18 +23,9 @@ def score_page(summary: Summary, tables: Mapping[str, pl.DataFrame]) -> Page:
     else:
         scores = scores.drop("file")
     panels = [score_panel("scores", "RT scores", scores, labels, spread["state"])]
-    nulls = " and ".join(scores["null"].unique(maintain_order=True))
-    test = f"mid-p values come from {nulls}, applied to each chromosome independently"
-    if nulls == AGAINST_BACKGROUND:
-        test = f"p-values come from a {nulls}, clustered by those windows"
-    methods = [
-        f"Sets were scored with epiarbor {summary['version']}. {SCORE_METHOD} Two-sided {test}, "
-        "and were adjusted by the method of Benjamini and Hochberg."
-    ]
     if "comparison" in tables:
         caption = "A negative difference means that the first set replicates earlier."
         panels.append(Panel("comparison", "Comparison", caption, table=tables["comparison"]))
-        methods.append("The two sets were compared by a t-test that is clustered by those windows.")
     caption = "Bars: each state's share of a set's members. Dashes: its share of the genome."
     panels.append(
         Panel("set_states", "Members by state", caption, partial(figures.set_states, spread))
@@ -48,6 +41,10 @@ def score_page(summary: Summary, tables: Mapping[str, pl.DataFrame]) -> Page:
     facts = {
         "Members with a state": " and ".join(f"{each['scored']:,}" for each in summary["sets"]),
         "Sets or traits": f"{scores.height:,}",
-        "With q < 0.05": f"{(scores['q_value'] < figures.SIGNIFICANT).sum():,}",
+        "With q < 0.05": f"{(scores['q_value'] < SIGNIFICANT).sum():,}",
     }
-    return Page("RT scores", facts, summary["notes"], panels, " ".join(methods))
+    nulls = scores["null"].unique(maintain_order=True).to_list()
+    methods = paragraph(
+        "score/methods.jinja", summary, nulls=nulls, against_background=AGAINST_BACKGROUND
+    )
+    return Page("RT scores", facts, summary["notes"], panels, methods)

@@ -48,7 +48,7 @@ class SavedTree:
 
     @property
     def is_masked(self) -> bool:
-        return bool(self.summary["options"].get("mask"))
+        return bool(self.summary["options"]["mask"])
 
     def as_scored(self) -> "SavedTree":
         """With the calls behind its parsimony score, which depth matching cuts to one depth."""

@@ -9,11 +9,6 @@ from epiarbor.report.panel import Panel
 
 _SHOWN_EACH_SIDE = 20
 
-SCORE_METHOD = (
-    "The RT score of a set is the mean state number of its members. Its 95% interval treats each "
-    "5 Mb window as one observation."
-)
-
 
 def score_panel(
     name: str, title: str, table: pl.DataFrame, labels: pl.Series, states: pl.Series

@@ -9,8 +9,8 @@ from matplotlib.figure import Figure
 from epiarbor.data.tracks import Tracks
 from epiarbor.io.folder import Summary
 from epiarbor.report.figures import profiles as figures
+from epiarbor.report.page import paragraph
 from epiarbor.report.panel import Page, Panel
-from epiarbor.runtime.naming import listed
 from epiarbor.timing.regions import region_rows
 from epiarbor.timing.switches.calling import OUTLYING_Z
 
@@ -38,7 +38,7 @@ def switches_page(summary: Summary, tables: Tables, bins: pl.DataFrame, tracks: 
             "Switches along the genome",
             f"A bar's height is the region's difference: up and red where {second} is earlier "
             f"than {first}, down and blue where it is later. Grey lines show what was tested.",
-            partial(figures.genome_map, bins, switches, summary["unit"]),
+            partial(figures.genome_map, tracks, switches, summary["unit"]),
             data="tables/switches.tsv",
         ),
         Panel(
@@ -62,7 +62,10 @@ def switches_page(summary: Summary, tables: Tables, bins: pl.DataFrame, tracks: 
         draw = region_drawer(summary, tables, tracks, region)
         panels.append(Panel(name, region, "Switches are shaded.", draw, data="tracks.parquet"))
     title = f"Replication timing in {second} against {first}"
-    return Page(title, facts, summary["notes"], panels, _methods(summary, tables))
+    methods = paragraph(
+        "switches/methods.jinja", summary, sides=sides.to_dicts(), outlying=OUTLYING_Z
+    )
+    return Page(title, facts, summary["notes"], panels, methods)
 
 
 def region_drawer(
@@ -82,46 +85,3 @@ def _profiles(
     ]
     unit = summary["unit"]
     return partial(figures.profiles, tracks, lines, tables["switches"], windows, unit)
-
-
-def _methods(summary: Summary, tables: Tables) -> str:
-    options = summary["options"]
-    sides = tables["sides"].select(
-        pl.format("{} (n = {}; noise: {})", "name", "tracks", "noise_from")
-    )
-    sentences = [
-        f"Replication timing was compared between {' and '.join(sides.to_series())} with epiarbor "
-        f"{summary['version']}, in bins of {options['bin_size']:,} bp.",
-        *summary["preparation"],
-    ]
-    if summary["normalized"]:
-        sentences.append(
-            "Profiles were quantile-normalised, and for the test their quantiles were matched "
-            "again outside a first call's regions."
-        )
-    if options["smooth"]:
-        sentences.append(f"They were smoothed by loess (span {options['smooth']:,} bp).")
-    if summary["covariates"]:
-        sentences.append(f"Effects of {listed(summary['covariates'])} were removed by regression.")
-    window = (
-        f", averaged over {summary['span']:,} bp with tricube weights," if summary["span"] else ""
-    )
-    sentences.append(
-        f"The difference between the sides' means{window} was divided by its standard error, a "
-        "function of timing. Candidates were runs of bins that differed by more than two standard "
-        "errors, scored by their area above that limit."
-    )
-    if summary["is_tested"]:
-        sentences.append(
-            "The same steps on differences between replicates gave the number of such regions "
-            f"expected by chance, and so each region's q-value. Those with q ≤ {options['fdr']:g} "
-            "are reported."
-        )
-    else:
-        sentences.append(
-            "As there were no replicates, the median absolute difference stood in for the error, "
-            f"and runs that reached {OUTLYING_Z:g} standard errors were ranked without a test."
-        )
-    if least := options["min_difference"]:
-        sentences.append(f"Each was cut to the part that differs by more than {least:g}.")
-    return " ".join(sentences)

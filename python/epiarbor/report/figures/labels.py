@@ -10,12 +10,15 @@ from matplotlib.textpath import text_to_path
 from epiarbor.report.figures.style import SMALLEST_POINTS
 
 _MEASURED_LABELS = 8
+_LONGEST = 48
 
 
-def short(name: str) -> str:
-    """A name that fits beside a figure."""
+def short(name: str, longest: int = _LONGEST) -> str:
+    """A name that fits beside a figure. A long one loses its middle."""
     name = "".join(letter if letter.isprintable() else " " for letter in name)
-    return name if len(name) <= 48 else f"{name[:30]}…{name[-17:]}"
+    longest = min(longest, _LONGEST)
+    tail = longest // 3
+    return name if len(name) <= longest else f"{name[: longest - tail - 1]}…{name[-tail:]}"
 
 
 def label_inches(names: Iterable[str], size: float) -> float:

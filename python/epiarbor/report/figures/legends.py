@@ -12,7 +12,7 @@ from epiarbor.report.figures.colours import INK, group_styles
 from epiarbor.report.figures.labels import label_inches, short
 from epiarbor.report.figures.style import page_width
 
-LEGEND_POINTS = 6.5
+_POINTS = 6.5
 _MOST_ENTRIES = 40
 
 
@@ -56,7 +56,7 @@ def add_legend(figure: Figure, symbols: Iterable[Symbol]) -> None:
             list(entries),
             loc="upper left",
             ncols=_columns(list(entries)),
-            fontsize=LEGEND_POINTS,
+            fontsize=_POINTS,
             handletextpad=0.2,
             columnspacing=1.2,
         )
@@ -71,4 +71,4 @@ def _entries(symbols: Iterable[Symbol]) -> dict[str, Symbol]:
 
 
 def _columns(labels: Sequence[str]) -> int:
-    return max(1, int(page_width() / (label_inches(labels, LEGEND_POINTS) + 0.2)))
+    return max(1, int(page_width() / (label_inches(labels, _POINTS) + 0.2)))

@@ -10,20 +10,22 @@ from matplotlib.collections import PathCollection
 from matplotlib.figure import Figure
 from matplotlib.path import Path
 
-from epiarbor.data.tracks import MAX_GAP_BINS, Tracks
+from epiarbor.data.tracks import Tracks
 from epiarbor.report.figures.colours import FAINT, INK
-from epiarbor.report.figures.labels import label_inches, short
-from epiarbor.report.figures.legends import Symbol, add_legend
+from epiarbor.report.figures.labels import short
+from epiarbor.report.figures.layout import grid, named_rows
+from epiarbor.report.figures.legends import Symbol
 from epiarbor.report.figures.style import page_width
 from epiarbor.report.figures.trees import draw_segments
 from epiarbor.report.tracks import EARLIER, LATER, SWITCH_COLOURS
 from epiarbor.runtime.arrays import Floats
 
-_MOST_CHROMOSOMES = 45
+MOST_CHROMOSOMES = 45
 _MOST_POINTS = 20_000
 _SHOWN_EACH_WAY = 3
 _FLANK_BINS = 30
 _SHADE = 0.18
+_STATES = {2: Symbol("unchanged", FAINT), 1: Symbol("earlier", EARLIER), 3: Symbol("later", LATER)}
 
 
 @dataclass(frozen=True)
@@ -61,17 +63,13 @@ def profiles(
     unit: str,
 ) -> Figure:
     """A panel for each window of rows: the tracks as lines, over the regions as shades."""
-    width = page_width()
-    columns = min(len(windows), _SHOWN_EACH_WAY if width > 5 else 1)
-    rows = -(-len(windows) // columns)
-    height = 0.4 + 1.5 * rows
-    figure = Figure((width, height))
-    margins = {"left": 0.5 / width, "right": 1 - 0.1 / width, "wspace": 0.08, "hspace": 0.4}
-    grid = figure.add_gridspec(rows, columns, top=1 - 0.4 / height, bottom=0.4 / height, **margins)
+    columns = _SHOWN_EACH_WAY if page_width() > 5 else 1
+    legend = [Symbol(each.label, each.colour, None, 1.5) for each in lines]
+    legend += [Symbol(*each, "s") for each in SWITCH_COLOURS.items()]
+    figure, panels = grid(1.1, len(windows), columns, legend=legend, gap=0.2)
     shown = np.concatenate([tracks.values[window] for window in windows])
     low, high = np.nanmin(shown), np.nanmax(shown)
-    for place, window in enumerate(windows):
-        axes = figure.add_subplot(grid[divmod(place, columns)])
+    for place, (axes, window) in enumerate(zip(panels, windows, strict=True)):
         draw_window(axes, tracks.on_rows(window), lines, regions, "direction", SWITCH_COLOURS)
         axes.set_ylim(low - 0.05 * (high - low), high + 0.05 * (high - low) + 1e-9)
         axes.locator_params(nbins=4)
@@ -79,8 +77,6 @@ def profiles(
             axes.tick_params(labelleft=False)
         else:
             axes.set_ylabel(unit)
-    symbols = [Symbol(each.label, each.colour, None, 1.5) for each in lines]
-    add_legend(figure, [*symbols, *(Symbol(*each, "s") for each in SWITCH_COLOURS.items())])
     return figure
 
 
@@ -118,38 +114,27 @@ def _bars(
     return PathCollection(paths, facecolors=list(colours.values()), linewidths=0)
 
 
-def genome_map(bins: pl.DataFrame, regions: pl.DataFrame, unit: str) -> Figure:
-    """Each chromosome as a line, with a bar for each region."""
-    sizes = bins.group_by("chrom", maintain_order=True).len()
-    is_shown = pl.col("len").rank("ordinal", descending=True) <= _MOST_CHROMOSOMES
+def genome_map(tracks: Tracks, regions: pl.DataFrame, unit: str) -> Figure:
+    """Each chromosome as a line where it has bins, with a bar for each region."""
+    sizes = tracks.bins.group_by("chrom", maintain_order=True).len()
+    is_shown = pl.col("len").rank("ordinal", descending=True) <= MOST_CHROMOSOMES
     names = sizes.filter(is_shown)["chrom"].to_list()
-    row = pl.col("chrom").replace_strict(names, range(len(names)), default=None).alias("row")
-    labels = tuple(map(short, names))
-    width, height, left = page_width(), 0.85 + 0.22 * len(names), label_inches(labels, 7) + 0.1
-    figure = Figure((width, height))
-    box = (left / width, 0.45 / height, 1 - (left + 0.15) / width, 1 - 0.75 / height)
-    axes = figure.add_axes(box)
-
-    bins = bins.with_columns(row).drop_nulls("row")
-    step = pl.col("start") - pl.col("end").shift().over("row")
-    is_first = (step > MAX_GAP_BINS * (pl.col("end") - pl.col("start")).max()).fill_null(True)
-    tested = bins.group_by("row", chain=is_first.cum_sum(), maintain_order=True).agg(
-        pl.min("start"), pl.max("end")
-    )
-    stretches = tested["row", "start", "end"].rows()
+    row = pl.col("chrom").cast(pl.String).replace_strict(names, range(len(names)), default=None)
+    figure, (axes,) = named_rows(names, height=0.1 + 0.22 * len(names), above=0.15)
+    firsts, stops = tracks.chains.T
+    chains = tracks.bins[firsts].select(row, "start", end=tracks.bins["end"].gather(stops - 1))
+    stretches = chains.drop_nulls().rows()
     lines = np.array([((start / 1e6, at), (end / 1e6, at)) for at, start, end in stretches])
     draw_segments(axes, lines, [FAINT] * len(lines), [0.4] * len(lines))
-    regions = regions.with_columns(row).drop_nulls("row")
+    regions = regions.with_columns(row=row).drop_nulls("row")
     rows, differences = regions["row"].to_numpy(), regions["difference"].to_numpy()
     largest = np.abs(differences).max(initial=0)
     bars = _bars(
         regions, rows, rows - 0.55 * differences / (largest or 1), "direction", SWITCH_COLOURS
     )
     axes.add_collection(bars, autolim=False)
-    axes.set_yticks(range(len(names)), labels)
-    axes.tick_params(axis="y", length=0)
     axes.spines["left"].set_visible(False)
-    axes.set(xlim=(0, tested["end"].to_numpy().max() / 1e6), ylim=(len(names) - 0.3, -0.7))
+    axes.set(xlim=(0, lines[..., 0].max()), ylim=(len(names) - 0.3, -0.7))
     axes.set_xlabel("position (Mb)")
     if largest:
         axes.set_title(f"tallest bar: {largest:.2g} in {unit}", size=7, loc="right")
@@ -158,20 +143,13 @@ def genome_map(bins: pl.DataFrame, regions: pl.DataFrame, unit: str) -> Figure:
 
 def side_by_side(bins: pl.DataFrame, names: tuple[str, str], unit: str) -> Figure:
     """Each bin's timing on one side against the other."""
-    size = min(page_width(), 3.5)
-    figure = Figure((size, size))
-    axes = figure.add_axes((0.55 / size, 0.5 / size, 1 - 0.7 / size, 1 - 0.7 / size))
+    side = min(page_width(), 3.5) - 0.7
+    figure, (axes,) = grid(side, legend=list(_STATES.values()), width=side)
     shown = bins.gather_every(-(-bins.height // _MOST_POINTS))
-    for state, colour, label in (
-        (2, FAINT, "unchanged"),
-        (1, EARLIER, "earlier"),
-        (3, LATER, "later"),
-    ):
-        points = shown.filter(pl.col("state") == state)["timing_a", "timing_b"].to_numpy().T
-        (dots,) = axes.plot(*points, "o", color=colour, label=label)
-        dots.set(markersize=1.5, markeredgewidth=0, alpha=0.4, rasterized=True)
+    for state, symbol in _STATES.items():
+        points = shown.filter(state=state)["timing_a", "timing_b"].to_numpy().T
+        axes.plot(*points, "o", color=symbol.colour, ms=1.5, mew=0, alpha=0.4, rasterized=True)
     middle = float(np.median(shown["timing_a"]))
     axes.axline((middle, middle), slope=1, color=INK, linewidth=0.5)
     axes.set(xlabel=f"{short(names[0])}, {unit}", ylabel=f"{short(names[1])}, {unit}")
-    figure.legend(loc="upper center", ncols=3, markerscale=4, borderpad=0, handletextpad=0)
     return figure

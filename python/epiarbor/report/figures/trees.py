@@ -14,14 +14,8 @@ from epiarbor.phylo.drawing import Layout, equal_angle_layout, rectangular_layou
 from epiarbor.phylo.tree import Tree
 from epiarbor.report.figures.colours import FAINT, INK
 from epiarbor.report.figures.labels import fitting_size, label_inches, short
-from epiarbor.report.figures.legends import (
-    LEGEND_POINTS,
-    Symbol,
-    add_legend,
-    group_symbols,
-    legend_inches,
-)
-from epiarbor.report.figures.matrices import place_axes
+from epiarbor.report.figures.layout import AXIS_INCHES, POINTS, grid, place_axes
+from epiarbor.report.figures.legends import Symbol, add_legend, group_symbols, legend_inches
 from epiarbor.report.figures.style import SMALLEST_POINTS, page_width
 from epiarbor.runtime.arrays import Floats
 
@@ -33,7 +27,7 @@ RELIABLE = Symbol("reliable split", INK, None, 2.4)
 _MOST_RADIAL_LABELS = 120
 _ROW_EMS = 1.7
 _TWO_TICKS_INCHES = 0.8
-_LEFT_INCHES, _BOTTOM_INCHES, _UNLABELLED_INCHES = 0.2, 0.42, 9
+_LEFT_INCHES, _UNLABELLED_INCHES = 0.2, 9
 
 
 @dataclass(frozen=True)
@@ -145,7 +139,7 @@ def marked_tree(
     top, body = legend_inches(legend) + above, sum(inches.values())
     margin = label_inches(labels, size) if is_labelled else 0.2
     width = max(page - _LEFT_INCHES - margin - beside, 0.4)
-    figure = Figure((_LEFT_INCHES + width + margin + beside, top + body + _BOTTOM_INCHES))
+    figure = Figure((_LEFT_INCHES + width + margin + beside, top + body + AXIS_INCHES))
     axes = place_axes(figure, _LEFT_INCHES, top, width, body + 0.04)
     (x, y), right = layout.points.T, layout.points[:, 0].max() or 1
     axes.set(xlim=(-right / 100, right), ylim=(body + 0.04, 0), yticks=[], xlabel=unit)
@@ -202,19 +196,16 @@ def unrooted_tree(
     radius = 1.03 * (float(np.hypot(*layout.points.T).max()) or 1.0)
     ring = radius * np.column_stack([np.cos(layout.angles), np.sin(layout.angles)])
     side, lines = page_width(), _branch_lines(tree, marks, reliable)
-    legend = _legend(marks, lines)
     size = fitting_size(tree.names, 0.27 * side)
     is_labelled = len(marks) <= _MOST_RADIAL_LABELS
     margin = min(label_inches(tree.names, size), 0.4 * side) if is_labelled else 0.2
-    figure = Figure((side, side + legend_inches(legend)))
-    axes = place_axes(figure, 0, legend_inches(legend), side, side)
+    figure, (axes,) = grid(side, legend=_legend(marks, lines), left=0, right=0, above=0, below=0)
     limit = radius * side / (side - 2 * margin)
     axes.set(xlim=(-limit, limit), ylim=(-limit, limit), frame_on=False, xticks=[], yticks=[])
     draw_tree(axes, layout, lines, marks, size if is_labelled else None, ring)
     bar = float(f"{radius / 3:.1g}")
     axes.plot([-0.95 * limit, bar - 0.95 * limit], [-0.96 * limit] * 2, color=INK)
-    axes.text(-0.95 * limit, -0.94 * limit, f"{bar:,g} {unit}", size=LEGEND_POINTS)
-    add_legend(figure, legend)
+    axes.text(-0.95 * limit, -0.94 * limit, f"{bar:,g} {unit}", size=POINTS)
     return figure
 
 

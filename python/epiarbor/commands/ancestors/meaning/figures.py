@@ -1,19 +1,17 @@
 """Heat maps of a gene's regions, of motifs' activity, and of where the changes fall."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from difflib import get_close_matches
 
 import numpy as np
 import polars as pl
-from matplotlib.axes import Axes
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 
 from epiarbor.commands.ancestors.figures import node_map
 from epiarbor.enrichment.motifs.factors import PROMOTER_BP
-from epiarbor.enrichment.nulls import SIGNIFICANT
-from epiarbor.report.figures.annotation_axes import heat_map, state_maps
 from epiarbor.report.figures.colours import INK
+from epiarbor.report.figures.heat_maps import fold_map, mark_significant, named_maps
 from epiarbor.report.figures.labels import label_inches
 from epiarbor.report.figures.style import page_width
 from epiarbor.runtime.arrays import Floats32
@@ -75,37 +73,30 @@ def activity_map(nodes: pl.DataFrame, groups: pl.DataFrame) -> Figure:
 
 def state_map(table: pl.DataFrame) -> Figure:
     """The fold enrichment of each branch's gains and losses in each state."""
-    return _fold_maps(table)[0]
+    return _fold_maps(table, table["state_name"].unique(maintain_order=True))
 
 
 def overlap_map(table: pl.DataFrame) -> Figure:
     """The same for the labels of annotations, of which the most significant are shown."""
     is_shared = pl.col("annotation").n_unique().over("label") > 1
     in_full = pl.format("{}: {}", "annotation", "label")
-    table = table.with_columns(state_name=pl.when(is_shared).then(in_full).otherwise("label"))
-    labels = table.group_by("state_name", maintain_order=True).agg(pl.col("p_value").min())
-    shown = labels.filter(pl.col("p_value").rank("ordinal") <= _MOST_LABELS)
-    columns = shown.select("state_name").with_row_index("state")
-    table = table.join(columns, "state_name", maintain_order="left")
+    table = table.with_columns(label=pl.when(is_shared).then(in_full).otherwise("label"))
+    labels = table.group_by("label", maintain_order=True).agg(pl.col("p_value").min())
+    shown = labels.filter(pl.col("p_value").rank("ordinal") <= _MOST_LABELS)["label"]
     has_enough = pl.max_horizontal("regions", "expected") >= _FEWEST_OVERLAPS
-    figure, panels = _fold_maps(table.with_columns(fold=pl.when(has_enough).then("fold")))
-    for axes in panels:
-        axes.set_xlabel("")
-    return figure
+    return _fold_maps(table.with_columns(fold=pl.when(has_enough).then("fold")), shown)
 
 
-def _fold_maps(table: pl.DataFrame) -> tuple[Figure, Sequence[Axes]]:
-    nodes = table["node"].unique(maintain_order=True).to_list()
-    figure, panels = state_maps(table, nodes, columns=2)
-    table = table.with_columns(
-        row=pl.col("node").cast(pl.Enum(nodes)).to_physical(),
-        column=pl.col("state").rank("dense") - 1,
-    )
+def _fold_maps(table: pl.DataFrame, columns: pl.Series) -> Figure:
+    """Branches by `columns`, which are values of the table's column of that name."""
+    nodes = table["node"].unique(maintain_order=True)
+    figure, panels = named_maps(nodes.to_list(), columns.to_list(), 2)
+    cells = nodes.to_frame().join(columns.to_frame(), how="cross", maintain_order="left_right")
     for axes, direction in zip(panels, ("gained", "lost"), strict=True):
-        part = table.filter(direction=direction)
-        folds = np.full((len(nodes), table["state"].n_unique()), np.nan)
-        folds[part["row"], part["column"]] = np.log2(part["fold"].clip(1 / 64).to_numpy())
-        heat_map(axes, folds, "RdBu_r", Normalize(-2, 2), f"Regions {direction}, log2 fold")
-        sure = part.filter(pl.col("q_value") < SIGNIFICANT)
-        axes.plot(sure["column"], sure["row"], "o", ms=3, color=INK, mec="white", mew=0.5)
-    return figure, panels
+        own = cells.join(
+            table.filter(direction=direction), cells.columns, "left", maintain_order="left"
+        )
+        folds, q_values = own["fold", "q_value"].to_numpy().T.reshape(2, len(nodes), -1)
+        fold_map(axes, folds, f"Fold enrichment of regions {direction}")
+        mark_significant(axes, q_values)
+    return figure

@@ -9,9 +9,7 @@ from epiarbor.commands.ancestors.meaning import findings
 from epiarbor.commands.ancestors.meaning.branch_figures import motif_tree, term_tree
 from epiarbor.commands.ancestors.meaning.figures import activity_map, overlap_map, state_map
 from epiarbor.commands.ancestors.meaning.findings import LIST, first_of_each_list
-from epiarbor.enrichment.motifs.scanning import SITE_P_VALUE
 from epiarbor.enrichment.nulls import SIGNIFICANT
-from epiarbor.io.folder import Summary
 from epiarbor.report.panel import Panel
 
 _SHOWN, _SHOWN_GENES = 3, 10
@@ -101,41 +99,3 @@ def _gene_set_panel(nodes: pl.DataFrame, terms: pl.DataFrame) -> Panel:
         partial(term_tree, nodes, best),
         best.select(*LIST, "name", "genes", "fold", "q_value", named),
     )
-
-
-def meaning_methods(summary: Summary, tables: Mapping[str, pl.DataFrame]) -> str:
-    """The sentences on these tests, each after a space."""
-    sentences = []
-    if "strata" in tables and tables.keys() & {"change_gene_sets", "change_regions"}:
-        measures = "strength and width"
-        if "distance_bp" in tables["changes"]:
-            measures = "strength, width and distance to the nearest start site"
-        sentences.append(
-            f"Each list of changes was compared with lists of the same regions matched for "
-            f"{measures}, drawn by turning the list around each chromosome so that neighbours "
-            f"stay together (seed {summary['seed']})."
-        )
-        if "change_gene_sets" in tables:
-            sentences.append(
-                "A gene counted for its sets if its start site was the nearest protein-coding one "
-                "to a changed region."
-            )
-    if "change_genes" in tables:
-        sentences.append(
-            "Genes were ranked by Stouffer's sum of the normal scores of their regions' effects, "
-            "standardised among genes with about as many regions."
-        )
-    if "motif_activity" in tables:
-        sentences.append(
-            "A motif's activity was the z-score of its regions' levels against regions matched "
-            "for GC content, width and mean level, after chromVAR (Schep et al. 2017)."
-        )
-    if "change_motifs" in tables:
-        sentences.append(
-            f"A region had a motif if either strand held a site at p < {SITE_P_VALUE:g}. Motifs "
-            "were tested with Fisher's exact test, against their rate in regions of the same GC "
-            "content and width."
-        )
-    if tables.keys() & {"change_gene_sets", "change_regions", "change_motifs"}:
-        sentences.append("Q-values are Benjamini and Hochberg's.")
-    return "".join(f" {sentence}" for sentence in sentences)

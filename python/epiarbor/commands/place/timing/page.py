@@ -10,9 +10,10 @@ from matplotlib.figure import Figure
 from epiarbor.data.tracks import Tracks
 from epiarbor.io.folder import Summary
 from epiarbor.report.figures import profiles as figures
-from epiarbor.report.figures.annotation_axes import named_rows
-from epiarbor.report.figures.colours import FAINT, INK, PALETTE, group_styles
-from epiarbor.report.figures.labels import short
+from epiarbor.report.figures.colours import FAINT, INK, PALETTE
+from epiarbor.report.figures.layout import named_rows
+from epiarbor.report.figures.legends import group_symbols
+from epiarbor.report.page import paragraph
 from epiarbor.report.panel import Page, Panel
 from epiarbor.timing.placement import RESAMPLES
 
@@ -55,7 +56,8 @@ def timing_page(summary: Summary, tables: Mapping[str, pl.DataFrame], tracks: Tr
                 _outside_panel(tracks, tables["tracks"], name, regions, number, summary["unit"])
             )
     title = "New timing profiles among known cell types"
-    return Page(title, facts, summary["notes"], panels, _methods(summary))
+    methods = paragraph("place/timing/methods.jinja", summary, resamples=RESAMPLES)
+    return Page(title, facts, summary["notes"], panels, methods)
 
 
 def _outside_panel(
@@ -80,51 +82,30 @@ def _outside_panel(
 
 def _distances(nearest: pl.DataFrame, names: list[str], summary: Summary) -> Figure:
     cell_types = nearest["cell_type"].unique(maintain_order=True).to_list()
-    figure, (axes,) = named_rows(cell_types, top=_legend_inches(names), bottom=0.45)
-    styles = group_styles(names)
+    symbols = group_symbols(names)
+    figure, (axes,) = named_rows(cell_types, legend=list(symbols.values()))
     for name in names:
         own = nearest.filter(pl.col("sample") == name)
         rows = [cell_types.index(cell_type) for cell_type in own["cell_type"]]
-        colour, marker = styles[name]
-        axes.plot(own["distance"], rows, marker, color=colour, ms=4, label=f" {short(name)}")
+        axes.add_line(symbols[name].at(own["distance"], rows))
     if summary["replicate_distance"]:
         axes.axvline(summary["replicate_distance"], color=INK, linewidth=0.6, linestyle="--")
-    axes.set(xlabel=f"distance, in {summary['unit']}", xlim=(0, 1.05 * axes.get_xlim()[1]))
-    figure.legend(loc="upper center", ncols=3)
+    axes.set(xlabel=f"distance, in {summary['unit']}", xlim=(0, 1.05 * axes.dataLim.x1 or 1))
     return figure
 
 
 def _shifts(shifts: pl.DataFrame, names: list[str], unit: str) -> Figure:
     states = shifts.unique("state", keep="first", maintain_order=True).sort("state")
-    figure, (axes,) = named_rows(states["state_name"].to_list(), _legend_inches(names), 0.45)
+    symbols = group_symbols(names)
+    figure, (axes,) = named_rows(states["state_name"].to_list(), legend=list(symbols.values()))
     centre = states["timing"] - states["shift"]
     ends = states["known_latest"] - centre, states["known_earliest"] - centre
     axes.hlines(range(states.height), *ends, color="#dddddd", linewidth=6)
     axes.axvline(0, color=FAINT, linewidth=0.6)
-    styles = group_styles(names)
     for name, offset in zip(names, np.linspace(-0.4, 0.4, len(names) + 2)[1:], strict=False):
         own = shifts.filter(pl.col("sample") == name)
         rows = np.searchsorted(states["state"], own["state"]) + offset
-        colour, marker = styles[name]
-        axes.hlines(rows, own["ci_low"], own["ci_high"], color=colour, linewidth=0.8)
-        axes.plot(own["shift"], rows, marker, color=colour, ms=3, label=f" {short(name)}")
+        axes.hlines(rows, own["ci_low"], own["ci_high"], color=symbols[name].colour, linewidth=0.8)
+        axes.add_line(symbols[name].at(own["shift"], rows, 0.75))
     axes.set_xlabel(f"shift, in {unit}")
-    figure.legend(loc="upper center", ncols=3)
     return figure
-
-
-def _legend_inches(names: list[str]) -> float:
-    return 0.15 + 0.16 * -(-len(names) // 3)
-
-
-def _methods(summary: Summary) -> str:
-    scale = "given the known tracks' quantiles" if summary["normalized"] else "taken as given"
-    return (
-        f"New timing profiles were {scale}, and compared with the mean profiles of "
-        f"{summary['cell_types']} cell types with epiarbor {summary['version']}. Supports and "
-        f"intervals come from {RESAMPLES:,} resamples of {summary['block_bp'] / 1e6:g} Mb blocks "
-        f"(seed {summary['seed']}). A region lies outside the known cell types if it is earlier or "
-        "later than all of them by more than two standard errors. Its q-value compares its area "
-        "with those of the regions that noise gives, and those with q ≤ "
-        f"{summary['options']['fdr']:g} are reported."
-    )

@@ -5,29 +5,23 @@ from collections.abc import Mapping
 import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
-from matplotlib.collections import PolyCollection
-from matplotlib.colors import ListedColormap
+from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.figure import Figure
 from matplotlib.transforms import offset_copy
 
 from epiarbor.report.figures.colours import FAINT, INK, PALETTE
-from epiarbor.report.figures.legends import Symbol, add_legend, legend_inches
-from epiarbor.report.figures.matrices import (
-    AXIS_INCHES,
-    columns_of_axes,
+from epiarbor.report.figures.layout import (
+    draw_columns,
+    grid,
     name_columns,
-    name_rows,
+    named_rows,
     names_inches,
-    new_figure,
-    place_axes,
-    rows_height,
-    show_matrix,
 )
-from epiarbor.report.figures.style import page_width
+from epiarbor.report.figures.legends import Symbol
+from epiarbor.report.figures.profiles import MOST_CHROMOSOMES
 from epiarbor.runtime.arrays import Floats, Ints
 from epiarbor.timing.states.domains import DENSE, POOR
 
-MOST_CHROMOSOMES = 45
 PIXELS = 2000
 _OTHER = "other"
 _CLASS_COLOURS = {DENSE: PALETTE[1], _OTHER: FAINT, POOR: PALETTE[0]}
@@ -56,13 +50,6 @@ def state_symbols(states: pl.DataFrame) -> list[Symbol]:
     return [Symbol(name, colour, "s", 5) for name, colour in states["state_name", "colour"].rows()]
 
 
-def with_legend(symbols: list[Symbol], height: float) -> tuple[Figure, float]:
-    """A figure with this height below its legend, and where that begins."""
-    figure = new_figure(legend_inches(symbols) + height)
-    add_legend(figure, symbols)
-    return figure, legend_inches(symbols)
-
-
 def at_pixels(rows: pl.DataFrame, values: Floats | Ints, low: float, high: float) -> Floats:
     """The value of the row under each of evenly spaced points, or NaN between rows."""
     points = low + (np.arange(PIXELS) + 0.5) * (high - low) / PIXELS
@@ -73,11 +60,13 @@ def at_pixels(rows: pl.DataFrame, values: Floats | Ints, low: float, high: float
 
 
 def show_states(
-    axes: Axes, path: Floats, states: pl.DataFrame, extent: tuple[float, float, float, float]
+    axes: Axes, rows: Floats, colours: list[str], extent: tuple[float, float, float, float]
 ) -> None:
-    """Draws a matrix of state numbers in the states' colours."""
-    colours = ListedColormap(states["colour"].to_list())
-    show_matrix(axes, path, colours, (0.5, states.height + 0.5), extent)
+    """Draws rows of state numbers in the states' colours, with a white line between two rows."""
+    palette, scale = ListedColormap(colours), Normalize(0.5, len(colours) + 0.5)
+    axes.imshow(rows, palette, scale, aspect="auto", interpolation="none", extent=extent)
+    axes.hlines(np.arange(len(rows) + 1) - 0.5, *extent[:2], color="white", linewidth=2.5)
+    axes.spines[:].set_visible(False)
 
 
 def karyogram(
@@ -91,13 +80,10 @@ def karyogram(
     for band, name in zip(pixels, names, strict=True):
         if name:
             band[:] = at_pixels(parts[name], parts[name]["state"].to_numpy(), 0, longest)
-    body = 1.15 * rows_height(len(names))
-    figure, top = with_legend(state_symbols(states), body + AXIS_INCHES)
     left = names_inches(names) + (0.15 if middles else 0)
-    (axes,) = columns_of_axes(figure, 1, left, top, body, 0)
-    show_states(axes, pixels, states, (0, longest / 1e6, len(names) - 0.5, -0.5))
-    axes.hlines(np.arange(len(names) + 1) - 0.5, 0, longest / 1e6, color="white", linewidth=2.5)
-    name_rows(axes, names)
+    figure, (axes,) = named_rows(names, legend=state_symbols(states), left=left)
+    extent = 0, longest / 1e6, len(names) - 0.5, -0.5
+    show_states(axes, pixels, states["colour"].to_list(), extent)
     beside = offset_copy(axes.get_yaxis_transform(), figure, x=0.1 - left)
     for kind, middle in middles.items():
         axes.text(0, middle, kind, transform=beside, rotation=90, ha="center", va="center")
@@ -110,17 +96,13 @@ def chromosome_shares(
 ) -> Figure:
     """The share of each chromosome in each state."""
     names, middles = _grouped(shares, classes)
-    percents = np.zeros((states.height + 1, len(names)))
+    percents = np.zeros((states.height, len(names)))
     for chrom, state, fraction in shares["chrom", "state", "fraction"].rows():
         if chrom in names:
-            percents[state, names.index(chrom)] = 100 * fraction
-    figure, top = with_legend(state_symbols(states), 1.75 + names_inches(names))
-    (axes,) = columns_of_axes(figure, 1, 0.5, top + 0.15, 1.6, 0)
-    # One outline for each state, which has no height between two bars.
-    across = (np.arange(len(names))[:, None] + [-0.42, -0.42, 0.42, 0.42]).ravel()
-    tops = (percents.cumsum(axis=0)[:, :, None] * [0, 1, 1, 0]).reshape(len(percents), -1)
-    outlines = [np.column_stack([across, bar]) for bar in tops[:0:-1]]
-    axes.add_collection(PolyCollection(outlines, fc=states["colour"].to_list()[::-1], lw=0))
+            percents[state - 1, names.index(chrom)] = 100 * fraction
+    figure, (axes,) = grid(1.6, legend=state_symbols(states), above=0.15, below=names_inches(names))
+    for tops, colour in zip(percents.cumsum(axis=0)[::-1], states["colour"][::-1], strict=True):
+        draw_columns(axes, tops, colour)
     name_columns(axes, names)
     for kind, middle in middles.items():
         axes.text(middle, 103, kind, ha="center")
@@ -133,8 +115,7 @@ def domain_means(means: pl.DataFrame) -> Figure:
     means = means.with_columns(pl.col("chromosome_class").fill_null(_OTHER))
     shown = [name for name in _CLASS_COLOURS if name in means["chromosome_class"]]
     key = [Symbol(name, _CLASS_COLOURS[name]) for name in shown if shown != [_OTHER]]
-    figure, top = with_legend(key, 1.6)
-    panels = columns_of_axes(figure, 2, 0.5, top, 1.35, 0.55)
+    figure, panels = grid(1.35, 2, legend=key, below=0.25)
     for axes, measure in zip(panels, ("size", "spacing"), strict=True):
         points, colours, medians = [np.zeros((0, 2))], [], []
         for side, kind in enumerate(("Early", "Late")):
@@ -162,8 +143,7 @@ def periods(table: pl.DataFrame) -> Figure:
     table = table.head(MOST_CHROMOSOMES)
     names = table["chrom"].to_list()
     key = [Symbol("repeats regularly"), Symbol("does not", "#cccccc")]
-    figure, top = with_legend(key, 1.3 + names_inches(names))
-    axes = place_axes(figure, 0.5, top, page_width() - 0.6, 1.3)
+    figure, (axes,) = grid(1.3, legend=key, below=names_inches(names))
     places, lengths = np.arange(len(names)), table["period_bp"].to_numpy() / 1e6
     colours = np.where(table["is_regular"], INK, "#cccccc").tolist()
     axes.vlines(places, 0, lengths, color=colours, linewidth=0.8)

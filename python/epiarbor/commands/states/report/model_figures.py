@@ -4,85 +4,58 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
+from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 
 from epiarbor.data.normalization import EARLY
-from epiarbor.report.figures.clustering import dendrogram
 from epiarbor.report.figures.colours import FAINT, INK, PALETTE
-from epiarbor.report.figures.legends import Symbol, add_legend, legend_inches
-from epiarbor.report.figures.matrices import (
-    AXIS_INCHES,
-    SCALE_INCHES,
-    TIMING_MAP,
-    colour_scale,
-    columns_of_axes,
-    draw_bars,
-    name_columns,
-    name_rows,
-    named_matrix,
-    names_inches,
-    new_figure,
-    place_axes,
-    rows_height,
-    show_matrix,
-    timing_range,
-)
+from epiarbor.report.figures.heat_maps import clustered_map, heat_map, named_maps
+from epiarbor.report.figures.layout import draw_bars, grid, named_rows, rows_height
+from epiarbor.report.figures.legends import Symbol
 from epiarbor.report.figures.style import page_width
 from epiarbor.runtime.arrays import Floats
 
-
-def _dendrogram(axes: Axes, rows: Floats, upright: bool) -> list[int]:
-    """Draws the average-linkage tree of the rows, and returns their order."""
-    axes.axis("off")
-    if len(rows) < 2:
-        return [0]
-    order, elbows = dendrogram(rows)
-    lines = elbows if upright else elbows[..., ::-1]
-    axes.add_collection(LineCollection(list(lines), colors=INK, linewidths=0.6))
-    span, top = (-0.5, len(rows) - 0.5), 1.02 * max(elbows[..., 1].max(), 1e-9)
-    axes.set(xlim=span if upright else (top, 0), ylim=(0, top) if upright else span[::-1])
-    return order
+TIMING_MAP = "RdYlBu_r"
 
 
-def heat_map(cells: pl.DataFrame, unit: str) -> Figure:
+def timing_scale(values: Floats) -> Normalize:
+    """Colour limits, which are symmetric where the values have both signs."""
+    low, high = float(np.nanmin(values)), float(np.nanmax(values))
+    reach = max(-low, high)
+    return Normalize(-reach, reach) if low < 0 < high else Normalize(low, high)
+
+
+def _by_state(table: pl.DataFrame, rows: str, values: str) -> tuple[Floats, list[str], list[str]]:
+    """A table with a row for each state and, within it, each of `rows`, as a matrix with names."""
+    names, states = (table[it].unique(maintain_order=True).to_list() for it in (rows, "state_name"))
+    return table[values].to_numpy().reshape(len(states), len(names)).T, names, states
+
+
+def state_means(cells: pl.DataFrame, unit: str) -> Figure:
     """Tracks by states, both clustered."""
-    states = cells["state_name"].unique(maintain_order=True).to_list()
-    samples = cells["sample"].unique(maintain_order=True).to_list()
-    means = cells["mean"].to_numpy().reshape(len(states), len(samples))
-    body, tree = max(1.1, rows_height(len(samples))), 0.07 * page_width()
-    figure = new_figure(tree + body + names_inches(states))
-    width = page_width() - tree - names_inches(samples) - SCALE_INCHES
-    columns = _dendrogram(place_axes(figure, tree, 0.05, width, tree - 0.08), means, upright=True)
-    rows = _dendrogram(place_axes(figure, 0.05, tree, tree - 0.08, body), means.T, upright=False)
-    axes, limits = place_axes(figure, tree, tree, width, body), timing_range(means)
-    show_matrix(axes, means.T[np.ix_(rows, columns)], TIMING_MAP, limits)
-    name_rows(axes, [samples[row] for row in rows], right=True)
-    name_columns(axes, [states[column] for column in columns])
-    colour_scale(figure, tree, TIMING_MAP, limits, unit)
-    return figure
+    means, samples, states = _by_state(cells, "sample", "mean")
+    scale = timing_scale(means)
+    return clustered_map(means, (samples, states), TIMING_MAP, scale, unit, clusters_columns=True)
 
 
 def transitions(table: pl.DataFrame) -> Figure:
     """The transition matrix, on a logarithmic scale."""
     names = table["state_name"].to_list()
+    figure, (axes,) = named_maps(names, names, label="next bin")
     powers = np.log10(table.select(names).to_numpy().clip(1e-4))
-    labels = "this bin", "next bin", "probability"
-    figure = named_matrix(powers, (names, names), "Purples", (-4, 0), labels)
-    figure.axes[1].set_yticks([-4, -2, 0], ["0.0001", "0.01", "1"], size=6)
-    figure.axes[1].yaxis.labelpad = -3
+    key = heat_map(axes, powers, "Purples", Normalize(-4, 0), "probability")
+    key.set_xticks([-4, -2, 0], ["0.0001", "0.01", "1"])
     return figure
 
 
 def dynamic_groups(table: pl.DataFrame) -> Figure:
     """Groups by Dyn states: how much earlier each group is than the others."""
-    states = table["state_name"].unique(maintain_order=True).to_list()
-    groups = table["group"].unique(maintain_order=True).to_list()
-    leads = table["difference"].to_numpy().reshape(len(states), len(groups)).T
+    leads, groups, states = _by_state(table, "group", "difference")
+    figure, (axes,) = named_maps(groups, states)
     reach = max(EARLY, float(np.abs(leads).max()))
-    labels = "", "", "earlier by"
-    return named_matrix(leads, (groups, states), "RdBu_r", (-reach, reach), labels)
+    heat_map(axes, leads, "RdBu_r", Normalize(-reach, reach), "earlier by")
+    return figure
 
 
 def coverage(states: pl.DataFrame, unit: str) -> Figure:
@@ -95,18 +68,14 @@ def coverage(states: pl.DataFrame, unit: str) -> Figure:
     if "confidence" in states:
         bars["replicates\nagree (%)"] = 100 * states["confidence"].fill_null(0).to_numpy()
         bars["described\n(%)"] = 100 * states["described_fraction"].fill_null(0).to_numpy()
-    body = max(1.0, rows_height(len(names)))
-    figure = new_figure(body + AXIS_INCHES + 0.2)
-    timing, *others = columns_of_axes(figure, 1 + len(bars), names_inches(names), 0.05, body, 0.16)
+    figure, (timing, *others) = named_rows(names, 1 + len(bars), below=0.6)
     rows, means, spread = np.arange(len(names)), states["mean"], states["spread"]
     timing.hlines(rows, means - spread, means + spread, color=FAINT, linewidth=1)
     timing.scatter(means, rows, s=18, c=colours, edgecolors=INK, linewidths=0.4, zorder=3)
     timing.set_xlabel(f"mean ± SD,\n{unit}" if page_width() > 5 else "mean\n± SD")
-    name_rows(timing, names)
     for axes, (label, values) in zip(others, bars.items(), strict=True):
         draw_bars(axes, 0, values, colours)
-        longest = 100 if "%" in label else 1.05 * max(values.max(), 1e-9)
-        axes.set(xlabel=label, xlim=(0, longest), yticks=[], ylim=timing.get_ylim())
+        axes.set(xlabel=label, xlim=(0, 100 if "%" in label else 1.05 * values.max() or 1))
     for axes in (timing, *others):
         axes.locator_params(
             "x", nbins=3 if page_width() > 5 else 2, min_n_ticks=2, steps=[1, 2, 5, 10]
@@ -116,19 +85,16 @@ def coverage(states: pl.DataFrame, unit: str) -> Figure:
 
 def state_counts(table: pl.DataFrame) -> Figure:
     """Reproducibility, BIC and held-out likelihood against the number of states."""
-    curves: dict[str, tuple[pl.Series, pl.Series | None, str]] = {
-        "resamples": (table["stability"], table["stability_sd"], PALETTE[0])
+    curves: dict[Symbol, tuple[pl.Series, pl.Series | None]] = {
+        Symbol("resamples", PALETTE[0]): (table["stability"], table["stability_sd"])
     }
     if "replicate_agreement" in table and not table["replicate_agreement"].has_nulls():
-        curves["replicates"] = (table["replicate_agreement"], None, PALETTE[1])
-    key = [Symbol(name, colour) for name, (_, _, colour) in curves.items()]
-    figure = new_figure(legend_inches(key) + 1.4 + AXIS_INCHES)
-    add_legend(figure, key)
-    panels = columns_of_axes(figure, 3, 0.5, legend_inches(key), 1.4, 0.6)
+        curves[Symbol("replicates", PALETTE[1])] = (table["replicate_agreement"], None)
+    figure, panels = grid(1.4, 3, legend=list(curves))
     counts = table["states"]
     style: dict[str, Any] = {"marker": "o", "markersize": 3, "linewidth": 1}
-    for values, spread, colour in curves.values():
-        panels[0].errorbar(counts, values, spread, color=colour, **style)
+    for symbol, (values, spread) in curves.items():
+        panels[0].errorbar(counts, values, spread, color=symbol.colour, **style)
     panels[0].set(ylabel="adjusted Rand index", ylim=(0, 1.03))
     panels[1].errorbar(counts, table["bic"] / 1e3, color=INK, **style)
     panels[1].set_ylabel("BIC (thousands)")
@@ -143,9 +109,7 @@ def state_counts(table: pl.DataFrame) -> Figure:
 def state_mapping(table: pl.DataFrame, colours: dict[int, list[str]]) -> Figure:
     """Each model's states as a column, joined by the bins that they share."""
     counts = sorted(colours)
-    body = max(1.8, rows_height(counts[-1]))
-    figure = new_figure(0.1 + body + AXIS_INCHES)
-    (axes,) = columns_of_axes(figure, 1, 0.3, 0.1, body, 0)
+    figure, (axes,) = grid(max(1.8, rows_height(counts[-1])), left=0.3)
     lines = []
     for count, state, larger, next_state in table[
         "states", "state", "next_states", "next_state"

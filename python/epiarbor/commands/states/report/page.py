@@ -1,5 +1,6 @@
 """The report of `states` and `decode`."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from functools import partial
 
@@ -7,11 +8,14 @@ import polars as pl
 
 from epiarbor.commands.states.report import genome_figures as genome
 from epiarbor.commands.states.report import model_figures as figures
-from epiarbor.commands.states.report import track_figures, wording
+from epiarbor.commands.states.report import track_figures
 from epiarbor.io.folder import Summary
 from epiarbor.phylo.tree import Tree
+from epiarbor.report.figures.profiles import MOST_CHROMOSOMES
 from epiarbor.report.figures.trees import rectangular_tree
-from epiarbor.report.panel import Page, Panel, diagnostics
+from epiarbor.report.page import paragraph
+from epiarbor.report.panel import TWIDTH, Page, Panel, diagnostics, table_panels
+from epiarbor.timing.hmm.naming import state_kinds
 
 Tables = Mapping[str, pl.DataFrame]
 
@@ -27,8 +31,44 @@ def states_page(
         *_track_panels(tables, tree, unit, summary["distance_unit"]),
         *diagnostics([*_trust_panels(summary, tables), *_choice_panels(tables, colours)]),
     ]
-    facts, methods = wording.facts(summary), wording.methods(summary)
+    facts, methods = _facts(summary), paragraph("states/report/methods.jinja", summary)
     return Page("Replication-timing states", facts, summary["notes"], panels, methods)
+
+
+def _facts(summary: Summary) -> dict[str, str]:
+    """Of the shares, those that were measured."""
+    kinds = Counter(state_kinds([state["name"] for state in summary["states"]]))
+    covered = sum(state["coverage_bp"] for state in summary["states"])
+    counts = [f"{kinds[kind]} {kind}" for kind in ("Early", "Dyn", "Mid", "Late") if kinds[kind]]
+    found = {
+        "States": ", ".join(counts),
+        "Tracks": f"{summary['tracks']:,}",
+        "Bins": f"{summary['bins']:,} of {summary['options']['bin_size'] / 1e3:,g} kb",
+        "Covered": f"{covered / 1e6:,.1f} Mb",
+        "Missing values": f"{summary['missing_fraction']:.1%}",
+        "Log-likelihood": f"{summary['log_likelihood']:,.0f}",
+    }
+    shares = {
+        "Mean confidence": summary["mean_confidence"],
+        "Bins that their state describes": summary["described_fraction"],
+        "Mean timing explained": summary["explained"]["mean"],
+        "Differences between cell types explained": summary["explained"]["differences"],
+    }
+    return found | {label: f"{share:.0%}" for label, share in shares.items() if share is not None}
+
+
+def _agreement_rows(summary: Summary) -> list[tuple[str, str, float]]:
+    """What was compared, by which measure, and its value."""
+    replicates, fit = summary["replicate_agreement"] or {}, summary["fit"] or {}
+    index, one_model = "adjusted Rand index", "Replicates, decoded apart with this model"
+    rows = [
+        (one_model, "share of bins in the same kind of state", replicates.get("same_kind")),
+        (one_model, "share of bins in the same state", replicates.get("same_state")),
+        (one_model, index, replicates.get("decoded_apart")),
+        ("Replicates, each with a model of its own", index, replicates.get("fitted_apart")),
+        ("This fit, and the least alike of the nearly best", index, fit.get("near_best_agreement")),
+    ]
+    return [(what, measure, value) for what, measure, value in rows if value is not None]
 
 
 def _naming(summary: Summary) -> str:
@@ -51,7 +91,7 @@ def _state_panels(summary: Summary, tables: Tables, unit: str) -> Iterator[Panel
         "state_means",
         "States by track",
         "The mean of each state in each track, clustered both ways by average linkage.",
-        partial(figures.heat_map, tables["state_means"], unit),
+        partial(figures.state_means, tables["state_means"], unit),
     )
     yield Panel(
         "states",
@@ -86,13 +126,13 @@ def _state_panels(summary: Summary, tables: Tables, unit: str) -> Iterator[Panel
     yield Panel(
         "transitions",
         "Transitions",
-        "The probability of each state in the next bin. Below 0.0001 is white.",
+        "From the state of a row, the probability of each state in the next bin.",
         partial(figures.transitions, tables["transitions"]),
     )
 
 
 def _trust_panels(summary: Summary, tables: Tables) -> Iterator[Panel]:
-    if rows := wording.agreement_rows(summary):
+    if rows := _agreement_rows(summary):
         yield Panel(
             "agreement",
             "How well the states reproduce",
@@ -136,8 +176,8 @@ def _choice_panels(tables: Tables, colours: dict[int, list[str]]) -> Iterator[Pa
 
 def _genome_panels(tables: Tables, unit: str) -> Iterator[Panel]:
     states, shares = tables["states"], tables["chromosome_states"]
-    is_cut = shares["chrom"].n_unique() > genome.MOST_CHROMOSOMES
-    cut = f" The {genome.MOST_CHROMOSOMES} largest are drawn." if is_cut else ""
+    is_cut = shares["chrom"].n_unique() > MOST_CHROMOSOMES
+    cut = f" The {MOST_CHROMOSOMES} largest are drawn." if is_cut else ""
     classed = tables["domain_means"].drop_nulls("chromosome_class")
     classes = dict(classed["chrom", "chromosome_class"].rows())
     yield Panel(
@@ -158,8 +198,8 @@ def _genome_panels(tables: Tables, unit: str) -> Iterator[Panel]:
             yield Panel(
                 name,
                 f"{rows['chrom'][0]}:{rows['start'][0] + 1:,}-{rows['end'][-1]:,}",
-                f"The states, above the profiles as lines{some} and as a heat map. White has "
-                "no data. --region chooses other regions.",
+                f"The profiles as a heat map and as lines{some}, above their states. Grey has no "
+                "data. --region chooses other regions.",
                 partial(track_figures.region_view, rows, tables["tracks"], states, unit),
             )
     if tables["periods"].height:
@@ -206,16 +246,7 @@ def _domain_panels(tables: Tables, origin: str | None) -> Iterator[Panel]:
 
 def _track_panels(tables: Tables, tree: Tree, unit: str, distance: str) -> Iterator[Panel]:
     tracks = tables["tracks"]
-    if "twidth" in tables:
-        yield Panel(
-            "twidth",
-            "How long a bin takes to replicate",
-            "Twidth is the share of S phase between the times when a quarter and three quarters of "
-            "a bin's reads are made. It is small where all cells keep one programme, and 0.5 where "
-            "they have none. Bars are medians, and lines join the quartiles.",
-            partial(track_figures.twidths, tables["twidth"]),
-            tables["twidth"],
-        )
+    yield from table_panels(TWIDTH, tables)
     yield Panel(
         "distributions",
         "The tracks",
@@ -225,9 +256,6 @@ def _track_panels(tables: Tables, tree: Tree, unit: str, distance: str) -> Itera
         partial(track_figures.distributions, tables["distributions"], tracks, unit),
         tracks,
     )
-    if len(tables.get("checks", ())):
-        caption = "What the checks found. The notes say what was done about it."
-        yield Panel("checks", "Checks", caption, table=tables["checks"], is_diagnostic=True)
     if "replicates" in tables:
         caption = "Each track before its cell type's replicates were averaged."
         yield Panel("replicates", "The replicates", caption, table=tables["replicates"])

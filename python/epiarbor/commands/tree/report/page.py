@@ -10,14 +10,7 @@ import polars as pl
 
 from epiarbor.commands.tree.report import library_figures
 from epiarbor.commands.tree.report.labels import library_labels
-from epiarbor.commands.tree.report.methods import (
-    distance_unit,
-    length_unit,
-    methods_paragraph,
-    reliable_means,
-    rival_title,
-    tests_of,
-)
+from epiarbor.commands.tree.report.methods import methods_paragraph, reliable_means, rival_title
 from epiarbor.io.folder import Summary
 from epiarbor.phylo.distances.plain import Distances
 from epiarbor.phylo.methods.inference import method_named
@@ -41,17 +34,6 @@ _FINDINGS = {
         "Specific regions",
         "Regions that every library of a set has and no other library has. The BED files are in "
         "the folder regions.",
-    ),
-}
-_CHECKS = {
-    "checks": (
-        "Checks of the study",
-        "What the checks found in each library. Later commands on this folder act on it too.",
-    ),
-    "copy_number": (
-        "Long-range offsets",
-        "Stretches in which a library is higher or lower throughout, as with another copy number. "
-        "The offset is in log2 units, and was taken out.",
     ),
 }
 _DIAGNOSTICS = {
@@ -110,7 +92,7 @@ def tree_page(
     facts = {"Libraries": f"{summary['libraries']:,}"}
     if summary["regions"] is not None:
         facts["Regions"] = f"{summary['regions']:,}"
-    if summary["regions"] is not None and summary.get("values") != "timing":
+    if summary["regions"] is not None and summary["values"] != "timing":
         facts["Depth"] = {"match": "matched", "raw": "raw"}[summary["depth"]["applied"]]
     if summary["bootstrap"]:
         facts["Reliable splits"] = f"{summary['reliable_splits']} of {summary['splits']}"
@@ -127,7 +109,6 @@ def tree_page(
         *table_panels(_FINDINGS, tables),
     ]
     others = [
-        *table_panels(_CHECKS, tables),
         *([_rival_panel(rival, tables["samples"], summary)] if rival else []),
         *_library_panels(library_tree, distances, tables, summary),
         *table_panels(_DIAGNOSTICS, tables),
@@ -153,9 +134,9 @@ def _tree_panels(
     tables: Mapping[str, pl.DataFrame],
     summary: Summary,
 ) -> Iterator[Panel]:
-    unit = length_unit(summary)
+    unit = summary["length_unit"]
     caption = "Numbers are supports." if summary["bootstrap"] else "No supports were computed."
-    if tests_of(summary):
+    if summary["tests"]:
         caption += f" A thick branch is reliable: {reliable_means(summary)}."
     if not shown.is_rooted:
         caption += " The tree is unrooted: its left edge is not an ancestor."
@@ -259,7 +240,7 @@ def _library_panels(
     order = [tree.names[leaf] for leaf in tree.leaves_under(tree.root)]
     labelled = pl.col("sample").replace_strict(labels)
     ordered = replace(distances.select(order), names=tuple(labels[name] for name in order))
-    unit = distance_unit(summary)
+    unit = summary["compared"]["unit"]
     draw = partial(library_figures.distance_heat_map, ordered, groups, unit)
     caption = "Libraries are in the order of the tree."
     yield Panel("distances", "Distances", caption, draw, data="distances.tsv")
