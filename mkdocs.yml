@@ -15,33 +15,30 @@ plugins:
 nav:
   - index.md
   - Tutorials:
+      - tutorial-bulk.md
+      - tutorial-cells.md
+      - tutorial-timing.md
+  - Guides:
       - trees.md
-      - counts.md
-      - reads.md
       - checks.md
       - ancestors.md
       - changes.md
-      - states.md
-      - switches.md
-      - zones.md
-      - annotation.md
       - place.md
-      - compare.md
+      - timing.md
+      - annotation.md
   - Files and pipelines:
       - inputs.md
+      - counts.md
       - timing-inputs.md
       - annotation-inputs.md
       - results.md
-      - batches.md
-      - embedding.md
+      - pipelines.md
   - Methods:
       - trees-methods.md
-      - searches-methods.md
       - lineage-methods.md
       - ancestors-methods.md
       - changes-methods.md
-      - states-methods.md
-      - switches-methods.md
+      - timing-methods.md
       - annotation-methods.md
   - Reference:
       - commands.md

@@ -14,13 +14,24 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # Files that a reader would download, and the fixtures that stand for them.
 DOWNLOADS = {"chr20.fa.gz": "chromosome_20", "JASPAR_vertebrates.txt": "jaspar"}
 
+# Pages whose examples use the results of a tutorial, and so run after it.
+SEQUELS = {
+    "tutorial-bulk.md": ["ancestors.md"],
+    "tutorial-timing.md": ["timing.md", "annotation.md"],
+}
+
 
 def examples(page):
     return re.findall(r"^```(sh|python)\n(.*?)^```$", page.read_text(), re.DOTALL | re.MULTILINE)
 
 
-@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
+def starts_afresh(page):
+    return examples(page) and not any(page.name in names for names in SEQUELS.values())
+
+
+@pytest.mark.parametrize("page", list(filter(starts_afresh, PAGES)), ids=lambda page: page.name)
 def test_the_examples_run(page, data, tmp_path, request):
+    pages = [page, *(page.with_name(name) for name in SEQUELS.get(page.name, []))]
     (tmp_path / "data").symlink_to(data)
     for name, fixture in DOWNLOADS.items():
         if name in page.read_text():
@@ -29,7 +40,8 @@ def test_the_examples_run(page, data, tmp_path, request):
         code
         if language == "python"
         else f"__import__('subprocess').run(['bash', '-ec', {code!r}], check=True)"
-        for language, code in examples(page)
+        for each in pages
+        for language, code in examples(each)
     ]
     (tmp_path / "page.py").write_text("\n".join(steps))
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
