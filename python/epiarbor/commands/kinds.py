@@ -107,6 +107,18 @@ class Number(Kind):
 
 
 @dataclass
+class Rate(Number):
+    """A share that cannot be 0, such as a false-discovery rate."""
+
+    most: float = 1
+
+    def checked(self, flag: str, value: Any) -> float:
+        if not (isinstance(value, Real) and 0 < float(value) <= self.most):
+            raise InputError(f"{flag} must be above 0 and at most {self.most}, not {value!r:.60}.")
+        return float(value)
+
+
+@dataclass
 class Integer(Number):
     """A whole number."""
 

@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import polars as pl
 
-from epiarbor.io.folder import Folder, Summary, read_summary
+from epiarbor.io.folder import SUMMARY, Folder, Summary, read_summary
+from epiarbor.io.tables.reader import is_path
 from epiarbor.io.tables.text import PathLike
 from epiarbor.io.tables.tsv import column_types, write_tsv
 from epiarbor.report.figures import PAGE_WIDTH_MM
@@ -170,13 +171,20 @@ class Result(ABC):
 
 @dataclass(frozen=True, repr=False, eq=False)
 class TabularResult(Result):
-    """A result that is nothing but a summary and tables."""
+    """A result that is a summary and tables. A subclass may add fields after these."""
 
     summary: Summary
     tables: dict[str, pl.DataFrame]
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}(tables: {', '.join(self.tables)})"
+
+
+def kind_of(given: object) -> str | None:
+    """The command that made a result or its folder. None for anything else."""
+    if is_path(given) and (Path(given) / SUMMARY).is_file():
+        return str(read_summary(given)["kind"])
+    return given.summary["kind"] if isinstance(given, Result) else None
 
 
 def load(folder: PathLike) -> Any:

@@ -22,12 +22,13 @@ ZONE_COLOURS = {"initiation": EARLIER, "transition": "#bbbbbb", "termination": L
 _HIGHEST_SCORE = 1000
 
 
-def bigwig_files(tracks: Tracks, folder: str = "tracks") -> Files:
-    """A folder with `NAME.bw` for each track that has a value."""
-    yield folder, partial(_write_bigwigs, tracks)
+def track_files(tracks: Tracks, name: str = "tracks") -> Files:
+    """`NAME.parquet`, and a folder `NAME` with a bigWig file for each track that has a value."""
+    yield f"{name}.parquet", tracks.to_polars()
+    yield name, partial(write_bigwigs, tracks)
 
 
-def _write_bigwigs(tracks: Tracks, folder: Path) -> None:
+def write_bigwigs(tracks: Tracks, folder: Path) -> None:
     names = safe_file_names(tracks.names)
     writer = BigWigWriter(tracks.bins, tracks.chromosome_lengths)
 
@@ -40,13 +41,24 @@ def _write_bigwigs(tracks: Tracks, folder: Path) -> None:
     map_in_order(write, range(len(names)), "Writing bigWig files")
 
 
-def stored_tracks(folder: Folder, samples: pl.DataFrame, name: str = "tracks.parquet") -> Tracks:
-    """The tracks of a folder's Parquet file, which has a column for each of `samples`."""
-    table = folder.parquet(name)
+def stored_tracks(
+    folder: Folder, samples: pl.DataFrame, table: pl.DataFrame | None = None
+) -> Tracks:
+    """The tracks of a table with a column for each of `samples`; by default, `tracks.parquet`."""
+    table = folder.parquet("tracks.parquet") if table is None else table
+    if table.width != 3 + samples.height:
+        raise ValueError("the tracks' values do not fit their table")
     bins = table.select(as_enum(table["chrom"]), "start", "end")
-    values = np.ascontiguousarray(table[:, 3:].to_numpy(), np.float64)
+    values = np.ascontiguousarray(table[:, 3:].to_numpy(order="c"), np.float64)
     size, lengths = folder.summary["options"]["bin_size"], folder.summary["chromosome_lengths"]
     return Tracks(samples, bins, values, int(size), chromosome_lengths=lengths)
+
+
+def stored_twidth(folder: Folder) -> Tracks | None:
+    """The Twidth of the samples that have one, if any has."""
+    if "twidth.parquet" not in folder:
+        return None
+    return stored_tracks(folder, folder.table("twidth")[:, :3], folder.parquet("twidth.parquet"))
 
 
 def coloured_bed(

@@ -1,14 +1,11 @@
-"""A stretch of one chromosome, with its states and its profiles."""
+"""Finds the bins of a region that a user names."""
 
 import re
-from dataclasses import dataclass
 
 import numpy as np
-import polars as pl
 
 from epiarbor.data.tracks import Tracks
 from epiarbor.genome.chromosomes import codes_in
-from epiarbor.runtime.arrays import Bools, Floats, Ints32
 from epiarbor.runtime.errors import InputError
 
 _DEFAULT_BINS = 800
@@ -40,21 +37,6 @@ def region_rows(tracks: Tracks, region: str | None) -> slice:
     return slice(int(rows[0]), int(rows[-1]) + 1)
 
 
-@dataclass(frozen=True)
-class BinStates:
-    """What is known of each bin. A folder of version 0.1 has only the first two."""
-
-    states: Ints32
-    posterior: Floats
-    confidence: Floats | None = None
-    described: Bools | None = None
-
-
-def bin_table(tracks: Tracks, found: BinStates, rows: slice = slice(None)) -> pl.DataFrame:
-    """`chrom`, `start`, `end`, `state`, `posterior`, each track, `confidence` and `described`."""
-    table = tracks.on_rows(rows).to_polars()
-    table.insert_column(3, pl.Series("state", found.states[rows], pl.Int64))
-    table.insert_column(4, pl.Series("posterior", found.posterior[rows]))
-    if found.confidence is None or found.described is None:
-        return table
-    return table.with_columns(confidence=found.confidence[rows], described=found.described[rows])
+def region_name(number: int) -> str:
+    """What the table and the figure of a run's first, second or later region are called."""
+    return "region" if number == 1 else f"region_{number}"

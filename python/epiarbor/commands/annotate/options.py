@@ -7,12 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY
 from typing import TYPE_CHECKING
 
-from epiarbor.commands.kinds import (
-    File,
-    Integer,
-    Kind,
-    NamedFiles,
-)
+from epiarbor.commands.kinds import File, Integer, Kind, NamedFiles
 from epiarbor.commands.options import option
 from epiarbor.commands.shared.annotation_options import AnnotationOptions, SegmentationOptions
 from epiarbor.runtime.errors import InputError

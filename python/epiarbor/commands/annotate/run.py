@@ -78,7 +78,8 @@ def annotate(options: AnnotateOptions) -> AnnotationResult:
         run.add_signals(options.signals, options.missing)
     if options.genes is not None:
         progress.step("Placing genes")
-        known = run.add_genes(read_genes(options.genes, options.gene_ids))
+        known = read_genes(options.genes, options.gene_ids)
+        run.add_genes(known)
         if options.expression is not None:
             progress.step("Averaging expression")
             run.add_expression(known, read_expression(options.expression))
@@ -142,7 +143,7 @@ class _Run:
                     f"code for missing. If it is a value, use --missing {name}=none."
                 )
 
-    def add_genes(self, genes: Genes) -> Genes:
+    def add_genes(self, genes: Genes) -> None:
         inputs = self.segmentation, genes, self.assign
         table = self.tables["genes"] = gene_states(*inputs)
         self.tables["gene_density"] = gene_density(*inputs, self.shifts, self.seed)
@@ -154,7 +155,6 @@ class _Run:
             self.notes.append(
                 f"{genes.name} gives no biotypes, so all its genes count as protein-coding."
             )
-        return genes
 
     def add_expression(self, genes: Genes, expression: Expression) -> None:
         table = expression_by_state(self.segmentation, genes, expression, self.assign)

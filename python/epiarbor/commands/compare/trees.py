@@ -23,6 +23,7 @@ from epiarbor.phylo.comparison import (
     with_ancestors,
 )
 from epiarbor.phylo.lineage import Lineage
+from epiarbor.phylo.splits.reliability import branch_values
 from epiarbor.phylo.support import RELIABLE_SUPPORT
 from epiarbor.phylo.tree import Tree
 from epiarbor.report.accounting import accounted
@@ -207,14 +208,8 @@ def _of_result(kind: str, tree: Tree, table: Callable[[str], pl.DataFrame], titl
         nodes = table("nodes")
         doubted = nodes.with_columns(pl.col("support") * pl.col("reliable").fill_null(True))
         return _Given(_as_sampled(tree, nodes), title, trusted=_as_sampled(tree, doubted))
-    failed = set(table("tree").filter(~pl.col("reliable"))["samples"])
-    everything = (1 << len(tree.names)) - 1
-    supports = tree.supports.copy()
-    for node, mask in tree.split_masks().items():
-        if not failed.isdisjoint(
-            ", ".join(tree.names_in(side)) for side in (mask, mask ^ everything)
-        ):
-            supports[node] = 0
+    has_failed = [verdict is False for verdict in branch_values(tree, table("tree"), "reliable")]
+    supports = np.where([*has_failed, False], 0, tree.supports)
     return _Given(tree, title, table("samples"), trusted=replace(tree, supports=supports))
 
 

@@ -6,18 +6,9 @@ from collections.abc import Sequence
 from dataclasses import KW_ONLY
 from typing import TYPE_CHECKING
 
-from epiarbor.commands.kinds import (
-    Commas,
-    File,
-    Files,
-    Integer,
-    Number,
-    Repeated,
-    Text,
-)
+from epiarbor.commands.kinds import Commas, File, Files, Integer, Number, Rate, Repeated, Text
 from epiarbor.commands.options import argument, option
 from epiarbor.commands.shared.count_options import CountOptions
-from epiarbor.runtime.errors import InputError
 
 if TYPE_CHECKING:
     from epiarbor.data.counting.reading import CountsLike
@@ -66,16 +57,12 @@ class PlaceOptions(CountOptions):
         shown="as in the fit",
     )
     fdr: float = option(
-        Number(),
-        "The share of the regions outside all known timing that may be false.",
-        default=0.05,
+        Rate(), "The share of the regions outside all known timing that may be false.", default=0.05
     )
 
     def check(self) -> None:
         from epiarbor.io.layouts import format_named
 
         super().check()
-        if not 0 < self.fdr <= 1:
-            raise InputError(f"--fdr must be above 0 and at most 1, not {self.fdr:g}.")
         if self.format is not None:
             format_named(self.format)

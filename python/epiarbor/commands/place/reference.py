@@ -14,13 +14,13 @@ from epiarbor.data.levels import PSEUDOCOUNT
 from epiarbor.data.matrix import PeakMatrix, as_runs, spans_of
 from epiarbor.data.matrix_values import Values
 from epiarbor.data.verdicts import is_swapped
-from epiarbor.io.folder import Summary, read_summary
+from epiarbor.io.folder import Summary
 from epiarbor.io.trees.newick import Node
 from epiarbor.phylo.changes.history import History
 from epiarbor.phylo.placement import Reference
 from epiarbor.phylo.rooting import cell_type_tree
 from epiarbor.phylo.tree import Tree
-from epiarbor.report.result import Result, load
+from epiarbor.report.result import Result, kind_of, load
 from epiarbor.runtime.arrays import Bytes
 from epiarbor.runtime.errors import InputError
 
@@ -52,11 +52,10 @@ class _Ancestors(Protocol):
 
 def open_reference(given: Any) -> Saved:
     """Opens a folder of `epiarbor tree` or `epiarbor ancestors`, or takes the result of either."""
-    if isinstance(given, str | os.PathLike):
-        if read_summary(given, "tree", "ancestors")["kind"] == "ancestors":
-            return _of_ancestors(cast(_Ancestors, load(given)), os.fspath(given))
-    elif isinstance(given, Result) and given.summary["kind"] == "ancestors":
-        return _of_ancestors(cast(_Ancestors, given), "the tree")
+    if kind_of(given) == "ancestors":
+        if isinstance(given, Result):
+            return _of_ancestors(cast(_Ancestors, given), "the tree")
+        return _of_ancestors(load(given), os.fspath(given))
     saved = open_tree(given)
     if saved.summary["values"] == "timing":
         raise _timing_error(saved.name)

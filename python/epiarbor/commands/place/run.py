@@ -14,17 +14,16 @@ from epiarbor.commands.place.timing.result import TimingPlacementResult
 from epiarbor.commands.place.timing.run import place_tracks
 from epiarbor.commands.registry import analysis
 from epiarbor.commands.shared.saved_states import is_states, open_states
-from epiarbor.io.folder import Summary
 from epiarbor.phylo.tree import Tree
 from epiarbor.report.folders import new_summary
 from epiarbor.report.panel import Page
-from epiarbor.report.result import Result
+from epiarbor.report.result import TabularResult
 from epiarbor.runtime.errors import InputError
 from epiarbor.runtime.naming import listed
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class PlacementResult(Result):
+class PlacementResult(TabularResult):
     """Where new libraries belong on a saved tree.
 
     Example:
@@ -36,8 +35,6 @@ class PlacementResult(Result):
 
     _STORED: ClassVar = {"tree": "tree.nwk"}
 
-    summary: Summary
-    tables: dict[str, pl.DataFrame]
     tree: Tree
     """The saved tree's cell types, with their libraries and the new ones as leaves."""
 

@@ -6,15 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY
 from typing import TYPE_CHECKING, Literal
 
-from epiarbor.commands.kinds import (
-    Choice,
-    File,
-    Integer,
-    NamedFiles,
-    Names,
-    Repeated,
-    Text,
-)
+from epiarbor.commands.kinds import Choice, File, Integer, NamedFiles, Names, Repeated, Text
 from epiarbor.commands.options import Options, argument, option
 from epiarbor.runtime.errors import InputError
 

@@ -1,20 +1,16 @@
 """A states result as the input of another command."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Protocol, cast
 
 import polars as pl
 
 from epiarbor.data.tracks import Tracks
-from epiarbor.io.folder import SUMMARY, Summary, read_summary
-from epiarbor.io.tables.reader import is_path
+from epiarbor.io.folder import Summary
 from epiarbor.io.tables.text import PathLike
-from epiarbor.report.result import Result, load
+from epiarbor.report.result import Result, kind_of, load
 from epiarbor.runtime.arrays import Ints32
 from epiarbor.timing.hmm.model import StateModel
-
-_KINDS = ("states", "decode")
 
 
 class SavedStates(Protocol):
@@ -31,10 +27,7 @@ class SavedStates(Protocol):
 
 def is_states(given: object) -> bool:
     """Whether a command's input is a states result, or its folder."""
-    given = _alone(given)
-    if is_path(given) and (Path(given) / SUMMARY).is_file():
-        return read_summary(given)["kind"] in _KINDS
-    return isinstance(given, Result) and given.summary["kind"] in _KINDS
+    return kind_of(_alone(given)) in ("states", "decode")
 
 
 def open_states(given: object) -> SavedStates:

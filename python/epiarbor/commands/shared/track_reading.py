@@ -4,15 +4,19 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import cast
 
+from epiarbor.commands.options import Options
 from epiarbor.commands.shared.saved_states import is_states, open_states
 from epiarbor.commands.shared.track_options import PreparationOptions, TrackOptions
 from epiarbor.data.tracks import Tracks, read_columns, with_fractions_joined
+from epiarbor.io.folder import Summary
 from epiarbor.io.signal.tracks import TrackInputs
+from epiarbor.report.folders import new_summary
 from epiarbor.runtime.errors import InputError
 from epiarbor.timing.bin_selection import Excluded, read_excluded
 from epiarbor.timing.cells import Cells
 from epiarbor.timing.checks import findings_note
 from epiarbor.timing.preparation import prepare_tracks
+from epiarbor.timing.regions import region_rows
 from epiarbor.timing.smoothing import smoothed
 
 _SETTLED_BY_STATES = ("normalize", "flip", "keep", "missing")
@@ -55,7 +59,21 @@ def prepared_tracks(
         cells=cells,
         covariates=covariates,
     )
+    for region in options.regions:
+        region_rows(tracks, region)  # A wrong one is refused before the work, not after it.
     return smoothed(tracks, options.smooth)
+
+
+def tracks_summary(kind: str, options: Options, tracks: Tracks) -> Summary:
+    """The summary of a result, as far as its tracks settle it."""
+    recorded = options.recorded() | {"bin_size": tracks.bin_size}
+    return new_summary(kind, recorded, options.seed) | {
+        "unit": tracks.unit,
+        "normalized": tracks.normalization is not None and not tracks.is_s_phase,
+        "preparation": list(tracks.methods),
+        "chromosome_lengths": dict(tracks.chromosome_lengths),
+        "notes": list(tracks.notes),
+    }
 
 
 def read_given(

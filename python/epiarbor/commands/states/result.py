@@ -13,19 +13,24 @@ import numpy as np
 import polars as pl
 
 from epiarbor.data.tracks import Tracks
-from epiarbor.genome.overlaps import as_enum
-from epiarbor.io.folder import Folder, Summary
+from epiarbor.io.folder import Folder
 from epiarbor.io.tables.text import read_bytes
 from epiarbor.phylo.tree import Tree
 from epiarbor.report.files import Files
 from epiarbor.report.panel import Page
-from epiarbor.report.result import Result
-from epiarbor.report.tracks import bigwig_files, coloured_bed
+from epiarbor.report.result import TabularResult
+from epiarbor.report.tracks import (
+    coloured_bed,
+    stored_tracks,
+    stored_twidth,
+    track_files,
+    write_bigwigs,
+)
 from epiarbor.runtime.arrays import Bools, Floats, Ints32
 from epiarbor.runtime.errors import InputError
 from epiarbor.timing.checks import FINDINGS
 from epiarbor.timing.hmm.model import StateModel
-from epiarbor.timing.regions import BinStates, bin_table, region_rows
+from epiarbor.timing.regions import region_rows
 from epiarbor.timing.states.tables import state_colours, state_runs
 
 if TYPE_CHECKING:
@@ -33,7 +38,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class StatesResult(Result):
+class StatesResult(TabularResult):
     """A segmentation of the genome into timing states, with its model and its tables.
 
     Examples:
@@ -42,8 +47,6 @@ class StatesResult(Result):
         True
     """
 
-    summary: Summary
-    tables: Mapping[str, pl.DataFrame]
     model: StateModel
     tracks: Tracks
     """As the model saw them."""
@@ -71,14 +74,10 @@ class StatesResult(Result):
         """The normalised tracks with their cell types, even where the model saw only averages."""
         return self.unmerged or self.tracks
 
-    @property
-    def _bin_states(self) -> BinStates:
-        return BinStates(self.states, self.posterior, self.confidence, self.described)
-
     @cached_property
     def bins(self) -> pl.DataFrame:
         """What `bins.parquet` holds."""
-        return bin_table(self.tracks, self._bin_states)
+        return self._on_rows(slice(None))
 
     @property
     def runs(self) -> pl.DataFrame:
@@ -87,7 +86,15 @@ class StatesResult(Result):
 
     def region(self, region: str | None = None) -> pl.DataFrame:
         """The rows of `bins` in a region such as `chr2:20,000,001-60,000,000`."""
-        return bin_table(self.tracks, self._bin_states, region_rows(self.tracks, region))
+        return self._on_rows(region_rows(self.tracks, region))
+
+    def _on_rows(self, rows: slice) -> pl.DataFrame:
+        table = self.tracks.on_rows(rows).to_polars()
+        table.insert_column(3, pl.Series("state", self.states[rows], pl.Int64))
+        table.insert_column(4, pl.Series("posterior", self.posterior[rows]))
+        if self.confidence is None or self.described is None:
+            return table
+        return table.with_columns(confidence=self.confidence[rows], described=self.described[rows])
 
     def plot_region(self, region: str | None = None) -> Figure:
         """A matplotlib figure of a region: the states above the profiles."""
@@ -109,14 +116,13 @@ class StatesResult(Result):
 
     def _files(self) -> Files:
         yield "states.bed", _states_bed(self.runs, self.model, self.tables["states"]["colour"])
-        yield "bins.parquet", bin_table(self.tracks, self._bin_states)
+        yield "bins.parquet", self._on_rows(slice(None))
         yield "model.json", _model_text(self.model)
         if self.unmerged is not None:
             yield "replicates.parquet", self.unmerged.to_polars()
-        yield from bigwig_files(self.tracks)
+        yield "tracks", partial(write_bigwigs, self.tracks)
         if self.tracks.twidth is not None:
-            yield "twidth.parquet", self.tracks.twidth.to_polars()
-            yield from bigwig_files(self.tracks.twidth, "twidth")
+            yield from track_files(self.tracks.twidth, "twidth")
         for count, model in self.models.items():
             runs = state_runs(self.tracks, model.decode(self.tracks), model)
             yield f"models/{count}.json", _model_text(model)
@@ -134,37 +140,27 @@ class StatesResult(Result):
             1 <= states.min() <= states.max() <= model.n_states == tables["states"].height
         ):
             raise ValueError("bins.parquet does not fit the model and the summary")
-        places = bins.select(as_enum(bins["chrom"]), "start", "end")
+        findings = {name: tables[name] for name in FINDINGS if name in tables}
+        twidth = stored_twidth(folder)
 
-        def stored(samples: pl.DataFrame, columns: pl.DataFrame) -> Tracks:
-            if columns.shape != (bins.height, samples.height):
-                raise ValueError("the tracks' values do not fit their table")
-            values = np.ascontiguousarray(columns.to_numpy(order="c"), np.float64)
-            size, lengths = int(summary["options"]["bin_size"]), summary["chromosome_lengths"]
-            return Tracks(samples, places, values, size, chromosome_lengths=lengths)
-
-        def prepared(samples: pl.DataFrame, columns: pl.DataFrame) -> Tracks:
+        def prepared(samples: pl.DataFrame, table: pl.DataFrame) -> Tracks:
+            tracks = stored_tracks(folder, samples, table)
             return replace(
-                stored(samples, columns),
-                normalization=model.normalization,
-                findings={name: tables[name] for name in FINDINGS if name in tables},
-                twidth=twidth,
+                tracks, normalization=model.normalization, findings=findings, twidth=twidth
             )
 
-        twidth, unmerged, samples = None, None, tables["samples"]
-        if "twidth" in tables:
-            widths = tables["twidth"].select("sample", "cell_type", "group")
-            twidth = stored(widths, folder.parquet("twidth.parquet")[:, 3:])
+        unmerged, samples = None, tables["samples"]
         if "replicates" in tables:
-            unmerged = prepared(samples, folder.parquet("replicates.parquet")[:, 3:])
+            unmerged = prepared(samples, folder.parquet("replicates.parquet"))
             samples = tables["tracks"].select("sample", "cell_type", "group")
-        tracks = prepared(samples, bins[:, 5 : 5 + count])
+        tracks = prepared(samples, bins.drop("state", "posterior", *expected))
+        counts = tables["state_counts"]["states"] if "state_counts" in tables else ()
         return {
             "model": model,
             "tracks": replace(tracks, merged_from=model.replicates),
             "states": states,
             "posterior": bins["posterior"].to_numpy(),
-            "models": _read_models(folder),
+            "models": {it: read_model(folder.path / f"models/{int(it)}.json") for it in counts},
             "unmerged": unmerged,
             **{name: further[name].to_numpy() for name in expected},
         }
@@ -182,16 +178,6 @@ def _states_bed(runs: pl.DataFrame, model: StateModel, colours: Iterable[str]) -
     track = f"{model.n_states} RT states", f"{model.n_states} replication-timing states"
     by_name = dict(zip(model.state_names, colours, strict=True))
     return coloured_bed(runs, "state_name", by_name, pl.col("state"), track)
-
-
-def _read_models(folder: Folder) -> dict[int, StateModel]:
-    files = [Path(name) for name in folder.summary["files"]]
-    models = [
-        read_model(folder.path / "models" / file.name)
-        for file in files
-        if file.parent.name == "models" and file.suffix == ".json"
-    ]
-    return {model.n_states: model for model in sorted(models, key=lambda model: model.n_states)}
 
 
 def _model_text(model: StateModel) -> str:

@@ -21,7 +21,7 @@ from epiarbor.timing.as_counts import profile_distances
 from epiarbor.timing.bin_selection import Excluded, species_of, twidth_on_bins
 from epiarbor.timing.hmm.model import StateModel
 from epiarbor.timing.hmm.reproducibility import confidence, decoded_apart
-from epiarbor.timing.regions import BinStates, bin_table, region_rows
+from epiarbor.timing.regions import region_name
 from epiarbor.timing.replicates import replicate_halves
 from epiarbor.timing.states import domains, tables
 from epiarbor.timing.states.misfit import measure_misfit
@@ -37,7 +37,7 @@ class Extras:
 
     classes: domains.Classes
     classes_from: str | None
-    regions: Sequence[slice]
+    regions: Sequence[str | None]
     excluded: Excluded | None
 
 
@@ -56,8 +56,7 @@ def settle_extras(
     elif species_of(tracks, genome) == "human":
         classes = domains.human_classes(tracks.chromosomes)
         origin = "Poulet and others' lists for human"
-    rows = [region_rows(tracks, region) for region in options.regions]
-    return Extras(classes, origin, rows or [region_rows(tracks, None)], excluded)
+    return Extras(classes, origin, options.regions or [None], excluded)
 
 
 def describe(
@@ -74,7 +73,6 @@ def describe(
     repeats = decoded_apart(model, replicates, path)
     misfit = measure_misfit(model, tracks, path)
     sure = confidence(path, posterior, repeats)
-    bins = BinStates(path, posterior, sure, misfit.described)
     runs = tables.state_runs(tracks, path, model)
     states = tables.state_table(model, tracks, path, runs).with_columns(
         confidence=tables.state_averages(path, sure, model.n_states),
@@ -97,8 +95,6 @@ def describe(
         **tables.track_tables(tracks, model),
         **domains.domain_tables(tables.bridged_runs(tracks, path), model.n_states, extras.classes),
     }
-    for number, rows in enumerate(extras.regions, 1):
-        found["region" if number == 1 else f"region_{number}"] = bin_table(tracks, bins, rows)
     if replicates is not tracks:
         found["replicates"] = tables.track_tables(replicates, model)["tracks"]
     if tracks.twidth is not None:
@@ -140,7 +136,7 @@ def describe(
         "notes": [*tracks.notes, *_notes(model, tracks, states)],
         "states": headline.to_dicts(),
     }
-    return StatesResult(
+    result = StatesResult(
         summary,
         found,
         model,
@@ -152,6 +148,9 @@ def describe(
         described=misfit.described,
         unmerged=None if replicates is tracks else replicates,
     )
+    for number, region in enumerate(extras.regions, 1):
+        result.tables[region_name(number)] = result.region(region)
+    return result
 
 
 def _pairs(names: Sequence[str], distances: Floats) -> pl.DataFrame:

@@ -6,17 +6,14 @@ from collections.abc import Sequence
 from dataclasses import KW_ONLY
 from typing import TYPE_CHECKING
 
-from epiarbor.commands.kinds import Files, Number, Pair, Repeated, Text
+from epiarbor.commands.kinds import Files, Number, Pair, Rate, Repeated, Text
 from epiarbor.commands.options import argument, option
 from epiarbor.commands.shared.track_options import PreparationOptions
-from epiarbor.runtime.errors import InputError
 
 if TYPE_CHECKING:
     from epiarbor.data.tracks import Tracks
     from epiarbor.io.signal.tracks import TrackInputs
     from epiarbor.report.result import Result
-
-DEFAULT_FDR = 0.05
 
 
 class SwitchesOptions(PreparationOptions):
@@ -36,7 +33,7 @@ class SwitchesOptions(PreparationOptions):
     )
     _: KW_ONLY
     fdr: float = option(
-        Number(), "The share of the reported regions that may be false.", default=DEFAULT_FDR
+        Rate(), "The share of the reported regions that may be false.", default=0.05
     )
     min_difference: float = option(
         Number(least=0),
@@ -48,12 +45,3 @@ class SwitchesOptions(PreparationOptions):
         "Take out the effect of this column of the sheet, as is done for `batch` and `donor`.",
         default=(),
     )
-
-    def check(self) -> None:
-        super().check()
-        check_fdr(self.fdr)
-
-
-def check_fdr(fdr: float) -> None:
-    if not 0 < fdr <= 1:
-        raise InputError(f"--fdr must be above 0 and at most 1, not {fdr:g}.")

@@ -11,7 +11,7 @@ from epiarbor.io.folder import Summary
 from epiarbor.report.figures import profiles as figures
 from epiarbor.report.page import paragraph
 from epiarbor.report.panel import Page, Panel
-from epiarbor.timing.regions import region_rows
+from epiarbor.timing.regions import region_name, region_rows
 from epiarbor.timing.switches.calling import OUTLYING_Z
 
 _SIDE_COLOURS = {"A": "#555555", "B": "#009E73"}
@@ -58,9 +58,10 @@ def switches_page(summary: Summary, tables: Tables, bins: pl.DataFrame, tracks: 
         draw = _profiles(summary, tables, tracks, windows)
         panels.insert(1, Panel("switches", "The largest switches", caption, draw, largest))
     for number, region in enumerate(summary["options"]["regions"], start=1):
-        name = "region" if number == 1 else f"region_{number}"
         draw = region_drawer(summary, tables, tracks, region)
-        panels.append(Panel(name, region, "Switches are shaded.", draw, data="tracks.parquet"))
+        panels.append(
+            Panel(region_name(number), region, "Switches are shaded.", draw, data="tracks.parquet")
+        )
     title = f"Replication timing in {second} against {first}"
     methods = paragraph(
         "switches/methods.jinja", summary, sides=sides.to_dicts(), outlying=OUTLYING_Z

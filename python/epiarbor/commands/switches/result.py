@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import polars as pl
 
 from epiarbor.data.tracks import Tracks
-from epiarbor.io.folder import Folder, Summary
+from epiarbor.io.folder import Folder
 from epiarbor.report.files import Files
 from epiarbor.report.panel import Page
-from epiarbor.report.result import Result
-from epiarbor.report.tracks import bigwig_files, stored_tracks, switches_bed
+from epiarbor.report.result import TabularResult
+from epiarbor.report.tracks import stored_tracks, switches_bed, track_files
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -23,7 +22,7 @@ STATE_NAMES = ("Earlier", "Unchanged", "Later")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class SwitchesResult(Result):
+class SwitchesResult(TabularResult):
     """The regions whose timing differs between two sides, as `find_switches` returns them.
 
     Examples:
@@ -33,8 +32,6 @@ class SwitchesResult(Result):
         ['chrom', 'start', 'end', 'difference', 'q_value', 'direction']
     """
 
-    summary: Summary
-    tables: Mapping[str, pl.DataFrame]
     bins: pl.DataFrame
     """Each tested bin: `chrom`, `start`, `end`, `state` (1 earlier in B, 2 unchanged, 3 later),
     `timing_a`, `timing_b`, `difference` and `standard_error`."""
@@ -75,8 +72,7 @@ class SwitchesResult(Result):
         first, second = self.tables["sides"]["name"]
         description = f"Timing switches: red where {second} is earlier than {first}, blue later"
         yield "switches.bed", switches_bed(self.switches, f"{second} vs {first}", description)
-        yield "tracks.parquet", self.tracks.to_polars()
-        yield from bigwig_files(self.tracks)
+        yield from track_files(self.tracks)
 
     @classmethod
     def _rest(cls, folder: Folder) -> dict[str, Any]:

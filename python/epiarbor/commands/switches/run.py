@@ -6,15 +6,13 @@ import numpy as np
 import polars as pl
 
 from epiarbor.commands.registry import analysis
-from epiarbor.commands.shared.track_reading import prepared_tracks
+from epiarbor.commands.shared.track_reading import prepared_tracks, tracks_summary
 from epiarbor.commands.switches.options import SwitchesOptions
 from epiarbor.commands.switches.result import STATE_NAMES, SwitchesResult
 from epiarbor.data.covariates import covariates
 from epiarbor.data.tracks import Tracks
-from epiarbor.report.folders import new_summary
 from epiarbor.runtime import progress
 from epiarbor.runtime.naming import listed
-from epiarbor.timing.regions import region_rows
 from epiarbor.timing.switches.calling import call_regions
 from epiarbor.timing.switches.comparison import Comparison, adjusted, compare_sides
 from epiarbor.timing.switches.sides import Side, find_sides
@@ -47,8 +45,6 @@ def find_switches(options: SwitchesOptions) -> SwitchesResult:
     """
     tracks = prepared_tracks(options.tracks, options, covariates=options.covariate)
     sides = find_sides(tracks, options.between)
-    for region in options.regions:
-        region_rows(tracks, region)
     progress.step("Comparing the sides")
     columns = covariates(tracks.samples, options.covariate)
     paired = adjusted(tracks, sides, columns)
@@ -66,19 +62,14 @@ def find_switches(options: SwitchesOptions) -> SwitchesResult:
         "tracks": compared.samples.select("sample", "cell_type", "group", side=pl.Series(labels)),
         **tracks.findings,
     }
-    recorded = options.recorded() | {"bin_size": tracks.bin_size}
     lengths = bins["end"] - bins["start"]
-    summary = new_summary("switches", recorded, options.seed) | {
+    summary = tracks_summary("switches", options, tracks) | {
         "bins": bins.height,
         "switches": found.height,
         "earlier_share": int(lengths.filter(bins["state"] == 1).sum()) / int(lengths.sum()),
         "later_share": int(lengths.filter(bins["state"] == 3).sum()) / int(lengths.sum()),
-        "unit": tracks.unit,
         "is_tested": bool(comparison.contrast.draws),
         "covariates": columns if paired else [],
-        "chromosome_lengths": dict(tracks.chromosome_lengths),
-        "preparation": list(tracks.methods),
-        "normalized": tracks.normalization is not None and not tracks.is_s_phase,
         "span": comparison.span,
         "states": [{"number": at, "name": name} for at, name in enumerate(STATE_NAMES, start=1)],
         "notes": [*tracks.notes, *_confounded(tracks, sides, columns), *_notes(comparison, found)],
@@ -104,11 +95,8 @@ def _switch_table(comparison: Comparison, found: pl.DataFrame) -> pl.DataFrame:
     tested = np.where(np.isnan(comparison.contrast.difference), 0, comparison.profiles[0])
     sums = np.r_[0, np.cumsum(tested)]
     before = (sums[found["stop"].to_numpy()] - sums[found["first"].to_numpy()]) / found["bins"]
-    is_earlier = pl.col("difference") > 0
     table = found.with_columns(timing_a=pl.Series(before, dtype=pl.Float64)).select(
-        *("chrom", "start", "end", "difference", "q_value"),
-        pl.when(is_earlier).then(pl.lit("earlier")).otherwise(pl.lit("later")).alias("direction"),
-        "timing_a",
+        *("chrom", "start", "end", "difference", "q_value", "direction", "timing_a"),
         (pl.col("timing_a") + pl.col("difference")).alias("timing_b"),
         *("largest_difference", "bins", "score"),
     )

@@ -16,7 +16,7 @@ from epiarbor.report.figures.profiles import Lines, draw_window
 from epiarbor.report.page import paragraph
 from epiarbor.report.panel import TWIDTH, Page, Panel, table_panels
 from epiarbor.report.tracks import ZONE_COLOURS
-from epiarbor.timing.regions import region_rows
+from epiarbor.timing.regions import region_name, region_rows
 from epiarbor.timing.zones import LEAST_PROMINENCE, NOISE_LIMIT
 
 _MOST_DRAWN = 12
@@ -36,7 +36,7 @@ def zones_page(summary: Summary, tables: Mapping[str, pl.DataFrame], profiles: T
         caption += f" The first {_MOST_DRAWN} cell types are drawn."
     panels = [
         Panel(
-            "region" if number == 1 else f"region_{number}",
+            region_name(number),
             region or "A stretch of the genome",
             caption,
             partial(region_figure, profiles, zones, region, summary["unit"]),

@@ -2,27 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import polars as pl
 
 from epiarbor.data.tracks import Tracks
-from epiarbor.io.folder import Folder, Summary
+from epiarbor.io.folder import Folder
 from epiarbor.io.sheets import sample_table
 from epiarbor.report.files import Files
 from epiarbor.report.folders import safe_file_names
 from epiarbor.report.panel import Page
-from epiarbor.report.result import Result
-from epiarbor.report.tracks import ZONE_COLOURS, bigwig_files, coloured_bed, stored_tracks
+from epiarbor.report.result import TabularResult
+from epiarbor.report.tracks import (
+    ZONE_COLOURS,
+    coloured_bed,
+    stored_tracks,
+    stored_twidth,
+    track_files,
+)
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ZonesResult(Result):
+class ZonesResult(TabularResult):
     """The zones of each cell type, as `find_zones` returns them.
 
     Examples:
@@ -31,8 +36,6 @@ class ZonesResult(Result):
         ['cell_type', 'chrom', 'start', 'end', 'kind', 'timing']
     """
 
-    summary: Summary
-    tables: Mapping[str, pl.DataFrame]
     bins: pl.DataFrame
     """The zones of the mean of all cell types, which `annotate` and `score` take: `chrom`,
     `start`, `end` and `state` (1 initiation, 2 transition, 3 termination)."""
@@ -75,21 +78,17 @@ class ZonesResult(Result):
             track = f"{name} zones", f"{name}: initiation red, transition grey, termination blue"
             score = 1000 * pl.col("agreement").fill_null(1)
             yield f"zones/{file}.bed", coloured_bed(zones, "kind", ZONE_COLOURS, score, track)
-        yield "tracks.parquet", self.tracks.to_polars()
         yield "profiles.parquet", self.profiles.to_polars()
-        yield from bigwig_files(self.tracks)
+        yield from track_files(self.tracks)
         if self.tracks.twidth is not None:
-            yield "twidth.parquet", self.tracks.twidth.to_polars()
-            yield from bigwig_files(self.tracks.twidth, "twidth")
+            yield from track_files(self.tracks.twidth, "twidth")
 
     @classmethod
     def _rest(cls, folder: Folder) -> dict[str, Any]:
-        cell_types = sample_table(folder.tables["cell_types"]["cell_type"])
         tracks = stored_tracks(folder, folder.table("tracks"))
-        if "twidth.parquet" in folder:
-            measured = folder.table("twidth")[:, :3]
-            tracks = replace(tracks, twidth=stored_tracks(folder, measured, "twidth.parquet"))
-        return {"tracks": tracks, "profiles": stored_tracks(folder, cell_types, "profiles.parquet")}
+        cell_types = sample_table(folder.table("cell_types")["cell_type"])
+        profiles = stored_tracks(folder, cell_types, folder.parquet("profiles.parquet"))
+        return {"tracks": replace(tracks, twidth=stored_twidth(folder)), "profiles": profiles}
 
     def _page(self) -> Page:
         from epiarbor.commands.zones.page import zones_page

@@ -6,14 +6,12 @@ import numpy as np
 import polars as pl
 
 from epiarbor.commands.registry import analysis
-from epiarbor.commands.shared.track_reading import prepared_tracks
+from epiarbor.commands.shared.track_reading import prepared_tracks, tracks_summary
 from epiarbor.commands.zones.options import ZonesOptions
 from epiarbor.commands.zones.result import ZonesResult
 from epiarbor.io.sheets import sample_table
-from epiarbor.report.folders import new_summary
 from epiarbor.runtime.errors import InputError
 from epiarbor.timing.bin_selection import twidth_on_bins
-from epiarbor.timing.regions import region_rows
 from epiarbor.timing.states.tables import twidth_table
 from epiarbor.timing.zones import KINDS, find_all_zones
 
@@ -40,8 +38,6 @@ def find_zones(options: ZonesOptions) -> ZonesResult:
     """
     tracks = prepared_tracks(options.tracks, options)
     tracks = replace(tracks, twidth=twidth_on_bins(tracks))
-    for region in options.regions:
-        region_rows(tracks, region)
     found = find_all_zones(tracks)
     if found.zones.is_empty():
         raise InputError("no profile rises and falls by more than its noise. Are these timing?")
@@ -56,14 +52,9 @@ def find_zones(options: ZonesOptions) -> ZonesResult:
     }
     if tracks.twidth is not None:
         tables["twidth"] = twidth_table(tracks.twidth)
-    recorded = options.recorded() | {"bin_size": tracks.bin_size}
-    summary = new_summary("zones", recorded, options.seed) | {
+    summary = tracks_summary("zones", options, tracks) | {
         "cell_types": len(found.cell_types),
         "initiation_zones": found.zones.filter(kind="initiation").height,
-        "unit": tracks.unit,
-        "chromosome_lengths": dict(tracks.chromosome_lengths),
-        "preparation": list(tracks.methods),
         "states": [{"number": at, "name": name} for at, name in enumerate(KINDS, start=1)],
-        "notes": list(tracks.notes),
     }
     return ZonesResult(summary, tables, bins.filter(pl.col("state") > 0), tracks, profiles)

@@ -52,8 +52,8 @@ def call_regions(
     """The regions with a q-value of at most `fdr`, in genome order.
 
     Without a null, they are the regions that reach `OUTLYING_Z`. The columns are `chrom`, `start`,
-    `end`, `difference`, `q_value`, `score`, `largest_difference`, `bins`, and `first` and `stop`,
-    the region's rows in `tracks`.
+    `end`, `difference`, `q_value`, `direction`, `score`, `largest_difference`, `bins`, and `first`
+    and `stop`, the region's rows in `tracks`.
     """
     candidates = runs_beyond(tracks, contrast.scores)
     areas = np.abs(candidates.areas)
@@ -66,8 +66,13 @@ def call_regions(
         is_kept = outlying[candidates.stops] > outlying[candidates.firsts]
     kept = Runs(candidates.firsts[is_kept], candidates.stops[is_kept], candidates.areas[is_kept])
     found = _cores(kept, contrast.difference, min_difference)
-    found = found.insert_column(1, pl.Series("q_value", q_values[is_kept], nan_to_null=True))
-    found = found.insert_column(2, pl.Series("score", areas[is_kept]))
+    found = found.select(
+        "difference",
+        pl.Series("q_value", q_values[is_kept], nan_to_null=True),
+        pl.Series("direction", np.where(kept.areas > 0, "earlier", "later"), pl.String),
+        pl.Series("score", areas[is_kept]),
+        pl.exclude("difference"),
+    )
     # Smoothing can lend a stretch its neighbour's difference, which it does not have itself.
     found = found.filter(np.sign(kept.areas) * found["difference"].to_numpy() > min_difference)
     places = tracks.bins[found["first"]].with_columns(

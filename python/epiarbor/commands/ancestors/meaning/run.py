@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from epiarbor.commands.ancestors.meaning.annotations import Annotations
+from epiarbor.commands.ancestors.meaning.findings import LIST
 from epiarbor.enrichment.gene_ranks import GeneRanking
 from epiarbor.enrichment.lists import region_strata
 from epiarbor.enrichment.motifs.activity import Activity, motif_activity
@@ -24,8 +25,6 @@ from epiarbor.enrichment.regions import states_against_background
 from epiarbor.phylo.changes.history import History
 from epiarbor.runtime import progress
 from epiarbor.runtime.arrays import Bools, Floats, Ints
-
-LIST = ("node", "direction")
 
 
 @dataclass(frozen=True)

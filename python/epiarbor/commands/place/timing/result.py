@@ -2,24 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
 
 from epiarbor.data.tracks import Tracks
-from epiarbor.io.folder import Folder, Summary
+from epiarbor.io.folder import Folder
 from epiarbor.io.sheets import sample_table
 from epiarbor.report.files import Files
 from epiarbor.report.folders import safe_file_names
 from epiarbor.report.panel import Page
-from epiarbor.report.result import Result
+from epiarbor.report.result import TabularResult
 from epiarbor.report.tracks import stored_tracks, switches_bed
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class TimingPlacementResult(Result):
+class TimingPlacementResult(TabularResult):
     """Where new timing profiles stand among the cell types of a states result.
 
     Its tables are `placements`, `nearest`, `state_shifts` and `outside`.
@@ -31,8 +30,6 @@ class TimingPlacementResult(Result):
         'T2P'
     """
 
-    summary: Summary
-    tables: Mapping[str, pl.DataFrame]
     tracks: Tracks
     """The new profiles and the cell types' means on one scale, which `tables["tracks"]` names."""
 

@@ -10,8 +10,8 @@ from epiarbor.commands.place.options import TIMING_ONLY, PlaceOptions
 from epiarbor.commands.place.timing.reading import read_new_tracks
 from epiarbor.commands.place.timing.result import TimingPlacementResult
 from epiarbor.commands.shared.saved_states import SavedStates
+from epiarbor.commands.shared.track_reading import tracks_summary
 from epiarbor.io.sheets import sample_table
-from epiarbor.report.folders import new_summary
 from epiarbor.runtime import progress
 from epiarbor.runtime.arrays import Floats
 from epiarbor.runtime.errors import InputError
@@ -46,17 +46,14 @@ def place_tracks(states: SavedStates, options: PlaceOptions) -> TimingPlacementR
     drawn = replace(tracks, samples=sample_table(columns), values=values, extents=())
 
     noise = replicate_noise(states.replicates)
-    recorded = options.recorded() | {"bin_size": tracks.bin_size}
     placements = tables["placements"]
     replicate_distance = float(np.sqrt(2) * noise.sd) if noise.from_replicates else None
-    summary = new_summary("place-states", recorded, options.seed) | {
+    summary = tracks_summary("place-states", options, tracks) | {
         "samples": placements.height,
         "cell_types": len(reference.names),
         "replicate_distance": replicate_distance,
         "block_bp": BLOCK_WINDOWS * states.replicates.window,
         "unit": states.unit,
-        "chromosome_lengths": dict(tracks.chromosome_lengths),
-        "normalized": tracks.normalization is not None and not tracks.is_s_phase,
         "resembles_nothing": placements.filter("resembles_nothing")["sample"].to_list(),
         "notes": [*tracks.notes, *_notes(reference, tables, replicate_distance)],
     }
@@ -74,7 +71,6 @@ def _place(
     shifts = reference.shifts(profile, states.states, nearest["cell_type"])
     state_names = states.tables["states"].select("state", "state_name")
     outside = reference.outside(profile, fdr)
-    direction = pl.when(pl.col("difference") > 0).then(pl.lit("earlier")).otherwise(pl.lit("later"))
     placement = likeness.head(1).select(
         pl.col("cell_type").alias("nearest"),
         *("distance", "correlation", "support"),
@@ -88,9 +84,7 @@ def _place(
         "placements": placement,
         "nearest": likeness,
         "state_shifts": state_names.join(shifts, "state", maintain_order="left"),
-        "outside": outside.drop("first", "stop", "score").insert_column(
-            5, direction.alias("direction")
-        ),
+        "outside": outside.drop("first", "stop", "score"),
     }
     sample = pl.lit(name).alias("sample")
     return {
