@@ -7,8 +7,9 @@ import pyBigWig
 import pytest
 
 import epiarbor as ea
+from epiarbor.io.sheets import read_sheet
 from epiarbor.io.signal.bigwig import BigWig, BigWigWriter
-from epiarbor.io.signal.region_means import signal_in_regions
+from epiarbor.io.signal.region_means import track_means
 from epiarbor.io.tables.text import read_text
 
 pybigtools = pytest.importorskip("pybigtools")
@@ -99,9 +100,12 @@ def test_sums_over_regions_equal_those_base_by_base(tmp_path, suffix):
     regions = pl.DataFrame({"chrom": random.choice(list(bases), 200), "start": starts})
     regions = regions.with_columns(end=starts + random.integers(1, 900, 200))
     pieces = [bases[chrom][start:end] for chrom, start, end in regions.rows()]
-    signal = signal_in_regions(path, regions)
-    assert signal.bases.tolist() == [np.isfinite(piece).sum() for piece in pieces]
-    np.testing.assert_allclose(signal.means, [np.nansum(p) / len(p) for p in pieces], atol=1e-12)
+    (means,) = track_means(read_sheet({"a": path}), regions)
+    np.testing.assert_allclose(
+        means, [np.nansum(p) / len(p) for p in pieces], rtol=1e-7, atol=1e-12
+    )
+    with pytest.raises(ea.InputError, match="has no signal in any region"):
+        ea.read_counts({"a": path}, regions=regions.with_columns(pl.col("start", "end") + 9000))
 
 
 def test_a_code_for_missing_data_is_found_in_a_bigwig(tmp_path):

@@ -10,6 +10,7 @@ from epiarbor.enrichment.matching import match_genes
 from epiarbor.io.genes.expression import read_expression
 from epiarbor.io.regions.members import read_members
 from epiarbor.io.signal.missing import likely_codes
+from epiarbor.runtime import ledger
 
 BINS = 30
 WIDE = pl.DataFrame({"chrom": "chr1", "start": np.arange(BINS) * 1000}).with_columns(
@@ -141,6 +142,14 @@ def test_expression_in_any_shape(tmp_path, content):
     expression = read_expression(saved(tmp_path, "e.tsv", content.replace("|", "\t")))
     assert expression.identifiers.to_list() == ["A", "B"]
     assert expression.values.to_dict(as_series=False) == {"x": [6, 2], "y": [1, 0]}
+
+
+def test_expression_accounts_for_the_columns_that_are_no_samples(tmp_path):
+    content = tabbed("gene|a|t|Length\nA|100.5|0.5|900\nB|5|NA|1200\nC|999|1|700\nD|15|1.5|80")
+    with ledger.recording() as entries:
+        expression = read_expression(saved(tmp_path, "e.tsv", content))
+    assert expression.values.columns == ["a", "t"]
+    assert entries[1].format.endswith("no samples: Length")
 
 
 def test_genes_repeated_without_a_key_are_refused(tmp_path):

@@ -73,6 +73,15 @@ def test_a_bigwig_of_many_scaffolds_reaches_exactly(tmp_path):
     assert [tracks.extents[0].ends[name] for name in ("s000", "s149")] == [130, 130]
 
 
+def test_files_may_list_the_same_chromosomes_in_another_order():
+    rows = [("chr2", 0, 10, 1.0), ("chr2", 10, 20, 2.0), ("chr10", 0, 10, 3.0)]
+    # The second spelling has this file's chromosomes sorted by number, and the other's by name.
+    respelled = frame(rows[0], ("2", *rows[1][1:]), rows[2])
+    tracks = read_tracks({"a": frame(*rows), "b": respelled, "c": frame(*rows)}, 10)
+    for column in range(3):
+        assert_binned(tracks, rows, column)
+
+
 def test_probes_are_averaged_and_count_from_one():
     probes = pl.DataFrame({"chr": "1", "position": [1, 10, 10, 10, 11], "x": [1.0, 2, 6, 6, 9]})
     assert read_tracks(probes, 10).values.ravel().tolist() == [3, 9]

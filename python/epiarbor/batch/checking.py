@@ -108,13 +108,8 @@ def _job(run: Run, paths: _Paths, defaults: Mapping[str, Any]) -> Job:
         message = cause.args[0]
         flag = re.search(r"--([\w-]+)", message)
         raise run.error(flag[1] if flag else "", message) from None
-    return Job(
-        run.name,
-        run.command,
-        (*arguments, "--", *inputs),
-        frozenset(paths.after),
-        options.threads,
-    )
+    command_line = (*arguments, "--", *inputs)
+    return Job(run.name, run.command, command_line, frozenset(paths.after), options.threads)
 
 
 def _share_out(run: Run, declaration: type[Options], inputs: list[str]) -> dict[str, list[str]]:

@@ -79,8 +79,8 @@ def batch(
         from epiarbor.io.folder import read_summary
 
         if check:
-            _, checked, _ = check_batch(plan, output, seed, report=not no_report)
-            say(f"The plan is valid. Runs: {len(checked):,}.")
+            checked, _, _ = check_batch(plan, output, seed, report=not no_report)
+            say(f"The plan is valid. Runs: {len(checked.runs):,}.")
             return
         result = run_batch(
             plan,

@@ -7,7 +7,7 @@ sees the thread count.
 import os
 import sys
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,7 @@ from click import Option
 
 from epiarbor.runtime import progress
 from epiarbor.runtime.errors import InputError
-from epiarbor.runtime.threads import asked_threads, thread_count, thread_limit
+from epiarbor.runtime.threads import thread_count, thread_limit
 
 PATH = click.Path(path_type=Path, readable=False)
 """Paths are checked by those who open them, whose messages say more."""
@@ -58,38 +58,25 @@ class Command(click.Command):
         super().format_options(ctx, formatter)
 
 
-def _limit_libraries() -> None:
-    """Bounds polars and BLAS, which fix their thread counts when they are imported."""
-    # An analysis uses one thread of BLAS, so the others need not even start.
-    os.environ["OPENBLAS_NUM_THREADS"] = "1"
-    if asked_threads() is not None:
-        for variable in ("POLARS_MAX_THREADS", "OMP_NUM_THREADS"):
-            os.environ[variable] = str(thread_count())
-
-
 @contextmanager
 def running(
     output: Path | None, overwrite: bool, threads: int | None, quiet: bool
 ) -> Iterator[None]:
     """Sets the thread count, checks the output folder, and shows progress on a terminal."""
+    is_watched = not quiet and sys.stderr.isatty()
     with thread_limit(threads):
-        _limit_libraries()
-        with _watched(output, overwrite, quiet):
+        # polars and BLAS fix their thread counts when they are imported. An analysis uses one
+        # thread of BLAS, so the others need not even start.
+        os.environ["OPENBLAS_NUM_THREADS"] = "1"
+        if threads is not None:
+            os.environ["POLARS_MAX_THREADS"] = os.environ["OMP_NUM_THREADS"] = str(thread_count())
+        from epiarbor.report.folders import check_target
+
+        if output is not None:
+            check_target(output, overwrite)
+        with _progress_bar() if is_watched else nullcontext():
             yield
-
-
-@contextmanager
-def _watched(output: Path | None, overwrite: bool, quiet: bool) -> Iterator[None]:
-    from epiarbor.report.folders import check_target
-
-    if output is not None:
-        check_target(output, overwrite)
-    if quiet or not sys.stderr.isatty():
-        yield
-        return
-    with _progress_bar():
-        yield
-    if output is not None:
+    if is_watched and output is not None:
         report = output / "report.html"
         print(f"Wrote {output}." + (f" Open {report}." if report.exists() else ""), file=sys.stderr)
 

@@ -9,9 +9,9 @@ from functools import cached_property, partial
 import numpy as np
 import polars as pl
 
-from epiarbor.data.counting.projection import by_coordinates, by_names
 from epiarbor.data.matrix import PeakMatrix, as_runs, empty_bits, pack_row, spans_of
 from epiarbor.data.matrix_values import ValueKind, Values
+from epiarbor.data.projection import by_coordinates, by_names
 from epiarbor.data.samples import rows_of
 from epiarbor.data.verdicts import SPIKE_IN
 from epiarbor.genome.chromosomes import chromosome_key

@@ -9,10 +9,7 @@ from epiarbor.data.peaks import Peaks
 from epiarbor.genome import chromosomes as chromosome_names
 from epiarbor.io.layouts import format_named, format_of_caller
 from epiarbor.io.peaks.consensus import expand_consensus
-from epiarbor.io.peaks.files import (
-    Library,
-    read_library,
-)
+from epiarbor.io.peaks.files import Library, read_library
 from epiarbor.io.peaks.strengths import Stated
 from epiarbor.io.sheets import SamplesLike, Sheet, resolve_sheet
 from epiarbor.io.tables.cells import is_missing, whole_number

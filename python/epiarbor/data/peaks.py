@@ -13,12 +13,7 @@ from epiarbor.data.samples import first_replicates, rows_of
 from epiarbor.genome import chromosomes as chromosome_names
 from epiarbor.genome.fit import DENSE_ROWS, Extent, drop_hint
 from epiarbor.genome.overlaps import covered_bases
-from epiarbor.io.peaks.files import (
-    MAX_PEAK_LENGTH,
-    POSITION_MASK,
-    SUMMIT_WIDTH,
-    Library,
-)
+from epiarbor.io.peaks.files import MAX_PEAK_LENGTH, POSITION_MASK, SUMMIT_WIDTH, Library
 from epiarbor.io.peaks.strengths import KIND_COLUMN
 from epiarbor.io.tables.text import Source
 from epiarbor.runtime import ledger

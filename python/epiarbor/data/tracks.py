@@ -22,7 +22,7 @@ from epiarbor.io.groups import Groups, read_groups
 from epiarbor.io.sheets import sample_table
 from epiarbor.io.signal.binning import MAX_VALUE
 from epiarbor.io.signal.counts import FRACTIONS, MADE_FROM
-from epiarbor.io.signal.tracks import TrackInputs, read_binned
+from epiarbor.io.signal.tracks import TrackChoice, TrackInputs, read_binned
 from epiarbor.io.tables.reader import TableLike
 from epiarbor.runtime import ledger
 from epiarbor.runtime.arrays import Bools, Floats, Ints
@@ -372,22 +372,13 @@ def read_tracks(
         >>> ea.read_tracks("data/timing/six_fractions_chr22/samples.tsv").names
         ('NT', 'Aph')
     """
-    tracks = read_columns(
-        inputs,
-        bin_size,
-        columns=columns,
-        drop=drop,
-        groups=groups,
-        missing=missing,
-        min_mapq=min_mapq,
-    )
+    tracks = read_columns(inputs, bin_size, columns, drop, groups, missing, min_mapq)
     return with_fractions_joined(tracks)
 
 
 def read_columns(
     inputs: Tracks | TrackInputs,
     bin_size: int | None,
-    *,
     columns: Iterable[str] | None,
     drop: Iterable[str],
     groups: TableLike | Mapping[str, str] | None,
@@ -402,10 +393,11 @@ def read_columns(
             raise InputError("give `missing` when the tracks are first read, before binning.")
         return _labelled(_chosen(inputs, columns, drop), stated, columns)
     given = list(inputs) if isinstance(inputs, Iterator) else inputs
+    choice = TrackChoice(columns, drop, stated, missing, min_mapq)
 
     def read(size: int) -> Tracks:
         with ledger.paused() as entries:
-            found = read_binned(given, size, columns, drop, missing, stated, min_mapq)
+            found = read_binned(given, size, choice)
             tracks = Tracks(
                 *(found.samples, found.bins, found.values, int(size)),
                 *(found.extents, found.notes),

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from epiarbor import _core
-from epiarbor.genome.chromosomes import codes_in
+from epiarbor.genome.chromosomes import codes_in, unify
 from epiarbor.runtime.arrays import Ints
 from epiarbor.runtime.errors import InputError
 
@@ -37,6 +37,13 @@ def chromosome_codes(frame: pl.DataFrame, chromosomes: Sequence[str]) -> Ints:
     codes = np.array(codes_in(chromosomes, chrom.dtype.categories), np.int64)
     rows: Ints = codes.take(chrom.to_physical().to_numpy())
     return rows
+
+
+def with_one_spelling(frame: pl.DataFrame) -> pl.DataFrame:
+    """With `chrom` as an Enum in genome order, which has each chromosome once."""
+    names = unify([chromosome_names(frame)])
+    chromosomes = pl.Series(names, dtype=pl.Enum(names))
+    return frame.with_columns(chrom=chromosomes.gather(chromosome_codes(frame, names)))
 
 
 def on_axis(frame: pl.DataFrame, chromosomes: Sequence[str]) -> Spans:

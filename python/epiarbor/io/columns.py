@@ -35,7 +35,7 @@ _is_annotation = re.compile(
     r"|dist(ance|to).*|entrez(id)?|nearest.*|gene(chr|start|end|strand|count|coverage)"
 ).fullmatch
 # In other spellings, these are the names of cell types and factors.
-_is_spelled_as_annotation = re.compile(r"gc|GC%|CpG%|t|stat|list|Fold|Conc(_.+)?").fullmatch
+_is_spelled_as_annotation = re.compile(r"gc|GC%|CpG%|stat|list|Fold|Conc(_.+)?").fullmatch
 _MOST_ROWS, _MOST_CELLS = 1000, 60_000
 # Fewer rows than this may fit a pattern by chance.
 _ENOUGH_ROWS = 20

@@ -8,13 +8,7 @@ from difflib import get_close_matches
 
 import polars as pl
 
-from epiarbor.io.sheets import (
-    GROUPS,
-    read_samples,
-    relabelled,
-    rows_of_mark,
-    without_own_cell_types,
-)
+from epiarbor.io.sheets import GROUPS, chosen_rows, read_samples, relabelled, without_own_cell_types
 from epiarbor.io.tables.layout import plain_name
 from epiarbor.io.tables.reader import TableLike, open_table
 from epiarbor.runtime import ledger
@@ -115,10 +109,7 @@ def read_groups(groups: GroupsLike, mark: str | None = None, drop: Iterable[str]
             f"{', '.join(table.header or ())}."
         )
     ledger.read_as(table.name, "table of samples", samples.height)
-    chosen = samples[rows_of_mark(samples, mark, table.name)]
-    chosen = chosen.filter(~pl.col("sample").is_in(list(drop)))
-    if chosen.is_empty():
-        raise InputError("--drop leaves no sample.")
+    chosen = samples[chosen_rows(samples, mark, drop, table.name)]
     left_out = set(samples["sample"]).difference(chosen["sample"])
     return Groups(chosen, table.name, tuple(entries), tuple(sorted(left_out)))
 

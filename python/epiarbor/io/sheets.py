@@ -106,14 +106,10 @@ class Sheet:
     def check_files(self) -> None:
         """Refuses a sheet that names a file which is not there, before any file is read."""
         for name, given in zip(self.samples["sample"], self.inputs, strict=True):
-            if (
-                self.source
-                and is_path(given)
-                and not os.path.exists(given)
-                and ":/" not in str(given)
-            ):
+            is_local = is_path(given) and ":/" not in str(given)
+            if self.source and is_local and not os.path.exists(str(given)):
                 raise InputError(
-                    f"{os.fspath(given)}: cannot be read (No such file or directory). "
+                    f"{given}: cannot be read (No such file or directory). "
                     f"{self.source.name} lists it for {name}. A sheet's paths start at its own "
                     "folder, or else all at the working directory."
                 )
@@ -123,10 +119,9 @@ class Sheet:
         if not self.inputs:
             raise InputError("no samples were given.")
         names = self.samples["sample"].to_list()
-        kept = set(without(names, drop))
-        rows = [row for row in rows_of_mark(self.samples, mark, self.name) if names[row] in kept]
-        if not rows:
-            raise InputError("--drop leaves no sample.")
+        rows = chosen_rows(
+            self.samples, mark, set(names).difference(without(names, drop)), self.name
+        )
         if self.source is not None and "path" in self.samples and len(rows) < len(names):
             ledger.kept(self.source.name, "of the chosen mark and not dropped", len(rows))
         inputs = tuple(self.inputs[row] for row in rows)
@@ -134,10 +129,14 @@ class Sheet:
 
     def column(self, name: str) -> list[str | None]:
         """The values of a column in any spelling; all None if the sheet lacks it."""
-        for column in self.samples:
-            if plain_name(column.name) == plain_name(name):
-                return column.to_list()
-        return [None] * len(self.inputs)
+        column = column_named(self.samples, name)
+        return [None] * len(self.inputs) if column is None else column.to_list()
+
+
+def column_named(table: pl.DataFrame, name: str) -> pl.Series | None:
+    """The column with this heading, or else with another spelling of it."""
+    alike = (column for column in table if plain_name(column.name) == plain_name(name))
+    return table[name] if name in table else next(alike, None)
 
 
 def without(names: Sequence[str], drop: Iterable[str]) -> list[str]:
@@ -194,11 +193,7 @@ def samples_of_rows(rows: pl.DataFrame) -> pl.DataFrame:
     return read_samples(FrameTable(samples.agg(pl.col(constant).first()), "the samples"))
 
 
-def read_sheet(
-    inputs: SamplesLike,
-    mark: str | None = None,
-    drop: Iterable[str] = (),
-) -> Sheet:
+def read_sheet(inputs: SamplesLike, mark: str | None = None, drop: Iterable[str] = ()) -> Sheet:
     """Resolves a sheet, data files, one frame, or `{sample: file or frame}` to samples."""
     return resolve_sheet(inputs).chosen(mark, drop)
 
@@ -267,7 +262,7 @@ def read_samples(table: Table, needs_paths: bool = False) -> pl.DataFrame:
     if cells.is_empty():
         raise InputError(f"{table.name}: lists no samples.")
     _refuse_line_breaks(table, cells)
-    for early in (name for name in cells.columns if plain_name(name) == "early"):
+    if (early := column_named(cells, "early")) is not None:
         cells = cells.with_columns(pl.coalesce("path", early))
     for name in ("sample", "path") if needs_paths else ("sample",):
         if cells[name].has_nulls():
@@ -376,8 +371,10 @@ def _refuse_line_breaks(table: Table, cells: pl.DataFrame) -> None:
         )
 
 
-def rows_of_mark(samples: pl.DataFrame, mark: str | None, place: str) -> list[int]:
-    """The rows of one mark, or all rows of a table that has no more than one."""
+def chosen_rows(
+    samples: pl.DataFrame, mark: str | None, drop: Iterable[str], place: str
+) -> list[int]:
+    """The rows of one mark, or of a table that has no more than one, without those to drop."""
     marks = samples["mark"].fill_null("").to_list() if "mark" in samples else [""] * samples.height
     distinct = sorted(set(marks) - {""})
     if mark is None and len(distinct) > 1:
@@ -388,4 +385,7 @@ def rows_of_mark(samples: pl.DataFrame, mark: str | None, place: str) -> list[in
     if not rows:
         have = f"Its marks are {', '.join(distinct)}." if distinct else "It has no mark column."
         raise InputError(f"--mark: no sample in {place} has the mark {mark!r}. {have}")
-    return rows
+    is_dropped = samples["sample"].is_in(list(drop)).to_list()
+    if all(is_dropped[row] for row in rows):
+        raise InputError("--drop leaves no sample.")
+    return [row for row in rows if not is_dropped[row]]

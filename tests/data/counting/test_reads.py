@@ -10,7 +10,9 @@ import pytest
 
 import epiarbor as ea
 from count_cases import bgzipped
-from epiarbor.io.counts.reads import binned_reads
+from epiarbor.io.counts.reads import BamFile
+from epiarbor.io.signal.binning import on_grid
+from epiarbor.io.signal.counts import bin_reads
 from epiarbor.runtime import progress
 
 LENGTHS = {"chr1": 9000, "chr2": 7200, "chr3": 500}
@@ -126,7 +128,9 @@ def test_in_tiles_and_bins_a_pair_counts_once_at_its_centre(tmp_path):
     file = write_bam(tmp_path / "a.bam", reads)
     expected = Counter((read.chrom, centre(read) // 500 * 500) for read in counted_reads(reads))
     assert {row[:2]: row[3] for row in ea.read_counts(file).to_polars().rows()} == expected
-    bins = binned_reads(file, 500)
+    track = bin_reads(BamFile(file), 500, 1)
+    bins, values = on_grid([track], track.grid)
+    bins = bins.with_columns(value=values[:, 0])
     assert {row[:2]: row[3] for row in bins.rows() if row[3]} == expected
     assert bins.height == 18 + 15
     assert bins.row(-1)[:3] == ("chr2", 7000, 7200)

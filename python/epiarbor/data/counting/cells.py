@@ -12,9 +12,9 @@ from epiarbor.data import verdicts
 from epiarbor.data.counts import Counts
 from epiarbor.data.matrix_values import Values, is_whole
 from epiarbor.data.verdicts import HALF
-from epiarbor.io.counts.cells import beside, column_named
+from epiarbor.io.counts.cells import beside
 from epiarbor.io.counts.features import Features
-from epiarbor.io.sheets import samples_of_rows, tidied_labels
+from epiarbor.io.sheets import column_named, samples_of_rows, tidied_labels
 from epiarbor.io.tables.layout import plain_name
 from epiarbor.io.tables.reader import TableLike
 from epiarbor.runtime.arrays import Bools, Floats32, Ints32

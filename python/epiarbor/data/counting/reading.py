@@ -27,6 +27,7 @@ from epiarbor.io.counts.tables import EXPECTED, CellsInTable
 from epiarbor.io.intervals import open_intervals
 from epiarbor.io.recognise import Input, Stated, recognise
 from epiarbor.io.sheets import SamplesLike, Sheet, without
+from epiarbor.io.signal.region_means import track_means
 from epiarbor.io.tables.reader import TableLike, is_path
 from epiarbor.runtime import ledger, progress
 from epiarbor.runtime.errors import InputError
@@ -265,22 +266,21 @@ def _union_of_peaks(sheet: Sheet) -> pl.DataFrame | None:
 
 
 def _of_signal(given: Input, reading: Reading) -> Counts:
-    from epiarbor.data.counting.signal import signal_means
-
     reading.allow("tracks of signal", "regions", "mark")
     regions = _regions(reading)
     if regions is None:
         name = os.fspath(given.paths[0])
         raise InputError(f"{name}: is signal, not peaks. Say where to take it with --regions.")
-    return signal_means(given.sheet.chosen(reading.mark, reading.drop), regions, reading.values)
+    sheet = given.sheet.chosen(reading.mark, reading.drop)
+    name, means = sheet.source.name if sheet.source else "the tracks", track_means(sheet, regions)
+    values, notes = interpreted(means, regions, name, reading.values, are_means=True)
+    return Counts(sheet.samples, values, regions, name=name, notes=tuple(notes))
 
 
 def _regions(reading: Reading) -> pl.DataFrame | None:
-    return reading.default_regions if reading.regions is None else _read_regions(reading.regions)
-
-
-def _read_regions(source: TableLike) -> pl.DataFrame:
-    intervals = open_intervals(source, frame_name="the frame of regions")
+    if reading.regions is None:
+        return reading.default_regions
+    intervals = open_intervals(reading.regions, frame_name="the frame of regions")
     regions = intervals.read().with_columns(pl.col("chrom").cast(pl.String))
     name = intervals.table.name
     ledger.read_as(name, intervals.format.name, regions.height)

@@ -12,7 +12,7 @@ from epiarbor.data.matrix_values import ValueKind, is_whole
 from epiarbor.io.counts.features import Features, features_named
 from epiarbor.io.counts.tables import EXPECTED, CountTable
 from epiarbor.io.groups import read_groups, sample_names
-from epiarbor.io.sheets import rows_of_mark, sample_table, samples_of_rows, without
+from epiarbor.io.sheets import chosen_rows, sample_table, samples_of_rows, without
 from epiarbor.io.tables.cells import Column
 from epiarbor.io.tables.reader import TableLike
 from epiarbor.runtime import ledger
@@ -82,11 +82,8 @@ def _samples(
                 f"{listed(unknown)}. --groups names the samples."
             )
     samples = _described(found, names)
-    kept = without([*names, *found.columns.left_out], drop)
-    wanted = samples["sample"].is_in(kept)
-    rows = [row for row in rows_of_mark(samples, mark, found.name) if wanted[row]]
-    if not rows:
-        raise InputError("--drop leaves no sample.")
+    without([*names, *found.columns.left_out], drop)
+    rows = chosen_rows(samples, mark, drop, found.name)
     return samples[rows], [found.samples[row] for row in rows], notes
 
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from epiarbor.io.counts.cells import column_named
+from epiarbor.io.sheets import column_named
 from epiarbor.io.tables.layout import plain_name
 from epiarbor.runtime.errors import InputError
 

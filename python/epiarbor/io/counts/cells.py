@@ -10,6 +10,7 @@ import polars as pl
 
 from epiarbor.io.counts.compressed import matrix_sums
 from epiarbor.io.counts.features import Features
+from epiarbor.io.sheets import column_named
 from epiarbor.io.tables.cells import Column
 from epiarbor.io.tables.layout import Fields, Shape, plain_name
 from epiarbor.io.tables.reader import Table, TableLike, is_path, open_table
@@ -77,12 +78,6 @@ def read_cells(source: TableLike, group_by: str) -> tuple[Table, pl.DataFrame]:
         raise InputError(f"{table.name}: lists no cells.")
     ledger.read_as(table.name, "table of cells", cells.height)
     return table, cells
-
-
-def column_named(cells: pl.DataFrame, name: str) -> pl.Series | None:
-    """The column with this heading, or else with another spelling of it."""
-    alike = (column for column in cells if plain_name(column.name) == plain_name(name))
-    return cells[name] if name in cells else next(alike, None)
 
 
 def beside(cells: pl.DataFrame, more: pl.DataFrame | None) -> pl.DataFrame:

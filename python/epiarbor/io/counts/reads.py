@@ -3,7 +3,6 @@
 import os
 from itertools import accumulate
 
-import numpy as np
 import polars as pl
 
 from epiarbor import _core
@@ -81,20 +80,3 @@ class BamFile:
             ledger.kept(self.name, step, count, of=records)
             records = count
         return pl.Series(seen, dtype=pl.String), of_samples / reads
-
-
-def binned_reads(path: PathLike, bin_size: int, min_mapq: int = MIN_MAPQ) -> pl.DataFrame:
-    """The reads in every bin of each chromosome that has any: `chrom`, `start`, `end`, `value`."""
-    file, counter = BamFile(path, min_mapq), Counter(1, bin_size)
-    file.count(counter, 0)
-    tiles, sums = counter.finish()
-    tracks = []
-    for (name,), own in tiles.with_columns(value=sums[0]).group_by("chrom", maintain_order=True):
-        bins = own["start"].to_numpy() // bin_size
-        length = max(file.lengths[name], own["start"][-1] + 1)
-        starts = np.arange(0, length, bin_size)
-        values = np.zeros(len(starts), np.float32)
-        values[bins] = own["value"].to_numpy()
-        ends = np.minimum(starts + bin_size, length)
-        tracks.append(pl.DataFrame({"chrom": name, "start": starts, "end": ends, "value": values}))
-    return pl.concat(tracks)

@@ -2,17 +2,12 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import polars as pl
 
 from epiarbor.io.columns import data_columns
-from epiarbor.io.genes.gene_ids import (
-    find_gene_table,
-    gene_columns,
-    names_genes,
-)
+from epiarbor.io.genes.gene_ids import find_gene_table, gene_columns, names_genes
 from epiarbor.io.long_tables import widened
 from epiarbor.io.tables.cells import Column, is_missing, is_number
 from epiarbor.io.tables.layout import Fields, Shape, plain_name
@@ -20,6 +15,7 @@ from epiarbor.io.tables.reader import Table, TableLike, is_path, open_table
 from epiarbor.io.tables.text import Text, read_text
 from epiarbor.runtime import ledger
 from epiarbor.runtime.errors import InputError
+from epiarbor.runtime.naming import listed
 
 _VALUE_OF = "the value of "
 _is_gct = re.compile(rb'(?m)^"?#1\.[23][\s",;]*$').search
@@ -80,9 +76,10 @@ def read_expression(source: TableLike) -> Expression:
             row = wrong.arg_true()[0]
             cause = f"{name} is {rows[name][row]}. Give RPKM or TPM, and not their logarithms."
             raise table.error(row, cause)
-    ledger.read_as(
-        table.name, f"expression of the genes in {headings[genes[0]] or 'row names'}", rows.height
-    )
+    reading = f"expression of the genes in {headings[genes[0]] or 'row names'}"
+    if others := listed(set(columns.left_out).difference(headings[at] for at in places)):
+        reading += f"; no samples: {others}"
+    ledger.read_as(table.name, reading, rows.height)
     if rows["gene"].drop_nulls().is_duplicated().any():
         rows = _one_row_a_gene(table, rows, genes[0], places, columns.numeric)
     rows = rows.drop_nulls("gene")
@@ -121,14 +118,10 @@ def _one_row_a_gene(
                 f"{rows.filter(is_repeated)['gene'][0]!r}. Add a column that names each row's "
                 "sample or transcript."
             )
-    sums = _added_up(rows, [name for name in rows.columns if name.startswith(_VALUE_OF)])
+    # The values are sorted first, so that the order of rows cannot change their sums.
+    cells = pl.col(name for name in rows.columns if name.startswith(_VALUE_OF))
+    sums = rows.group_by("gene").agg(pl.when(cells.count() > 0).then(cells.sort().sum()))
     return genes.join(sums, "gene", maintain_order="left")
-
-
-def _added_up(rows: pl.DataFrame, values: Sequence[str]) -> pl.DataFrame:
-    """Each gene's sums. They are sorted first, so that the order of rows cannot change them."""
-    cells = pl.col(values)
-    return rows.group_by("gene").agg(pl.when(cells.count() > 0).then(cells.sort().sum()))
 
 
 def _without_gct_head(text: Text) -> tuple[Text, int]:

@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from epiarbor.genome.chromosomes import chromosome_key, unify
-from epiarbor.genome.overlaps import chromosome_codes, chromosome_names
+from epiarbor.genome.chromosomes import chromosome_key
+from epiarbor.genome.overlaps import chromosome_names, with_one_spelling
 from epiarbor.io.genes.biotypes import GENE_CLASSES, gene_class
 from epiarbor.io.genes.gene_ids import gene_key, read_gene_ids
 from epiarbor.io.genes.gene_tables import open_genes, table_genes
@@ -81,20 +81,15 @@ def read_genes(source: GenesLike, ids: TableLike | None = None) -> Genes:
 
 def _read(source: TableLike) -> Genes:
     opened = open_genes(read_gene_text(source) if is_path(source) else source)
-    table = opened.intervals.table
-    if opened.intervals.format.name == "gff":
-        rows, has_parts = gff_genes(opened.intervals), False
+    table = opened.table
+    if opened.format.name == "gff":
+        rows, has_parts = gff_genes(opened), False
     else:
         rows, has_parts = table_genes(opened)
     if rows.is_empty():
         raise InputError(f"{table.name}: holds no genes. Give a GTF, a GFF3 or a BED with names.")
-    chromosomes = unify([chromosome_names(rows)])
-    spelled = pl.Series(chromosomes, dtype=pl.Enum(chromosomes))
-    rows = rows.with_columns(
-        chrom=spelled.gather(chromosome_codes(rows, chromosomes)),
-        strand=pl.when(pl.col("strand").is_in(["+", "-"])).then("strand").otherwise(pl.lit(".")),
-    )
-    genes = _joined(_without_y_copies(rows, chromosomes), has_parts)
+    strand = pl.when(pl.col("strand").is_in(["+", "-"])).then("strand").otherwise(pl.lit("."))
+    genes = _joined(_without_y_copies(with_one_spelling(rows).with_columns(strand)), has_parts)
     ledger.kept(table.name, "as genes", genes.height)
     classes = {name: gene_class(name) for name in genes["biotype"].drop_nulls().unique()}
     last = pl.max_horizontal("start", pl.col("end") - 1)
@@ -113,8 +108,9 @@ def _read(source: TableLike) -> Genes:
     return Genes(genes.drop("aliases"), table.name, aliases=genes["aliases"])
 
 
-def _without_y_copies(rows: pl.DataFrame, chromosomes: tuple[str, ...]) -> pl.DataFrame:
+def _without_y_copies(rows: pl.DataFrame) -> pl.DataFrame:
     """A pseudoautosomal gene is listed on X and on Y, but is one gene."""
+    chromosomes = chromosome_names(rows)
     x, y = (
         pl.col("chrom").is_in([name for name in chromosomes if chromosome_key(name) == key])
         for key in "xy"

@@ -78,7 +78,7 @@ def gene_columns(table: Table) -> list[int]:
     if specific:
         return specific
     vague = [place for place in named if not _counts_rows(table.filled_cells(place))]
-    if table.width > 1 and _has_row_numbers(table):
+    if table.width > 1 and are_row_numbers(table.filled_cells(0), table.filled_cells(1)):
         return vague or [1]
     # R's row names are the genes, and `name` only describes them.
     return [0, *vague] if not vague or not headings[0] else vague
@@ -94,10 +94,6 @@ def are_row_numbers(firsts: Sequence[str], seconds: Sequence[str]) -> bool:
     are_distinct = 2 * len(set(seconds)) > len(seconds)
     are_names = are_distinct and not any(is_number(cell) or " " in cell for cell in seconds)
     return are_names or (_counts_rows(firsts) and _may_be_genes(seconds))
-
-
-def _has_row_numbers(table: Table) -> bool:
-    return are_row_numbers(table.filled_cells(0), table.filled_cells(1))
 
 
 def _counts_rows(cells: Sequence[str]) -> bool:

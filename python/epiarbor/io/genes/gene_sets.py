@@ -17,6 +17,7 @@ from epiarbor.runtime.errors import InputError
 
 _ENTREZ_DATABASES = ("NCBIGene", "EntrezGene", "GeneID", "NCBI_Gene")
 _MIN_KNOWN_TERMS = 0.1
+_TERMS = {"term": pl.String, "name": pl.String}
 _is_term = re.compile(r"[A-Za-z]+:\d+").fullmatch
 _remarks = re.compile(rb"(\A|\n)(\xef\xbb\xbf)?!(?:[^\n]*)")
 
@@ -105,14 +106,9 @@ def _read(source: PathLike | dict[str, list[str]], ontology: PathLike | None) ->
     name = os.fspath(source) if is_path(source) else "the gene sets"
     if rows.is_empty():
         raise InputError(f"{name}: holds no gene set. Give a GMT, GAF or gene2go file.")
-    own = (
-        rows.select("term", "name").unique()
-        if "name" in rows
-        else rows.select("term", name="term").clear()
-    )
-    terms = own.with_columns(namespace=pl.lit(None, pl.String))
+    terms = rows.select("term", "name").unique() if "name" in rows else pl.DataFrame(schema=_TERMS)
+    terms = terms.with_columns(namespace=pl.lit(None, pl.String))
     parents = pl.DataFrame(schema={"term": pl.String, "parent": pl.String})
-    listed = rows["term"].unique()
     if ontology is not None:
         known = read_ontology(ontology)
         current = pl.col("term").replace(known.aliases["alias"], known.aliases["term"])
@@ -120,8 +116,7 @@ def _read(source: PathLike | dict[str, list[str]], ontology: PathLike | None) ->
         terms = pl.concat(
             [known.terms, terms.join(known.aliases, left_on="term", right_on="alias", how="anti")]
         )
-        listed = rows["term"].unique()
-    terms = terms.sort("term")
+    terms, listed = terms.sort("term"), rows["term"].unique()
     unknown = (~listed.is_in(terms["term"].implode())).sum()
     if len(listed) - unknown < _MIN_KNOWN_TERMS * len(listed):
         raise InputError(

@@ -2,11 +2,10 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import replace
 
 import polars as pl
 
-from epiarbor.io import layouts
 from epiarbor.io.genes.biotypes import gene_class
 from epiarbor.io.genes.gene_ids import (
     ENSEMBL_HEADINGS,
@@ -15,22 +14,23 @@ from epiarbor.io.genes.gene_ids import (
     SYMBOL_HEADINGS,
 )
 from epiarbor.io.intervals import IntervalTable, open_intervals
+from epiarbor.io.layouts import CHROM_NAMES, Format
 from epiarbor.io.tables.cells import Column, are_missing, is_number
 from epiarbor.io.tables.layout import Fields, Shape, plain_name
 from epiarbor.io.tables.reader import Table, TableLike, find_table, open_table
 from epiarbor.io.tables.text import Text
 from epiarbor.runtime import ledger
 
-_CHROM_HEADINGS = (*layouts.CHROM_NAMES, "Chromosome/scaffold name")
-_BIOMART_SPANS = (
-    ("Gene start (bp)", "Gene end (bp)"),
-    ("start_position", "end_position"),
-    ("Transcript start (bp)", "Transcript end (bp)"),
-    ("gene_seq_start", "gene_seq_end"),
-)
-_UCSC_SPAN = ("txStart", "txEnd")
-_OTHER_SPANS = (("gene_start", "gene_end"), ("transcript_start", "transcript_end"))
-_SPANS = (*_BIOMART_SPANS, _UCSC_SPAN, *_OTHER_SPANS)
+_CHROM_HEADINGS = (*CHROM_NAMES, "Chromosome/scaffold name")
+_SPANS = {
+    ("Gene start (bp)", "Gene end (bp)"): "BioMart table",
+    ("start_position", "end_position"): "BioMart table",
+    ("Transcript start (bp)", "Transcript end (bp)"): "BioMart table",
+    ("gene_seq_start", "gene_seq_end"): "BioMart table",
+    ("txStart", "txEnd"): "genePred",
+    ("gene_start", "gene_end"): "table",
+    ("transcript_start", "transcript_end"): "table",
+}
 _SAF = {"geneid", "chr", "start", "end", "strand"}
 _ID_HEADINGS = ("gene_id", *ENSEMBL_HEADINGS)
 _STRANDS = {
@@ -40,52 +40,33 @@ _STRANDS = {
 }
 
 
-@dataclass(frozen=True)
-class GeneTable:
-    """A table of genes, and how its layout was understood."""
-
-    intervals: IntervalTable
-    layout: str = "BED or table"
-    counts_from_one: bool = False
-
-
-def open_genes(source: TableLike) -> GeneTable:
-    """Opens a file or frame of genes. Only a file's coordinates are ever shifted."""
-    is_file = isinstance(source, Text)
-    if isinstance(source, Text):
-        table: Table | None = find_table(source.head, _GENE_TABLE)
-        table = table and find_table(source, _GENE_TABLE)
-    else:
-        table = open_table(source, _GENE_TABLE, "the genes")
-    if table is not None and (known := _known_layout(table, is_file)):
+def open_genes(source: TableLike) -> IntervalTable:
+    """Opens a file or frame of genes, with its coordinates as they stand."""
+    is_other = isinstance(source, Text) and not find_table(source.head, _GENE_TABLE)
+    if not is_other and (known := _known_layout(open_table(source, _GENE_TABLE, "the genes"))):
         return known
     intervals = open_intervals(source, frame_name="the genes")
-    headings = set(map(plain_name, intervals.table.header or ()))
+    header = intervals.table.header or ()
     # featureCounts spells them so. Any table might have `gene_id`.
-    is_saf = headings >= _SAF and {"GeneID", "Geneid"} & {*(intervals.table.header or ())}
-    if is_file and is_saf and intervals.end is not None:
-        as_given = _as_given(intervals.table, intervals.chrom, intervals.start, intervals.end)
-        return GeneTable(as_given, "SAF", counts_from_one=True)
-    return GeneTable(intervals)
+    is_saf = _SAF.issubset(map(plain_name, header)) and not {"GeneID", "Geneid"}.isdisjoint(header)
+    return replace(intervals, format=Format("SAF")) if is_saf else intervals
 
 
-def table_genes(opened: GeneTable) -> tuple[pl.DataFrame, bool]:
+def table_genes(intervals: IntervalTable) -> tuple[pl.DataFrame, bool]:
     """The rows as `gff_genes` gives them, and whether rows of one id are parts of one gene."""
-    intervals, table = opened.intervals, opened.intervals.table
-    places = _naming_columns(opened)
+    table, format = intervals.table, intervals.format
+    layout = "BED or table" if format.row else format.name
+    places = _naming_columns(intervals)
     columns = {name: Column(place) for name, place in places.items() if place is not None}
-    if coding := _coding_span(opened):
+    if coding := _coding_span(intervals):
         columns |= {"coding_start": Column(coding[0], "integer")}
         columns |= {"coding_end": Column(coding[1], "integer")}
     rows = intervals.read(columns)
     rows = rows.with_columns(pl.lit(None, pl.String).alias(n) for n in places if n not in columns)
-    # A start of 0 disproves that they count from 1.
-    is_shifted = opened.counts_from_one and not (rows["start"] == 0).any()
-    if is_shifted:
-        rows = rows.with_columns(pl.col("start") - 1)
-    ledger.read_as(
-        table.name, opened.layout + (", counted from 1" if is_shifted else ""), rows.height
-    )
+    # Frames are never shifted, and a start of 0 disproves that a file counts from 1.
+    if layout in ("SAF", "BioMart table") and table.source and not (rows["start"] == 0).any():
+        rows, layout = rows.with_columns(pl.col("start") - 1), f"{layout}, counted from 1"
+    ledger.read_as(table.name, layout, rows.height)
     if coding and places["biotype"] is None:
         translated = pl.col("coding_start") < pl.col("coding_end")
         rows = rows.with_columns(biotype=pl.when(translated).then(pl.lit("protein_coding")))
@@ -115,31 +96,23 @@ _GENE_TABLE = Shape(
 )
 
 
-def _known_layout(table: Table, is_file: bool) -> GeneTable | None:
+def _known_layout(table: Table) -> IntervalTable | None:
     if table.header is None:
         strand = _genepred_strand(table.sample[0])
         if strand is None:
             return None
-        return GeneTable(_as_given(table, strand - 1, strand + 1, strand + 2), "genePred")
+        return IntervalTable(table, Format("genePred"), strand - 1, strand + 1, strand + 2)
     chrom = table.find(*_CHROM_HEADINGS)
-    for span in _SPANS:
+    for span, layout in _SPANS.items():
         start, end = map(table.find, span)
-        if chrom is None or start is None or end is None:
-            continue
-        intervals = _as_given(table, chrom, start, end)
-        if span in _BIOMART_SPANS:
-            return GeneTable(intervals, "BioMart table", counts_from_one=is_file)
-        return GeneTable(intervals, "genePred" if span == _UCSC_SPAN else "table")
+        if chrom is not None and start is not None and end is not None:
+            return IntervalTable(table, Format(layout), chrom, start, end)
     return None
 
 
-def _as_given(table: Table, chrom: int, start: int, end: int) -> IntervalTable:
-    return IntervalTable(table, layouts.format_named("bed"), chrom, start, end)
-
-
-def _naming_columns(opened: GeneTable) -> dict[str, int | None]:
+def _naming_columns(intervals: IntervalTable) -> dict[str, int | None]:
     """The columns of `NAMING`, `strand` and `aliases`, by their headings or else their values."""
-    intervals, table = opened.intervals, opened.intervals.table
+    table = intervals.table
     free = [
         p for p in range(table.width) if p not in (intervals.chrom, intervals.start, intervals.end)
     ]
@@ -154,7 +127,7 @@ def _naming_columns(opened: GeneTable) -> dict[str, int | None]:
     found = {"strand": strand, "biotype": biotype, "entrez_id": table.find(*ENTREZ_HEADINGS)}
     names = [place for place in free if _are_names(table.filled_cells(place))]
     symbol = table.find(*SYMBOL_HEADINGS, "name2")
-    if opened.layout == "genePred":
+    if intervals.format.name == "genePred":
         transcript = table.find("name") if table.header else intervals.chrom - 1
         if table.header is None:
             # refFlat has the gene before the transcript, and the others after the exons.
@@ -165,18 +138,18 @@ def _naming_columns(opened: GeneTable) -> dict[str, int | None]:
         return found | {"gene_id": gene, "gene_name": symbol, "aliases": transcript}
     gene = table.find(*_ID_HEADINGS, "name", "gene", "id")
     if gene is None:
-        gene = symbol if symbol is not None else _unnamed_id(opened, free, names)
+        gene = symbol if symbol is not None else _unnamed_id(intervals, free, names)
     if symbol is None and table.header is None:
         symbol = next((place for place in names if place != gene), None)
     return found | {"gene_id": gene, "gene_name": symbol, "aliases": None}
 
 
-def _unnamed_id(opened: GeneTable, free: list[int], names: list[int]) -> int | None:
+def _unnamed_id(intervals: IntervalTable, free: list[int], names: list[int]) -> int | None:
     """An id stands before the chromosome, or is the first name after it, or BED's fourth field."""
-    table = opened.intervals.table
+    table = intervals.table
     has_row_names = bool(table.header) and plain_name((table.header or "")[0]) in ROW_NAME_HEADINGS
-    before = [place for place in free if place < opened.intervals.chrom and not has_row_names]
-    after = [place for place in free if place > opened.intervals.chrom]
+    before = [place for place in free if place < intervals.chrom and not has_row_names]
+    after = [place for place in free if place > intervals.chrom]
     return next(iter([*before, *names, *after]), None)
 
 
@@ -200,13 +173,13 @@ def _are_names(cells: list[str]) -> bool:
     return 2 * len(words) > len(cells) and (len(set(words)) > 1 or len(cells) < 5)
 
 
-def _coding_span(opened: GeneTable) -> tuple[int, int] | None:
+def _coding_span(intervals: IntervalTable) -> tuple[int, int] | None:
     """The columns of where translation starts and ends, in BED12 and in UCSC's tables."""
-    intervals, table = opened.intervals, opened.intervals.table
+    table = intervals.table
     if table.header is not None:
         start, end = table.find("cdsStart"), table.find("cdsEnd")
         return None if start is None or end is None else (start, end)
-    if opened.layout == "genePred":
+    if intervals.format.name == "genePred":
         return intervals.start + 2, intervals.start + 3
     return (6, 7) if table.width == 12 and intervals.format.name != "bed" else None
 

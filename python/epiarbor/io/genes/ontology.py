@@ -23,7 +23,6 @@ class Ontology:
     """`term` and `parent`, over `is_a` and `part_of`."""
     aliases: pl.DataFrame
     """`alias` and `term`: every id that stands for a term, its own included."""
-    name: str
 
 
 def read_ontology(path: PathLike) -> Ontology:
@@ -60,12 +59,8 @@ def read_ontology(path: PathLike) -> Ontology:
     name = spaced.str.replace_all(r"\\(.)", "${1}").fill_null(pl.col("term"))
     ledger.read_as(text.source.name, "OBO", values("id").height)
     ledger.kept(text.source.name, "not obsolete", terms.height)
-    return Ontology(
-        terms.with_columns(name).sort("term"),
-        parents.select("term", "parent").unique().sort("term", "parent"),
-        aliases,
-        text.source.name,
-    )
+    parents = parents.select("term", "parent").unique().sort("term", "parent")
+    return Ontology(terms.with_columns(name).sort("term"), parents, aliases)
 
 
 def _tags_of_terms(text: Text) -> pl.DataFrame:

@@ -12,6 +12,7 @@ import polars as pl
 from epiarbor import _core
 from epiarbor.genome.chromosomes import Places, codes_in, unify
 from epiarbor.genome.fit import Extent
+from epiarbor.genome.overlaps import with_one_spelling
 from epiarbor.io.signal.bigwig import BigWig
 from epiarbor.io.signal.files import SignalFile, in_order, is_in_order
 from epiarbor.io.signal.missing import likely_codes, may_hold_code, without_codes
@@ -25,7 +26,8 @@ MAX_CELLS = 1_000_000_000
 MAX_VALUE = 1e30
 
 
-@dataclass(frozen=True)
+# Grids are told by identity, as mappings would be equal with their chromosomes in any order.
+@dataclass(frozen=True, eq=False)
 class Grid:
     """Bins of one size from the start of each chromosome, numbered through the genome."""
 
@@ -59,7 +61,7 @@ def shared_grid(grids: Sequence[Grid]) -> Grid:
     names = unify(grid.lengths for grid in grids)
     lengths, places = [0] * len(names), Places(names)
     # The columns of one table share their grid.
-    for grid in {id(grid): grid for grid in grids}.values():
+    for grid in dict.fromkeys(grids):
         for code, length in zip(places.of(grid.lengths), grid.lengths.values(), strict=True):
             lengths[code] = max(lengths[code], length)
     return Grid(dict(zip(names, lengths, strict=True)), grids[0].size)
@@ -76,6 +78,8 @@ class BinnedTrack:
     """How many infinite values were taken as missing."""
     codes: tuple[float, ...] = ()
     """The values that were found to stand for missing data."""
+    has_lengths: bool = False
+    """Whether its grid ends where the chromosomes do, and not with the data."""
 
 
 def bin_file(
@@ -88,13 +92,10 @@ def bin_file(
         binned = list(_bin_rows(file, columns, size, tracks, totals))
     for column, track in zip(columns, binned, strict=True):
         which = f", column {file.headings[column]}" if len(file.signals) > 1 else ""
-        lowest, highest = (
-            np.fmin.reduce(track.values, initial=np.nan),
-            np.fmax.reduce(track.values, initial=np.nan),
-        )
-        if np.isnan(lowest):
+        largest = np.fmax.reduce(np.abs(track.values), initial=np.nan)
+        if np.isnan(largest):
             raise InputError(f"{file.name}{which}: holds no values.")
-        if max(highest, -lowest) > MAX_VALUE:
+        if largest > MAX_VALUE:
             raise InputError(
                 f"{file.name}{which}: has values past the limit of {MAX_VALUE:g}. "
                 "If one stands for missing data, name it with --missing."
@@ -121,7 +122,7 @@ def _bin_bigwig(
     values = np.where(np.isnan(bases), np.nan, binned.totals) if totals else binned.totals / bases
     resolution = int(np.median(binned.first_widths or [1]))
     extent = _extent(file.name, file.lengths, binned.reaches, resolution)
-    return BinnedTrack(grid, values, extent, binned.infinite, codes)
+    return BinnedTrack(grid, values, extent, binned.infinite, codes, has_lengths=True)
 
 
 def _bin_rows(
@@ -130,12 +131,10 @@ def _bin_rows(
     places, values = file.read(columns)
     if places.is_empty():
         raise InputError(f"{file.name}: holds no values.")
+    spellings = labels_of(places["chrom"])
+    if len(unify([spellings])) < len(spellings):
+        places = with_one_spelling(places)
     names = labels_of(places["chrom"])
-    if len(unified := unify([names])) < len(names):
-        # The file spells a chromosome in two ways.
-        spelled = pl.Series(unified, dtype=pl.Enum(unified)).gather(codes_in(unified, names))
-        places = places.with_columns(chrom=spelled.gather(places["chrom"].to_physical()))
-        names = list(unified)
     coordinates, is_sorted = _arrays(places), is_in_order(places)
     reaches = _core.intervals.reaches(coordinates, len(names))
     grid = Grid(dict(zip(names, reaches, strict=True)), size)
@@ -157,13 +156,9 @@ def _bin_rows(
         which = f" in {file.headings[index]}" if len(file.signals) > 1 else ""
         if not which or binned.used < places.height:
             ledger.kept(file.name, f"with a value{which}", binned.used)
-        yield BinnedTrack(
-            grid,
-            binned.means * binned.bases if totals else binned.means,
-            _extent(file.name, names, binned.reaches, resolution),
-            binned.infinite,
-            codes,
-        )
+        numbers = binned.means * binned.bases if totals else binned.means
+        extent = _extent(file.name, names, binned.reaches, resolution)
+        yield BinnedTrack(grid, numbers, extent, binned.infinite, codes)
 
 
 def _arrays(rows: pl.DataFrame) -> tuple[UInts32, Ints, Ints]:

@@ -1,14 +1,13 @@
 """Tracks of read counts: those of a BAM file, which bins have enough, and ratios of pairs."""
 
-import os
-
 import numpy as np
 import polars as pl
 
 from epiarbor.genome.fit import Extent
-from epiarbor.io.counts.reads import BamFile, binned_reads
+from epiarbor.genome.overlaps import chromosome_codes
+from epiarbor.io.counts.counter import Counter
+from epiarbor.io.counts.reads import BamFile
 from epiarbor.io.signal.binning import BinnedTrack, Grid, shared_grid
-from epiarbor.io.tables.text import PathLike
 from epiarbor.runtime.arrays import Bools, Floats
 from epiarbor.runtime.errors import InputError
 
@@ -33,14 +32,20 @@ def is_covered(coverage: Floats) -> Bools:
     return np.asarray(coverage > _LEAST_COVERAGE * ordered[np.searchsorted(reads, reads[-1] / 2)])
 
 
-def bin_reads(path: PathLike, size: int, tracks: int, min_mapq: int) -> BinnedTrack:
+def bin_reads(file: BamFile, size: int, tracks: int) -> BinnedTrack:
     """The reads of a BAM file in each bin, on the chromosomes that have any."""
-    name = os.fspath(path)
-    Grid(BamFile(path).lengths, size).check_size(tracks, name)
-    rows = binned_reads(path, size, min_mapq)
-    lengths = dict(rows.group_by("chrom", maintain_order=True).agg(pl.max("end")).rows())
-    counts = rows["value"].to_numpy().astype(np.float64)
-    return BinnedTrack(Grid(lengths, size), counts, Extent(name, lengths, 1))
+    Grid(file.lengths, size).check_size(tracks, file.name)
+    counter = Counter(1, size)
+    file.count(counter, 0)
+    tiles, sums = counter.finish()
+    lasts = tiles.group_by("chrom", maintain_order=True).agg(pl.max("start")).rows()
+    lengths = {name: max(file.lengths[name], last + 1) for name, last in lasts}
+    grid = Grid(lengths, size)
+    firsts = grid.first_bins()
+    counts = np.zeros(firsts[-1])
+    bins = firsts[chromosome_codes(tiles, list(lengths))] + tiles["start"].to_numpy() // size
+    counts[bins] = sums[0]
+    return BinnedTrack(grid, counts, Extent(file.name, lengths, 1), has_lengths=True)
 
 
 def log_ratio(early: BinnedTrack, late: BinnedTrack) -> BinnedTrack:
@@ -62,5 +67,5 @@ def log_ratio(early: BinnedTrack, late: BinnedTrack) -> BinnedTrack:
         raise InputError(f"{files}: no bin has counts in both. Are they on one assembly?")
     ends = shared_grid([Grid(each.extent.ends, grid.size) for each in (early, late)]).lengths
     extent = Extent(files, ends, max(early.extent.resolution, late.extent.resolution))
-    codes = early.codes + late.codes
-    return BinnedTrack(grid, values, extent, early.infinite + late.infinite, codes)
+    infinite, codes = early.infinite + late.infinite, early.codes + late.codes
+    return BinnedTrack(grid, values, extent, infinite, codes, early.has_lengths)

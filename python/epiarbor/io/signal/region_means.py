@@ -1,41 +1,32 @@
-"""Sums one track over given regions."""
+"""The mean signal of tracks in given regions."""
 
-from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import polars as pl
 
 from epiarbor import _core
+from epiarbor.genome.fit import Extent, check_one_genome
 from epiarbor.genome.overlaps import chromosome_codes, chromosome_names, on_axis
+from epiarbor.io.sheets import Sheet
 from epiarbor.io.signal.bigwig import BigWig
 from epiarbor.io.signal.files import SignalFile
 from epiarbor.io.tables.reader import TableLike
 from epiarbor.runtime import ledger
-from epiarbor.runtime.arrays import Floats
+from epiarbor.runtime.arrays import Floats32
+from epiarbor.runtime.errors import InputError
+from epiarbor.runtime.parallel import spread_reading
 
 
-@dataclass(frozen=True)
-class RegionSignal:
-    """A track in each region, in the regions' order."""
-
-    totals: Floats
-    """The sum of value times bases."""
-    bases: Floats
-    """The bases that have a value."""
-    widths: Floats
-    ends: dict[str, int]
-    """The lengths of a bigWig's chromosomes, or else how far the rows reach on each."""
-
-    @property
-    def means(self) -> Floats:
-        """The mean over all bases. One without a value counts as 0, as in a track of coverage."""
-        return self.totals / np.maximum(self.widths, 1)
+def track_means(sheet: Sheet, regions: pl.DataFrame) -> Floats32:
+    """Samples by regions: the mean over all bases, where one without a value counts as 0."""
+    tracks = zip(sheet.samples["sample"], sheet.inputs, sheet.column("column"), strict=True)
+    return np.stack(spread_reading(partial(_means, regions), list(tracks), "Reading signal"))
 
 
-def signal_in_regions(
-    given: TableLike, regions: pl.DataFrame, column: str | None = None
-) -> RegionSignal:
-    """Sums a bigWig, bedGraph, wig or table over regions, which may overlap and be in any order."""
+def _means(regions: pl.DataFrame, track: tuple[str, TableLike, str | None]) -> Floats32:
+    """Of a bigWig, bedGraph, wig or table, in regions that may overlap and be in any order."""
+    sample, given, column = track
     file = SignalFile(given)
     starts, ends = (regions[name].cast(pl.Int64).to_numpy() for name in ("start", "end"))
     totals, bases = np.zeros(regions.height), np.zeros(regions.height)
@@ -60,4 +51,7 @@ def signal_in_regions(
             rows["value"].to_numpy()[by_start],
             (starts_on_axis[order], ends_on_axis[order]),
         )
-    return RegionSignal(totals, bases, (ends - starts).astype(np.float64), reach)
+    check_one_genome([Extent(sample, reach), Extent.of(regions, "--regions")])
+    if not bases.any():
+        raise InputError(f"--regions: {sample} has no signal in any region. Use --drop {sample}.")
+    return np.asarray(totals / np.maximum(ends - starts, 1), np.float32)

@@ -5,28 +5,20 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral
-from typing import TypeGuard
 
 import polars as pl
 
-from epiarbor.genome.chromosomes import codes_in
+from epiarbor.genome.chromosomes import chromosome_key
 from epiarbor.genome.fit import Extent
-from epiarbor.io.counts.reads import MIN_MAPQ, is_bam
+from epiarbor.io.counts.reads import BamFile
 from epiarbor.io.groups import Groups
 from epiarbor.io.intervals import MAX_COORDINATE
 from epiarbor.io.recognise import kind_of_file
 from epiarbor.io.sheets import SamplesLike, Sheet, read_sheet, relabelled
-from epiarbor.io.signal.bigwig import BigWig
-from epiarbor.io.signal.binning import (
-    BinnedTrack,
-    bin_file,
-    on_grid,
-    shared_grid,
-)
+from epiarbor.io.signal.binning import BinnedTrack, bin_file, on_grid, shared_grid
 from epiarbor.io.signal.counts import MADE_FROM, PAIR, bin_reads, log_ratio
 from epiarbor.io.signal.files import SignalFile
 from epiarbor.io.tables.reader import TableLike, is_path
-from epiarbor.io.tables.text import PathLike
 from epiarbor.runtime.arrays import Floats
 from epiarbor.runtime.errors import InputError
 from epiarbor.runtime.naming import listed
@@ -52,51 +44,51 @@ class Binned:
 
 
 @dataclass(frozen=True)
+class TrackChoice:
+    """What the options say of the tracks. Of a table, they are `columns`, or those of `groups`."""
+
+    columns: Sequence[str]
+    drop: Sequence[str]
+    groups: Groups | None
+    missing: float | None
+    min_mapq: int
+
+
+@dataclass(frozen=True)
 class _Track:
     row: int
     """In the sheet."""
-    heading: str | None
-    """Its column's name, where that names the track."""
     binned: BinnedTrack
-    has_lengths: bool
-    """Whether its grid ends where the chromosomes do, and not with the data."""
+    heading: str | None = None
+    """Its column's name, where that names the track."""
     skipped: str = ""
 
 
-def read_binned(
-    inputs: TrackInputs,
-    bin_size: int,
-    columns: Sequence[str],
-    drop: Sequence[str],
-    missing: float | None,
-    groups: Groups | None = None,
-    min_mapq: int = MIN_MAPQ,
-) -> Binned:
-    """Reads and bins every track. Each file is read once, and dropped when it is binned.
-
-    Of a table's columns, the tracks are `columns`, or else those that `groups` names.
-    """
+def read_binned(inputs: TrackInputs, bin_size: int, choice: TrackChoice) -> Binned:
+    """Reads and bins every track. Each file is read once, and dropped when it is binned."""
     if not isinstance(bin_size, Integral) or not 1 <= bin_size < MAX_COORDINATE:
         raise InputError(f"--bin must be a whole number of bases, 1 or more, not {bin_size!r}.")
     sheet, lates = _with_pairs(inputs)
-    drop, chosen = with_fractions(sheet.samples, drop), with_fractions(sheet.samples, columns)
-    if chosen and len(sheet.inputs) > 1 and set(chosen) <= set(sheet.column("sample")):
-        drop, columns = [*drop, *(set(sheet.samples["sample"]) - set(chosen))], ()
+    names = sheet.samples["sample"].to_list()
+    drop, chosen = (_with_fractions(sheet.samples, each) for each in (choice.drop, choice.columns))
+    choice = replace(choice, drop=drop)
+    if chosen and len(names) > 1 and set(chosen) <= set(names):
+        choice = replace(choice, drop=[*drop, *set(names).difference(chosen)], columns=())
     rows_of: dict[object, list[int]] = {}
-    for row, (name, given) in enumerate(zip(sheet.column("sample"), sheet.inputs, strict=True)):
-        if name not in drop:
+    for row, (name, given) in enumerate(zip(names, sheet.inputs, strict=True)):
+        if name not in choice.drop:
             rows_of.setdefault(os.fspath(given) if is_path(given) else id(given), []).append(row)
-    reader = _Reader(sheet, lates, int(bin_size), columns, drop, missing, groups, min_mapq)
+    reader = _Reader(sheet, lates, int(bin_size), choice)
     parts = spread_reading(reader.read, list(rows_of.values()), "Reading tracks")
     tracks = sorted((track for part, _ in parts for track in part), key=lambda track: track.row)
-    found = set[str]().union(*(names for _, names in parts))
-    for option, wanted, known in (
-        ("--columns", columns, found),
-        ("--drop", drop, found | {*sheet.column("sample"), *(groups.left_out if groups else ())}),
+    found = {name for _, known in parts for name in known}
+    droppable = found.union(names, choice.groups.left_out if choice.groups else ())
+    for option, unknown in (
+        ("--columns", set(choice.columns) - found),
+        ("--drop", set(choice.drop) - droppable),
     ):
-        for name in wanted:
-            if name not in known:
-                raise InputError(f"{option}: no track or column is named {name!r}.")
+        if unknown:
+            raise InputError(f"{option}: no track or column is named {min(unknown)!r}.")
     if not tracks:
         raise InputError("--drop leaves no track.")
     if any(late is not None for late in lates):
@@ -105,7 +97,7 @@ def read_binned(
     return _side_by_side(sheet, tracks)
 
 
-def with_fractions(samples: pl.DataFrame, names: Sequence[str]) -> list[str]:
+def _with_fractions(samples: pl.DataFrame, names: Sequence[str]) -> list[str]:
     """The names, with a sample that has S-phase fractions replaced by all of its rows."""
     if "fraction_of" not in samples:
         return list(names)
@@ -116,65 +108,80 @@ def with_fractions(samples: pl.DataFrame, names: Sequence[str]) -> list[str]:
 
 def _with_pairs(inputs: TrackInputs) -> tuple[Sheet, list[TableLike | None]]:
     """The sheet, and each sample's late counts where it is a pair."""
-    if isinstance(inputs, Mapping):
-        earlies: dict[str, TableLike] = {}
-        lates: list[TableLike | None] = []
-        for name, given in inputs.items():
-            if isinstance(given, tuple | list):
-                if len(given) != 2:
-                    raise InputError(f"{name}: a pair is (early, late), but this has {len(given)}.")
-                earlies[name] = given[0]
-                lates.append(given[1])
-            else:
-                earlies[name] = given
-                lates.append(None)
-        return read_sheet(earlies), lates
-    sheet = read_sheet(inputs)
-    return sheet, list(sheet.paths("late"))
+    if not isinstance(inputs, Mapping):
+        sheet = read_sheet(inputs)
+        return sheet, list(sheet.paths("late"))
+    pairs = {
+        name: given if isinstance(given, tuple | list) else (given, None)
+        for name, given in inputs.items()
+    }
+    for name, pair in pairs.items():
+        if len(pair) != 2:
+            raise InputError(f"{name}: a pair is (early, late), but this has {len(pair)}.")
+    earlies = {name: early for name, (early, _) in pairs.items()}
+    return read_sheet(earlies), [late for _, late in pairs.values()]
 
 
 class _Reader:
     """Bins the tracks that a sheet's rows take from one file."""
 
     def __init__(
-        self,
-        sheet: Sheet,
-        lates: Sequence[TableLike | None],
-        size: int,
-        columns: Sequence[str],
-        drop: Sequence[str],
-        missing: float | None,
-        groups: Groups | None,
-        min_mapq: int,
+        self, sheet: Sheet, lates: Sequence[TableLike | None], size: int, choice: TrackChoice
     ) -> None:
-        self._missing, self._groups, self._min_mapq = missing, groups, min_mapq
-        described = [sheet.samples, *([groups.samples] if groups else [])]
-        self._fractions = {
-            name
-            for samples in described
-            if "fraction" in samples
-            for name in samples.drop_nulls("fraction")["sample"]
-        }
-        self._inputs, self._lates, self._size = sheet.inputs, lates, size
+        self._inputs, self._lates, self._size, self._choice = sheet.inputs, lates, size, choice
         self._names: list[str] = sheet.samples["sample"].to_list()
-        self._stated, self._columns, self._drop = sheet.column("column"), columns, drop
+        self._stated = sheet.column("column")
+        self._fractions: set[str] = set()
+        for described in (sheet, choice.groups):
+            if described and "fraction" in described.samples:
+                self._fractions.update(described.samples.drop_nulls("fraction")["sample"])
 
     def read(self, rows: list[int]) -> tuple[list[_Track], set[str]]:
-        """The rows' tracks, and the names in `columns` and `drop` that their file has."""
-        named: set[str] = set()
-        if self._is_bam(self._inputs[rows[0]]):
-            return [self._from_reads(row) for row in rows], named
-        file = SignalFile(
-            self._inputs[rows[0]], f"the frame {self._names[rows[0]]!r}", self._missing
-        )
-        singles = [row for row in rows if self._lates[row] is None]
+        """The rows' tracks, and the names that `columns` and `drop` may give their file's."""
+        file = self._opened(self._inputs[rows[0]], f"the frame {self._names[rows[0]]!r}")
+        tracks, singles = [], []
+        for row in rows:
+            if (late := self._lates[row]) is not None:
+                late_file = self._opened(late, f"the late frame of {self._names[row]!r}")
+                pair = self._counts(file, row), self._counts(late_file, row)
+                tracks.append(_Track(row, log_ratio(*pair)))
+            elif isinstance(file, SignalFile):
+                singles.append(row)
+            elif self._names[row] in self._fractions:
+                tracks.append(_Track(row, self._counts(file, row)))
+            else:
+                raise InputError(
+                    f"{file.name}: holds the reads of one library, which are no timing profile. "
+                    "List it in a sheet: as a sample's `early` or `late`, or with its S-phase "
+                    "`fraction`."
+                )
+        if not singles or isinstance(file, BamFile):
+            return tracks, set()
+        columns, known = self._read_columns(file, singles)
+        return tracks + columns, known
+
+    def _opened(self, given: TableLike, frame_name: str) -> SignalFile | BamFile:
+        kind = kind_of_file(given) if is_path(given) else None
+        if kind in ("cells", "fragments"):
+            raise InputError(f"{given}: holds {kind}, which are for `epiarbor tree`, not timing.")
+        if is_path(given) and kind == "alignments":
+            return BamFile(given, self._choice.min_mapq)
+        return SignalFile(given, frame_name, self._choice.missing)
+
+    def _counts(self, file: SignalFile | BamFile, row: int) -> BinnedTrack:
+        if isinstance(file, BamFile):
+            return bin_reads(file, self._size, len(self._inputs))
+        column = file.choose(self._stated[row], "A file of counts must have one.")
+        return bin_file(file, [column], self._size, len(self._inputs), totals=True)[0]
+
+    def _read_columns(self, file: SignalFile, rows: list[int]) -> tuple[list[_Track], set[str]]:
+        """As `read`, for rows that are no pairs."""
+        columns, drop = self._choice.columns, self._choice.drop
         # A long table names its tracks itself, unless the sheet picks them row by row.
         takes_all = len(self._inputs) == 1 or (file.is_long and len(rows) == 1)
-        wanted = [
-            (row, *choice)
-            for row in singles
-            for choice in self._choices(file, row, takes_all, named)
-        ]
+        offered = [(row, *each) for row in rows for each in self._columns(file, row, takes_all)]
+        headings = {heading for _, _, heading in offered if heading is not None}
+        wanted = [(row, index, heading) for row, index, heading in offered if heading not in drop]
         count, indices = max(len(wanted), len(self._inputs)), [index for _, index, _ in wanted]
         # A file of counts may leave out the stretches without reads, so a mean would overstate.
         are_counts = all(
@@ -183,84 +190,40 @@ class _Reader:
         binned = bin_file(file, indices, self._size, count, are_counts) if wanted else []
         if are_counts:
             binned = [replace(track, values=track.values / self._size) for track in binned]
-        has_lengths = isinstance(file.content, BigWig)
-        taken = {heading for _, _, heading in wanted}
-        named |= set(file.skipped) & set(self._drop)
-        skipped = [name for name in file.skipped if name and name not in taken]
-        is_stated = self._columns or all(self._stated[row] for row in rows)
+        skipped = [name for name in file.skipped if name and name not in headings]
+        is_stated = columns or all(self._stated[row] for row in rows)
         note = "" if is_stated or not skipped else f"{file.name}: {', '.join(skipped)}"
-        return [
-            _Track(row, heading, track, has_lengths, note)
+        tracks = [
+            _Track(row, track, heading, note)
             for (row, _, heading), track in zip(wanted, binned, strict=True)
-        ] + [
-            _Track(row, None, self._pair(file, row), has_lengths)
-            for row in rows
-            if row not in singles
-        ], named
+        ]
+        return tracks, headings.union(skipped, filter(file.find_all, columns))
 
-    def _is_bam(self, given: TableLike) -> TypeGuard[PathLike]:
-        if not is_path(given):
-            return False
-        if (kind := kind_of_file(given)) in ("cells", "fragments"):
-            raise InputError(f"{given}: holds {kind}, which are for `epiarbor tree`, not timing.")
-        return is_bam(given)
-
-    def _from_reads(self, row: int) -> _Track:
-        given = self._inputs[row]
-        if self._lates[row] is not None:
-            return _Track(row, None, self._pair(given, row), has_lengths=True)
-        if self._names[row] not in self._fractions:
-            raise InputError(
-                f"{given}: holds the reads of one library, which are no timing profile. List it "
-                "in a sheet: as a sample's `early` or `late`, or with its S-phase `fraction`."
-            )
-        return _Track(row, None, self._counts(given, row), has_lengths=True)
-
-    def _pair(self, early: SignalFile | TableLike, row: int) -> BinnedTrack:
-        late = self._lates[row]
-        assert late is not None
-        return log_ratio(self._counts(early, row), self._counts(late, row))
-
-    def _counts(self, given: SignalFile | TableLike, row: int) -> BinnedTrack:
-        if not isinstance(given, SignalFile):
-            if self._is_bam(given):
-                return bin_reads(given, self._size, len(self._inputs), self._min_mapq)
-            given = SignalFile(given, f"the late frame of {self._names[row]!r}", self._missing)
-        column = given.choose(self._stated[row], "A file of counts must have one.")
-        return bin_file(given, [column], self._size, len(self._inputs), totals=True)[0]
-
-    def _choices(
-        self, file: SignalFile, row: int, takes_all: bool, named: set[str]
-    ) -> list[tuple[int, str | None]]:
+    def _columns(self, file: SignalFile, row: int, takes_all: bool) -> list[tuple[int, str | None]]:
         """A row's columns, each with its heading if the sample's name cannot stand for it."""
         name, is_alone = self._names[row], len(self._inputs) == 1
+        columns, drop, groups = self._choice.columns, self._choice.drop, self._choice.groups
+
+        def headed(chosen: list[int]) -> list[tuple[int, str | None]]:
+            return [(i, file.headings[i] if file.has_header else f"{name}_{i + 1}") for i in chosen]
+
         if self._stated[row] is not None:
             return [(file.choose(self._stated[row], _CURE), None)]
         if not is_alone and file.has_header and name in (file.headings[i] for i in file.signals):
             return [(file.choose(name, _CURE), None)]
-        found = {column: file.find_all(column) for column in self._columns}
-        named |= {column for column, indices in found.items() if indices}
-        chosen = list(dict.fromkeys(index for indices in found.values() for index in indices))
-        if is_alone and self._columns and not chosen:
-            file.choose(self._columns[0], _CURE)
-        if not chosen and takes_all and file.has_header and self._groups is not None:
+        chosen = list(dict.fromkeys(index for column in columns for index in file.find_all(column)))
+        if is_alone and columns and not chosen:
+            file.choose(columns[0], _CURE)
+        if not chosen and takes_all and file.has_header and groups is not None:
             # Whatever they are called. The others are read too, for the note on what is left out.
-            stated = {place for place in self._groups.find(file.headings) if place is not None}
+            stated = {place for place in groups.find(file.headings) if place is not None}
             if stated and (is_alone or len(stated) > 1):
-                columns = sorted({*stated, *file.signals})
-                return self._headed(file, name, columns, named)
+                return headed(sorted({*stated, *file.signals}))
         if not chosen:
-            chosen = file.all_signals(self._drop) if takes_all else [file.choose(None, _CURE)]
+            chosen = file.all_signals(drop) if takes_all else [file.choose(None, _CURE)]
         if len(chosen) == 1 and not (takes_all and len(file.signals) > 1):
             return [(chosen[0], None)]
-        return self._headed(file, name, chosen, named)
-
-    def _headed(
-        self, file: SignalFile, name: str, chosen: list[int], named: set[str]
-    ) -> list[tuple[int, str | None]]:
-        headings = {i: file.headings[i] if file.has_header else f"{name}_{i + 1}" for i in chosen}
-        named |= set(headings.values()) & set(self._drop)
-        return [(i, heading) for i, heading in headings.items() if heading not in self._drop]
+        return headed(chosen)
 
 
 def _side_by_side(sheet: Sheet, tracks: list[_Track]) -> Binned:
@@ -277,10 +240,9 @@ def _side_by_side(sheet: Sheet, tracks: list[_Track]) -> Binned:
     grid.check_size(len(tracks), "the tracks")
     bins, values = on_grid([track.binned for track in tracks], grid)
     extents = tuple(track.binned.extent for track in tracks)
-    lengths: dict[str, int] = {}
-    for stated in (track.binned.grid.lengths for track in tracks if track.has_lengths):
-        names = list(grid.lengths)
-        lengths |= {names[code]: grid.lengths[names[code]] for code in codes_in(names, stated)}
+    stated = {name for it in tracks if it.binned.has_lengths for name in it.binned.grid.lengths}
+    keys = set(map(chromosome_key, stated))
+    lengths = {name: end for name, end in grid.lengths.items() if chromosome_key(name) in keys}
     return Binned(samples, bins, values, extents, _notes(tracks), lengths)
 
 
