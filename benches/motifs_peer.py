@@ -55,9 +55,8 @@ def main(processes):
     with ProcessPoolExecutor(processes, get_context("spawn")) as pool:
         parts = pool.map(partial(scanned, motifs), regions.iter_slices(REGIONS_AT_ONCE))
         found = np.concatenate(list(parts))
-    lists = [
-        column == sign for column in pl.read_csv("changed.csv").to_numpy().T for sign in (1, -1)
-    ]
+    branches = pl.read_csv("changed.csv").to_numpy().T
+    lists = [signs == sign for signs in branches for sign in (1, -1)]
     having = found.sum(axis=0)
     p_values = [
         stats.hypergeom.sf(found[rows].sum(axis=0) - 1, len(found), having, rows.sum())
