@@ -31,7 +31,7 @@ CONSTANTS = [
     (noise, "_BANDWIDTH", [0]),
     (noise, "_END_SHARE", [1]),
     (neighbours, "_USUAL_NOISE", [1, 2]),
-    (model, "CALL_NOISE", [3]),
+    (neighbours, "_CALL_NOISE", [3]),
 ]
 FOURFOLD_IN_EDGER = """
 suppressMessages(library(edgeR))

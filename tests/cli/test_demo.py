@@ -15,6 +15,7 @@ def test_the_demo_finds_its_truth_and_leaves_inputs_that_work(tmp_path):
     done = run("demo", "-o", "demo", "--no-report", cwd=tmp_path)
     assert (done.returncode, done.stderr) == (0, "")
     assert done.stdout.count("has 0 wrong splits") == 2
+    assert "Of 2 progenitors, 2 got their true descendants." in done.stdout
     assert not any(b"unfinished" in content for content in contents(tmp_path).values())
     for name in ("tree", "tree_of_counts", "ancestors", "states", "annotate"):
         for source in ea.load(tmp_path / "demo" / name).summary["inputs"]:

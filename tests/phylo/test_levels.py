@@ -59,6 +59,14 @@ def test_sizes_follow_the_shared_regions_far_more_than_totals_do():
     assert found[1] / found[2] == pytest.approx(0.1, rel=0.05)
 
 
+@pytest.mark.parametrize("depths", [[0.02, 30, 30, 30], [0.05, 0.1, 0.2, 0.3]])
+def test_sparse_libraries_keep_their_sizes(depths):
+    rng = np.random.default_rng(0)
+    means = np.outer(depths, rng.lognormal(-0.5, 1, 50_000))
+    found = sizes(from_array(rng.poisson(means)).to_matrix())
+    assert found / found[-1] == pytest.approx(np.divide(depths, depths[-1]), rel=0.1)
+
+
 @pytest.mark.parametrize("mark", ["H3K27ac", "H3K36me3", "H3K4me1"])
 def test_a_time_course_is_found_on_each_mark(data, mark):
     folder = data / "lineages" / "macrophage_series"

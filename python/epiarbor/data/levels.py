@@ -17,6 +17,8 @@ PSEUDOCOUNT = 0.25
 CLOSED = float(np.log2(PSEUDOCOUNT))
 """The level of a region without reads or without a peak."""
 _RANK_OFFSET = 0.25
+_SPARSE_SHARE = 1 / 3
+"""A library is sparse if it has reads in fewer of the regions."""
 _SAMPLED_REGIONS, _SAMPLED_CELLS, _MATCHING_ROUNDS = 20_000, 1_000_000, 5
 _SIZES: WeakKeyDictionary[Values, Floats] = WeakKeyDictionary()
 
@@ -87,8 +89,11 @@ def _matched_sizes(values: Floats32) -> Floats:
 
 def steadiness(amounts: Floats32) -> tuple[Floats32, Floats32]:
     """Each region's mean amount, and its least-squares weight in a factor that many share."""
+    # One read of a sparse library is a large amount, so only the regions where it has none would
+    # seem steady. If all are sparse, all regions count alike.
+    dense = [row for row in amounts if np.sum(row > 0) >= _SPARSE_SHARE * np.sum(row >= 0)]
     sums, squares, counts = np.zeros((3, amounts.shape[1]), np.float32)
-    for row in amounts:
+    for row in dense or [np.ones_like(sums)]:
         is_known = ~np.isnan(row)
         known = np.where(is_known, row, np.float32(0))
         sums += known

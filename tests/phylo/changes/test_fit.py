@@ -1,5 +1,7 @@
 """The whole model on simulated counts, whose true effects are known."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import pytest
@@ -11,6 +13,7 @@ from epiarbor.data.counts import ranked_matrix
 from epiarbor.data.matrix_values import Values
 from epiarbor.io.sheets import sample_table
 from epiarbor.phylo.changes import neighbours, noise
+from epiarbor.phylo.changes.design import Design
 from epiarbor.phylo.changes.fitting import fit_changes
 from epiarbor.phylo.changes.libraries import libraries_of
 
@@ -140,4 +143,16 @@ def test_the_moments_of_log_counts_are_those_of_simulated_ones(reads):
 def test_the_correlation_behind_calls_is_recovered():
     hidden = multivariate_normal(cov=[[1, 0.9], [0.9, 1]], seed=0).rvs(40_000).T
     matrix = ea.PeakMatrix.from_numpy(hidden > [[0.2], [1.0]])
-    assert neighbours.call_differences(libraries_of(matrix)) == pytest.approx([0.2] * 2, abs=0.03)
+    halved = neighbours.halved_differences(libraries_of(matrix), Design.of(matrix.samples, []))
+    assert halved[0, 1] == pytest.approx(0.1, abs=0.015)
+
+
+@pytest.mark.parametrize("replicates", [1, 2])
+def test_noisy_calls_of_one_cell_type_make_no_series_of_changes(replicates):
+    random = np.random.default_rng(0)
+    hidden = 0.8 * random.normal(size=20_000) + 0.6 * random.normal(size=(4 * replicates, 20_000))
+    matrix = ea.PeakMatrix.from_numpy(hidden > 0)
+    samples = matrix.samples.with_columns(cell_type=pl.Series(list("abcd" * replicates)))
+    fit = fit_changes(replace(matrix, samples=samples), ea.read_lineage("(((d)c)b)a;"))
+    assert fit.noise["spread"].to_list() == pytest.approx([0.6] * 4 * replicates, abs=0.05)
+    assert (fit.changes["probability"] < 0.9).all()

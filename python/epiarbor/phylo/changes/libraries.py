@@ -22,6 +22,8 @@ Kind = Literal["amounts", "signed", "ranks", "calls"]
 _FITTED_REGIONS = 8192
 # The amount from which a region counts as present. It only sets the chances of presence.
 _PRESENT_AMOUNT = 0.3
+# As a share of the reads of its deepest replicate.
+_NEARLY_EMPTY = 0.01
 _CENTRES, _SPREADS = {"ranks": -1.0, "calls": 0.0}, {"ranks": 1.7, "calls": 1.0}
 
 
@@ -75,7 +77,7 @@ def fitted_regions(regions: int) -> Ints:
 
 def libraries_of(matrix: PeakMatrix) -> Libraries:
     """Uses the most that a matrix holds: its values, or else its ranks, or else its calls."""
-    names = pl.Series(library_of(matrix.samples))
+    names = _libraries(matrix)
     firsts = names.is_first_distinct().arg_true().to_numpy()
     samples, values = matrix.samples[firsts], matrix.values
     lanes = [np.flatnonzero(names == name) for name in names.gather(firsts)]
@@ -94,6 +96,18 @@ def libraries_of(matrix: PeakMatrix) -> Libraries:
     levels = np.log2(np.add(amounts, pseudocount, out=amounts), out=amounts)
     present = np.log2(_PRESENT_AMOUNT + pseudocount)
     return Libraries("amounts", samples, levels, present, reads, pseudocount=pseudocount)
+
+
+def _libraries(matrix: PeakMatrix) -> pl.Series:
+    """Each sample's library. One that is nearly empty shows no noise, and joins its replicate."""
+    names = pl.Series("library", library_of(matrix.samples))
+    if matrix.values is None or matrix.values.kind != "counts":
+        return names
+    table = matrix.samples.select("cell_type", names, size=scale.sizes(matrix))
+    size = pl.col("size")
+    deepest = pl.col("library").get(size.arg_max()).over("cell_type")
+    is_nearly_empty = size < _NEARLY_EMPTY * size.max().over("cell_type")
+    return table.select(pl.when(is_nearly_empty).then(deepest).otherwise("library")).to_series()
 
 
 def _pooled(values: Floats32, weights: Floats, lanes: list[Ints]) -> Floats32:

@@ -10,7 +10,7 @@ import numpy as np
 from epiarbor import _core
 from epiarbor.phylo.changes.design import Design
 from epiarbor.phylo.changes.libraries import Kind, Libraries
-from epiarbor.phylo.changes.neighbours import CALL_NOISE, call_differences, rank_variances
+from epiarbor.phylo.changes.neighbours import halved_differences, peak_variances
 from epiarbor.phylo.changes.readings import PeakReader, Readings, ValueReader
 from epiarbor.phylo.changes.sharing import Sharing
 from epiarbor.phylo.lineage import Lineage
@@ -106,9 +106,9 @@ def _reader(
 ) -> ValueReader | PeakReader:
     if sample.limits is None:
         return ValueReader.fitted(sample, design, homes)
-    if sample.kind == "ranks":
-        return PeakReader(homes, rank_variances(sample, design), np.zeros(len(homes)), design)
+    halved = halved_differences(sample, design)
+    has_descendants = np.isin(homes, parents)
+    variances = peak_variances(halved, sample, design, has_descendants & (homes > 0))
     # Nothing confirms the own calls of a lone leaf under an unobserved fork: all may be noise.
-    is_tip = ~np.isin(homes, parents) & ~np.isin(parents[homes], homes)
-    margins = call_differences(sample) * (is_tip & ~design.is_replicated)
-    return PeakReader(homes, np.full(len(homes), CALL_NOISE**2), margins, design)
+    is_lone = ~has_descendants & ~np.isin(parents[homes], homes) & ~design.is_replicated
+    return PeakReader(homes, variances, 2 * halved.min(axis=1) * is_lone, design)

@@ -9,12 +9,12 @@ import numpy as np
 
 from epiarbor.phylo.changes.design import Design
 from epiarbor.phylo.changes.libraries import Libraries
-from epiarbor.runtime.arrays import Floats, Floats32
+from epiarbor.runtime.arrays import Bools, Floats, Floats32
 
 _USUAL_NOISE = 0.28
 """The noise of real replicates beyond counting, as a share of the spread of levels over regions."""
-CALL_NOISE = 0.2
-"""The same for calls, whose replicates show more of what they miss than of how far they vary."""
+_CALL_NOISE = 0.2
+"""The same for calls. It is that of good replicates, so that plain peaks can list changes."""
 _LEAST_VARIANCE = 0.01
 _ANGLES = 200
 
@@ -34,23 +34,39 @@ def discounted(variance: Floats, distances: Floats, spread: float) -> Floats:
     return np.minimum(variance, np.maximum(variance * closeness, (_USUAL_NOISE * spread) ** 2))
 
 
-def rank_variances(libraries: Libraries, design: Design) -> Floats:
-    """Each library's variance, from the ranks of its replicates' peaks or else its neighbour's."""
-    halved = _of_ranks(libraries, design)
+def halved_differences(libraries: Libraries, design: Design) -> Floats:
+    """Half the variance of the difference of two libraries' peaks; infinite for one and itself."""
+    halved = _of_calls(libraries) if libraries.kind == "calls" else _of_ranks(libraries, design)
     np.fill_diagonal(halved, np.inf)
+    return halved
+
+
+def peak_variances(
+    halved: Floats, libraries: Libraries, design: Design, is_ancestor: Bools
+) -> Floats:
+    """Each library's variance: from its replicates, or else from its neighbours."""
     are_replicates = (design.members.T @ design.members > 0) & np.isfinite(halved)
-    variances = [
-        own[replicates].mean() if replicates.any() else discounted(own.min(), own, libraries.spread)
-        for own, replicates in zip(halved, are_replicates, strict=True)
-    ]
+    least, variances = _least_detour(halved, is_ancestor), []
+    for own, replicates in zip(halved, are_replicates, strict=True):
+        if replicates.any():
+            variances.append(own[replicates].mean())
+        elif libraries.kind == "calls":
+            variances.append(max(least, _CALL_NOISE**2))
+        else:
+            variances.append(max(least, discounted(own.min(), own, libraries.spread)))
     return np.array(variances).clip(_LEAST_VARIANCE)
 
 
-def call_differences(libraries: Libraries) -> Floats:
-    """The variance of the hidden difference between each library and its nearest neighbour."""
-    halved = _of_calls(libraries)
-    np.fill_diagonal(halved, np.inf)
-    return np.asarray(2 * halved.min(axis=1))
+def _least_detour(halved: Floats, is_ancestor: Bools) -> float:
+    """The least variance that any sampled ancestor has to itself, by the three-point formula.
+
+    An ancestor lies on the path between two other libraries, so its distance from that path is
+    noise, or a change that its descendants undid. One ancestor alone may only be misplaced.
+    """
+    if is_ancestor.sum() < 2:
+        return 0.0
+    between = np.where(np.isfinite(halved), halved, 0)
+    return min(float((own[:, None] + own - between).min()) for own in halved[is_ancestor])
 
 
 def _of_ranks(libraries: Libraries, design: Design) -> Floats:

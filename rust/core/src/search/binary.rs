@@ -24,7 +24,7 @@ pub(super) struct BinaryTree {
 }
 
 impl BinaryTree {
-    /// Forgets the root, and resolves each node with more than two children as a ladder.
+    /// Forgets the root, and resolves each polytomy into a comb of binary forks.
     pub fn new(tree: &Tree) -> Result<Self> {
         let leaves = tree.leaves();
         ensure(leaves >= 3, "a tree search needs at least three leaves")?;
