@@ -67,6 +67,13 @@ def test_progenitors_take_their_forks_and_a_side_branch_is_objected_to(blood):
     assert "ancestor of MEP, but" in topology(blood, "HSC", progenitors=["MEP"]).notes[0]
 
 
+@pytest.mark.parametrize(("newick", "nodes"), [("((a)p,(b)q)r;", 5), ("(((a)p,(b)q)x)r;", 6)])
+def test_a_root_takes_its_first_fork_only_if_it_lies_there(newick, nodes):
+    counts = evolved(newick).drop("x", strict=False)
+    found = topology(tree_of(counts), "r", progenitors=["p", "q"])
+    assert len(found.lineage.names) == nodes
+
+
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("options", [{"series": True}, {"progenitors": list("pqst")}])
 def test_a_process_that_branches_is_recovered(seed, options):

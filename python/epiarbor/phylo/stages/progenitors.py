@@ -7,7 +7,7 @@ from collections.abc import Collection
 from epiarbor.io.trees.newick import Node
 from epiarbor.phylo.lineage import Lineage, pruned
 from epiarbor.phylo.separations import Separations
-from epiarbor.phylo.sides import NOISE, Sides
+from epiarbor.phylo.sides import BETWEEN, NOISE, Sides
 
 
 def with_progenitors(lineage: Lineage, separations: Separations, names: Collection[str]) -> Lineage:
@@ -45,6 +45,19 @@ def without_empty_branches(lineage: Lineage, separations: Separations) -> Lineag
             place = upper.children.index(lower)
             upper.name, homes[node] = upper.name or lower.name, home
             upper.children[place : place + 1] = lower.children
+    return _root_at_its_fork(Lineage.from_nodes(nodes[0]), separations)
+
+
+def _root_at_its_fork(lineage: Lineage, separations: Separations) -> Lineage:
+    """A sampled root takes the unobserved fork below it, if it lies between that fork's sides."""
+    root, (fork, *others) = lineage.names[0], lineage.children[0]
+    if root is None or others or lineage.names[fork]:
+        return lineage
+    side = lineage.clades[lineage.children[fork][0]]
+    if separations.position(root, side, lineage.clades[fork] - side).cosine.value > BETWEEN:
+        return lineage
+    nodes = lineage.to_nodes()
+    nodes[0].children = nodes[fork].children
     return Lineage.from_nodes(nodes[0])
 
 
