@@ -8,6 +8,7 @@ from difflib import get_close_matches
 
 import polars as pl
 
+from epiarbor.io.layouts import CHROM_NAMES, END_NAMES, START_NAMES
 from epiarbor.io.sheets import GROUPS, chosen_rows, read_samples, relabelled, without_own_cell_types
 from epiarbor.io.tables.layout import plain_name
 from epiarbor.io.tables.reader import TableLike, open_table
@@ -23,6 +24,7 @@ _FILE_SUFFIX = re.compile(
     r"\.(bam|cram|sam|bw|bigwig|bed|(narrow|broad)peak)(\.gz)?$"
     r"|/? (Tag Count in .*|FPKM)$"  # HOMER's annotatePeaks
 )
+_COORDINATES = {*CHROM_NAMES, *START_NAMES, *END_NAMES}
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,7 @@ class Groups:
         absent = [name for name, place in zip(self.names, places, strict=True) if place is None]
         if absent:
             free = [name for at, name in enumerate(names) if at not in places]
+            free = [name for name in free if name and plain_name(name) not in _COORDINATES]
             close = get_close_matches(absent[0], free, cutoff=0.3) or (free or names)[-3:]
             raise InputError(
                 f"{self.name}: lists {listed(absent)}, which {data} lacks. It has "

@@ -205,3 +205,33 @@ def test_the_score_of_the_bed_that_multicov_counted_in_is_no_sample(tmp_path):
     bed = TRUTH.select("chrom", "start", "end", name=LOCUS, score=WIDTH, strand=pl.lit("."))
     (tmp_path / "t.bed").write_text(tsv(bed.hstack(TRUTH[NAMES]), include_header=False))
     assert np.array_equal(ea.read_counts(tmp_path / "t.bed").to_numpy(), TRUTH[NAMES].to_numpy().T)
+
+
+LARGE = TRUTH.select(LOCUS.alias("peak"), pl.col(NAMES) * 13 + 1)
+
+
+def with_marks(frame, thousands, decimal="."):
+    marks = str.maketrans({",": thousands, ".": decimal})
+    rows = [[peak, *(f"{it:,}".translate(marks) for it in row)] for peak, *row in frame.rows()]
+    return "".join("\t".join(row) + "\n" for row in (frame.columns, *rows))
+
+
+def test_marks_between_thousands_are_read_or_refused_but_never_taken_for_decimals(tmp_path):
+    path, halved = tmp_path / "t.tsv", LARGE.with_columns(pl.col(NAMES) / 2)
+    assert 0 < (LARGE[NAMES].to_numpy() > 999).mean() < 0.5
+    for frame, marks in ((LARGE, ",."), (halved, ",."), (halved, ".,")):
+        path.write_text(with_marks(frame, *marks))
+        assert np.array_equal(ea.read_counts(path).to_numpy().T, frame[NAMES].to_numpy())
+    path.write_text(with_marks(LARGE, "."))
+    with pytest.raises(ea.InputError, match="points between thousands"):
+        ea.read_counts(path)
+
+
+def test_a_row_of_groups_above_the_header_is_a_title(tmp_path):
+    (tmp_path / "t.tsv").write_text("\t\t\tB cells\t\tT cells\t\n" + tsv(TRUTH))
+    assert_frame_equal(ea.read_counts(tmp_path / "t.tsv").to_polars(), TRUTH)
+
+
+def test_coordinates_are_not_offered_for_a_mistyped_sample():
+    with pytest.raises(ea.InputError, match=r"It has B_1, B_2, T_2\. Make"):
+        ea.read_counts(TRUTH, groups=pl.DataFrame({"sample": ["T_1", "stand"]}))

@@ -38,6 +38,11 @@ def interpreted(
         are_whole = is_whole(some) and all(map(is_whole, array))
         if are_whole and lowest >= 0 and highest <= 1:
             kind = "binary"
+        elif not are_means and highest < 1000 and _has_points_between_thousands(some):
+            raise InputError(
+                f"{name}: seems to have points between thousands, as in 1.250. Save the counts "
+                "without them or, if they mark decimals, use --values normalised."
+            )
         elif _has_scaled_rows(some):
             raise InputError(
                 f"{name}: each row is scaled to one mean or maximum, as for a heat map, so the "
@@ -65,6 +70,15 @@ def interpreted(
         )
         np.maximum(array, 0, out=array)
     return Values(array, kind), notes
+
+
+def _has_points_between_thousands(some: Floats32) -> bool:
+    """Whether most numbers are whole, and the others are over 1 and have just three decimals."""
+    positive = some[some > 0].astype(np.float64)
+    thousands = 1000 * positive[positive != np.floor(positive)]
+    if not 0 < len(thousands) < len(positive) / 2 or thousands.min() < 1000:
+        return False
+    return bool(np.allclose(thousands, thousands.round(), 1e-7) and (thousands.round() % 50).any())
 
 
 def _lacks_tail(some: Floats32, lowest: float, highest: float) -> bool:

@@ -43,9 +43,10 @@ def find_count_table(text: Text) -> Table | None:
     width, has_coordinates = len(deep.sample[0]), _are_intervals(deep.sample)
 
     def is_header(names: Fields) -> bool:
-        # R leaves the row names without a heading, and a spreadsheet pads a title with separators.
+        # R leaves the row names without a heading, and a spreadsheet pads a title with separators,
+        # as it does a row of groups above the samples.
         fits = len(names) in (width, width - 1, deep.width, deep.width - 1)
-        return fits and (len(names) <= 2 or any(names[1:]))
+        return fits and (len(names) <= 2 or 2 * sum(map(bool, names)) > len(names))
 
     def is_row(fields: Fields) -> bool:
         if has_coordinates:

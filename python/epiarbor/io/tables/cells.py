@@ -144,9 +144,11 @@ def _numbers(cells: pl.Series, decimal_comma: bool) -> pl.Series:
     commas = spelled.str.contains(",", literal=True)
     if commas.any():
         grouped = spelled.str.contains(_THOUSANDS)
+        # Among numbers that all have three decimals, few would be whole.
+        are_whole = spelled.str.contains(r"^[1-9]\d{0,2}$").sum() > max(2, commas.sum() / 10)
         if decimal_comma or (commas & ~grouped).any():
-            spelled = spelled.str.replace(",", ".", literal=True)
-        elif spelled.str.contains(r"\d\.\d|,.*,").any():
+            spelled = spelled.str.replace(r"(?:\.(\d{3}))?,", "${1}.")
+        elif are_whole or spelled.str.contains(r"\d\.\d|,.*,").any():
             spelled = spelled.str.replace_all(",", "", literal=True)
         else:
             _refuse(commas, cells, "has a comma that may mark decimals or thousands; use a point")
