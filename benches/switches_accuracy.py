@@ -1,4 +1,4 @@
-"""The figures of docs/switches-methods.md: switches, placements and smoothing of real data."""
+"""The figures of docs/timing-methods.md: switches, placements and smoothing of real data."""
 
 import sys
 from dataclasses import replace

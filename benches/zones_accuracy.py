@@ -1,4 +1,4 @@
-"""The figures of docs/zones.md: zones against published ones, beside SciPy's plain peaks."""
+"""The figures of docs/timing-methods.md: zones against published ones, and SciPy's peaks."""
 
 import sys
 from dataclasses import replace

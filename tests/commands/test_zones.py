@@ -92,6 +92,14 @@ def test_yeast_origins_are_found_in_one_track(data):
     assert recall > 0.56
 
 
+def test_the_ripples_of_late_plateaus_are_not_taken_for_wide_initiation_zones(data):
+    found = ea.find_zones(data / "timing/human_50kb_hg19/samples.tsv")
+    zones = found.zones.filter(kind="initiation").with_columns(bp=pl.col("end") - pl.col("start"))
+    late = zones.filter(pl.col("timing") < -2)
+    assert late["bp"].sum() < 0.1 * zones["bp"].sum()
+    assert late["bp"].max() < 1_500_000
+
+
 def test_a_folder_holds_the_zones_and_annotate_takes_it(tmp_path):
     tracks = simulated()
     result = ea.find_zones(tracks, normalize="none", regions="chr1:1-9,000,000")

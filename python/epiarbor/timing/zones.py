@@ -17,7 +17,7 @@ from epiarbor.runtime.arrays import Bools, Bytes, Floats, Ints
 from epiarbor.runtime.errors import InputError
 from epiarbor.runtime.parallel import map_in_order
 from epiarbor.timing.replicates import cell_type_columns
-from epiarbor.timing.smoothing import loess
+from epiarbor.timing.smoothing import local_mean, loess
 from epiarbor.timing.switches.noise import mean_profile
 from epiarbor.timing.switches.sides import replicated_cell_types
 
@@ -34,6 +34,8 @@ _PLACE_IN_KINDS = np.array([-1, 0, 1, 2, 1])
 _SPAN_FACTOR, _LEAST_SPAN_BINS = 2.5, 6
 # Loess over n bins leaves about this much, over n, of the variance of white noise.
 _LOESS_VARIANCE = 3.2
+# The late plateau reaches this many standard deviations above the profile's 5% quantile.
+_PLATEAU = 1 / 3
 
 
 @dataclass(frozen=True)
@@ -89,11 +91,18 @@ def _zoned(tracks: Tracks, profile: Floats, spread: float) -> ZonedProfile:
     prominence = max(LEAST_PROMINENCE * spread, NOISE_LIMIT * left_noise)
 
     rows = np.flatnonzero(~np.isnan(smooth))
-    heights = _stretched_early(smooth[rows])
+    values = smooth[rows]
+    # Late plateaus have the fewest reads. Their ripples survive smoothing, and recur in replicates.
+    top = np.quantile(values, 0.05) + _PLATEAU * spread
+    domain = int(max(domain_bins, _LEAST_SPAN_BINS) * tracks.bin_size)
+    ripples = values - local_mean(smooth, tracks.positions, tracks.bin_size, domain)[rows]
+    late_prominence = max(2 * NOISE_LIMIT * ripples[values < top].std(), prominence)
+    heights = _stretched_early(values, top, prominence / late_prominence)
     labels = np.zeros((2, len(smooth)), np.uint8)
     for first, stop in tracks.on_rows(rows).chains:
         for each, least in zip(labels, (prominence, prominence / 2), strict=True):
             each[rows[first:stop]] = _core.zones.label_zones(heights[first:stop], least)
+    labels[0, rows] = _narrowed(labels[0, rows], values, prominence)
     return ZonedProfile(smooth, labels[0], labels[1], span_bins * tracks.bin_size, prominence)
 
 
@@ -125,14 +134,30 @@ def _white_noise(profile: Floats) -> float:
     return float(1.4826 * np.median(np.abs(differences)) / np.sqrt(70)) if len(differences) else 0
 
 
-def _stretched_early(values: Floats) -> Floats:
+def _stretched_early(values: Floats, plateau_top: float, plateau_factor: float) -> Floats:
     """The values on a scale whose steps grow from 0.5 at the latest to 1.5 at the earliest.
 
-    Late plateaus have the fewest reads and ripple most, and the earliest origins crowd together.
+    The earliest origins crowd together. Below `plateau_top`, a step is at most `plateau_factor`.
     """
-    ordered = np.sort(values)
-    steps = np.diff(ordered, prepend=ordered[0]) * np.linspace(0.5, 1.5, len(ordered))
+    ordered, factors = np.sort(values), np.linspace(0.5, 1.5, len(values))
+    factors = np.where(ordered < plateau_top, factors.clip(max=plateau_factor), factors)
+    steps = np.diff(ordered, prepend=ordered[0]) * factors
     return np.asarray(np.interp(values, ordered, np.cumsum(steps)))
+
+
+def _narrowed(labels: Bytes, values: Floats, reach: float) -> Bytes:
+    """Ends each initiation zone where the profile first falls `reach` below its summit.
+
+    On the stretched scale, a late zone would take in the whole swell that it stands on.
+    """
+    labels = labels.copy()
+    edges = np.flatnonzero(np.diff(labels == _INITIATION, prepend=False, append=False))
+    for first, stop in edges.reshape(-1, 2).tolist():
+        summit = first + values[first:stop].argmax()
+        lows = first + np.flatnonzero(values[first:stop] < values[summit] - reach)
+        labels[first : lows[lows < summit].max(initial=first - 1) + 1] = _LEFTWARD
+        labels[lows[lows > summit].min(initial=stop) : stop] = _RIGHTWARD
+    return labels
 
 
 def _zone_table(
