@@ -67,6 +67,19 @@ def test_a_lost_programme_in_early_and_late_counts_is_not_stretched(data, folder
     assert spreads[2] < 0.4 * spreads[0] == pytest.approx(0.4 * spreads[3], rel=0.01)
 
 
+def test_differences_between_fractions_are_given_as_shares_of_s_phase(data):
+    sheet = data / "timing/rif1_knockout_hg38/samples.tsv"
+    result = ea.infer_states(sheet, 3, restarts=1, chromosomes="1")
+    dynamic = result.tables["states"].filter(pl.col("state_name").str.starts_with("Dyn"))
+    assert dynamic["cell_type_range"].min() > result.summary["least_difference"]
+    leads = result.tables["dynamic_groups"].filter(group="hESC")["difference"].abs()
+    assert leads.to_list() == pytest.approx(dynamic["cell_type_range"].to_list())
+    bins = result.bins.drop_nulls()
+    measured = (bins["KO"] - (bins["H1"] + bins["H9"]) / 2).std()
+    assert result.tables["differences"]["sd"].item() == pytest.approx(measured, rel=0.05)
+    assert result.tables["undescribed"]["departure"].abs().max() < 1
+
+
 def test_a_bin_with_few_reads_is_missing_even_among_many_such():
     bins = pl.DataFrame({"chrom": "chr1", "start": range(0, 1000, 10), "end": range(10, 1010, 10)})
     counts = np.r_[[400.0] * 20, [200.0] * 10, [40.0] * 10, [1.0] * 60]

@@ -2,6 +2,7 @@ import csv
 import re
 import subprocess
 from dataclasses import replace
+from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
@@ -114,3 +115,26 @@ def test_a_collapsed_tree_has_its_reliable_splits_and_lends_its_root(data):
     order = [panel.is_diagnostic for panel in panels.values()]
     assert order == sorted(order)
     assert panels["libraries"].is_diagnostic
+
+
+def test_a_page_of_reads_gives_their_numbers_and_how_they_were_counted(data, tmp_path):
+    reads = data / "formats/reads/cell_lines"
+    result = ea.infer_tree(reads / "samples.tsv", regions=reads / "regions.bed.gz", min_mapq=20)
+    counted = result.tables["inputs"].filter(step="in regions")
+    shares = result.tables["libraries"]["share_in_regions"]
+    assert sorted(shares) == pytest.approx(sorted(counted["share"]))
+    assert "read count" in result.tables["explained"]["factor"]
+    page = (result.write(tmp_path / "out") / "report.html").read_text()
+    assert "mapping quality of at least 20" in page
+    assert "Numbers of peaks" not in page
+    colours = {
+        text.get_color() for text in result.plot("tree").axes[0].texts if text.get_text()[0] > "9"
+    }
+    assert len(colours) == result.tables["samples"]["cell_type"].n_unique()
+
+
+def test_the_branch_to_two_halves_has_no_support_beside_it():
+    result = ea.load(Path(__file__).parents[1] / "fixtures" / "tree-of-cells")
+    numbers = [text for text in result.plot("tree").axes[0].texts if text.get_text().isdigit()]
+    splits = result.tables["tree"].drop_nulls("support")
+    assert len(numbers) == splits["reliable"].count() < splits.height

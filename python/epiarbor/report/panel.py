@@ -24,14 +24,6 @@ CHECKS = {
         "The offset was taken out. It is in log2 units, or for timing in the track's own.",
     ),
 }
-TWIDTH = {
-    "twidth": (
-        "How long a bin takes to replicate",
-        "Twidth is the share of S phase between the times when a quarter and three quarters of a "
-        "bin's reads are made. It is small where all cells keep one programme, and 0.5 where they "
-        "have none. The table has its quartiles over the bins.",
-    )
-}
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """Decides whether two results are trees or segmentations, and compares them."""
 
-import os
 import re
 from pathlib import Path
 
@@ -9,6 +8,7 @@ from epiarbor.commands.compare.states import compare_states
 from epiarbor.commands.compare.trees import compare_trees
 from epiarbor.commands.registry import analysis
 from epiarbor.io.folder import read_summary
+from epiarbor.io.tables.streams import head_of
 from epiarbor.io.tables.text import PathLike
 from epiarbor.report.result import Result
 from epiarbor.runtime.errors import InputError
@@ -37,8 +37,4 @@ def _is_tree(path: PathLike) -> bool:
         return kind in ("tree", "ancestors")
     if not _NEWICK_SUFFIXES.isdisjoint(suffix.lower() for suffix in Path(path).suffixes):
         return True
-    # A pipe can be read only once.
-    if not Path(path).is_file() or not os.access(path, os.R_OK):
-        return False
-    with Path(path).open("rb") as file:
-        return _starts_as_tree(file.read(100)) is not None
+    return _starts_as_tree(head_of(path)) is not None

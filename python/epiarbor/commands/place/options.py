@@ -35,7 +35,7 @@ class PlaceOptions(CountOptions):
     )
     peaks: Peaks | Counts | Tracks | CountsLike = argument(
         Files("SHEET|FILE..."),
-        "The new peak files, counts, single cells, fragments, signal or timing tracks.",
+        "New peak files, BAM or fragments files, counts, single cells, signal or timing tracks.",
         python="Or `Peaks`, `Counts`, or anything that `read_peaks` or `read_counts` takes.",
     )
     _: KW_ONLY

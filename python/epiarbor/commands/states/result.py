@@ -169,7 +169,7 @@ class StatesResult(TabularResult):
         from epiarbor.commands.states.report.page import states_page
 
         colours = {count: state_colours(model) for count, model in self.models.items()}
-        return states_page(self.summary, self.tables, self.tree, self.unit, colours)
+        return states_page(self.summary, self.tables, self.tree, self.unit, self.model, colours)
 
 
 def _states_bed(runs: pl.DataFrame, model: StateModel, colours: Iterable[str]) -> str:

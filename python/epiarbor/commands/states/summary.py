@@ -106,7 +106,7 @@ def describe(
     headline = states.rename({"state": "number", "state_name": "name"}).select(
         "number", "name", "mean", "spread", "coverage_bp", "mean_run_bp", "colour"
     )
-    agreement = None
+    agreement, noise = None, model.noise
     if replicate_halves(replicates)[0]:
         agreement = {"fitted_apart": fitted_apart, **repeats.agreement(model)}
     summary = summary | {
@@ -124,7 +124,7 @@ def describe(
         "mean_posterior": float(posterior.mean()),
         "mean_confidence": float(sure.mean()),
         "replicate_agreement": agreement,
-        "noise": model.noise and asdict(model.noise),
+        "noise": noise and asdict(noise) | {"sd": noise.sd * model.timing_unit},
         "least_difference": misfit.least_difference,
         "described_limit": misfit.limit,
         "described_fraction": float(misfit.described.mean()),

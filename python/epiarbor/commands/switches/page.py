@@ -14,7 +14,8 @@ from epiarbor.report.panel import Page, Panel
 from epiarbor.timing.regions import region_name, region_rows
 from epiarbor.timing.switches.calling import OUTLYING_Z
 
-_SIDE_COLOURS = {"A": "#555555", "B": "#009E73"}
+# Neither is the colour of a shade, or of a cell type on another page.
+_SIDE_COLOURS = {"A": "#444444", "B": "#a23bd6"}
 Tables = Mapping[str, pl.DataFrame]
 
 

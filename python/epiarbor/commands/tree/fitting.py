@@ -36,7 +36,7 @@ class Origin:
     """What the steps before the tree leave for the result."""
 
     sizes: pl.DataFrame = field(default_factory=pl.DataFrame)
-    """Each library's number of `peaks` and its kind of `strength`, where known."""
+    """Each library's number of `peaks` and its kind of `strength`, or its reads, where known."""
     notes: list[str] = field(default_factory=list)
     words: list[str] = field(default_factory=list)
     """Sentences for the Methods paragraph."""

@@ -1,11 +1,13 @@
 """Opens the input of a tree, and chooses the regions of counts that it is built from."""
 
-from typing import NamedTuple, cast
+from typing import cast
 
 import numpy as np
+import polars as pl
 
 from epiarbor.commands.shared.inputs import Opened, open_samples
 from epiarbor.commands.shared.saved_states import is_states, open_states
+from epiarbor.commands.tree.fitting import Origin
 from epiarbor.commands.tree.options import TreeOptions
 from epiarbor.data.counting.reading import CountsLike
 from epiarbor.data.counts import Counts
@@ -14,6 +16,7 @@ from epiarbor.data.peaks import Peaks
 from epiarbor.data.tracks import read_tracks
 from epiarbor.data.verdicts import has_halves
 from epiarbor.genome import chromosomes as chromosome_names
+from epiarbor.io.counts.reads import MIN_MAPQ
 from epiarbor.phylo.distances.plain import Distances
 from epiarbor.runtime import ledger
 from epiarbor.runtime.errors import InputError
@@ -27,25 +30,57 @@ HALVES_NOTE = (
 )
 
 
-class OpenedInput(NamedTuple):
-    """The data of a tree, with its samples in name order. Counts have become a ranked matrix."""
-
-    data: Peaks | PeakMatrix | Distances
-    notes: list[str]
-
-
-def open_input(options: TreeOptions, mark: str | None) -> OpenedInput:
-    """Opens `options.data`, or one mark of it, without the samples to drop."""
+def open_input(
+    options: TreeOptions, mark: str | None
+) -> tuple[Peaks | PeakMatrix | Distances, Origin]:
+    """Opens `options.data`, or one mark of it, in name order. Counts become a ranked matrix."""
     found = _opened(options, mark)
     # Name order makes every output independent of the order of the inputs.
     found = found.select(sorted(found.names))
     if not isinstance(found, Counts):
-        return OpenedInput(found, [])
+        return found, Origin()
     notes = list(found.notes)
     if has_halves(found.samples):
         notes.append(HALVES_NOTE)
-    counts = _on_chromosomes(found.without_spike_ins(), options)
-    return OpenedInput(_informative(counts).to_matrix(), notes)
+    counts = found.without_spike_ins()
+    origin = Origin(_sizes(counts), notes, _counting_words(counts, options))
+    return _informative(_on_chromosomes(counts, options)).to_matrix(), origin
+
+
+def _sizes(counts: Counts) -> pl.DataFrame:
+    """Each sample's reads in the regions and, for a BAM file, their share of those that passed."""
+    if counts.kind != "counts":
+        return pl.DataFrame()
+    reads = [int(np.nansum(row, dtype=np.float64)) for row in counts.to_numpy()]
+    sizes = pl.DataFrame({"reads_in_regions": reads})
+    shares = {
+        entry.input: entry.rows / entry.of
+        for entry in counts.entries
+        if isinstance(entry, ledger.Kept) and entry.step == "in regions" and entry.of
+    }
+    if not shares or "path" not in counts.samples or "cells" in counts.samples:
+        return sizes
+    # A sheet gives its paths from its own folder.
+    found = (
+        [share for file, share in shares.items() if f"/{file}".endswith(f"/{path.lstrip('./')}")]
+        for path in counts.samples["path"]
+    )
+    own = [each[0] if len(each) == 1 else None for each in found]
+    return sizes.with_columns(share_in_regions=pl.Series(own, dtype=pl.Float64))
+
+
+def _counting_words(counts: Counts, options: TreeOptions) -> list[str]:
+    formats = {entry.format for entry in counts.entries if isinstance(entry, ledger.Read)}
+    words = []
+    if "BAM" in formats:
+        least = MIN_MAPQ if options.min_mapq is None else options.min_mapq
+        words.append(
+            f"Primary alignments with a mapping quality of at least {least} were counted, without "
+            "those marked as duplicates or as failed. A pair of reads counted once."
+        )
+    if "fragments" in formats:
+        words.append("Each fragment was counted at its two insertions.")
+    return words
 
 
 def _opened(options: TreeOptions, mark: str | None) -> Opened:

@@ -49,15 +49,15 @@ NEED_REGIONS = ("mask", "distance", "bootstrap", "keep", "covariate", "spike_ins
 
 
 class TreeOptions(CountOptions):
-    """Build a cell-type tree from peak files, counts, single cells or signal."""
+    """Build a cell-type tree from peak files, BAM files, counts, single cells or signal."""
 
     command = "tree"
     spreads = True
 
     data: Peaks | Counts | PeakMatrix | Distances | Result | CountsLike = argument(
         Files("SHEET|FILE..."),
-        "A sample sheet, peak files, a table of counts or calls, a matrix of single cells, "
-        "fragments files, a folder of `epiarbor states`, or a distance matrix.",
+        "A sample sheet, peak files, BAM or fragments files, a table of counts or calls, a matrix "
+        "of single cells, a folder of `epiarbor states`, or a distance matrix.",
         python="Or `Peaks`, `Counts`, a `PeakMatrix`, `Distances`, or anything that `read_peaks` "
         "or `read_counts` takes, such as an `AnnData`.",
     )
@@ -93,7 +93,9 @@ class TreeOptions(CountOptions):
     )
     one_replicate: bool = option(Switch(), "Use one library of each cell type.", default=False)
     depth: Depth = option(
-        Choice(Depth), "Compare libraries at equal depth, or as they are.", default="match"
+        Choice(Depth),
+        "Compare libraries on equal numbers of their strongest peaks, or on all their peaks.",
+        default="match",
     )
     distance: Distance = option(
         Choice(Distance), "The distance between libraries.", default="hamming"

@@ -101,7 +101,9 @@ def _shaped(tree: Tree, samples: pl.DataFrame, options: TreeOptions) -> tuple[Co
 def _descriptions(fitted: Fitted, seed: int) -> dict[str, pl.DataFrame]:
     fit, samples, sizes = fitted.fit, fitted.samples, fitted.origin.sizes
     factors, distances = samples, fit.comparison.distances
-    if sizes.width:
+    if "reads_in_regions" in sizes:
+        factors = samples.with_columns(sizes["reads_in_regions"].log1p().alias("read count"))
+    elif sizes.width and not (fitted.matrix and fitted.matrix.values):
         factors = samples.with_columns(sizes.to_series().log1p().alias("peak count"))
     return {
         "samples": samples,

@@ -79,9 +79,9 @@ def _prepared(
     options: TreeOptions, mark: str | None, lineage: Lineage | None
 ) -> tuple[PeakMatrix | Distances, Origin]:
     """The input after the options' filters. Wrong names are refused before the slow steps."""
-    data, notes = open_input(options, mark)
+    data, origin = open_input(options, mark)
     if isinstance(data, Distances):
-        return data, Origin()
+        return data, origin
     if options.root is not None:
         samples_named(data.samples, options.root, "--root")
     if lineage:
@@ -91,7 +91,8 @@ def _prepared(
         options.refuse(NEED_PEAKS, "this matrix")
         if data.spans is None:
             options.refuse(NEED_COORDINATES, "this matrix")
-        origin = Origin(notes=notes + _gene_notes(data), words=_cell_words(data.samples))
+        origin.notes.extend(_gene_notes(data))
+        origin.words.extend(_cell_words(data.samples))
         return steps.checked(steps.chosen_part(data, options, excluded), origin, options)
     # Each step takes the place of the last, so that the peaks are let go once they are ranked.
     data = steps.on_genome(data, options, excluded)

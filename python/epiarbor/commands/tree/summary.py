@@ -87,7 +87,7 @@ def _depth_notes(fitted: Fitted, libraries: pl.DataFrame) -> list[str]:
             outcome = "A model of missed peaks allows for depth instead."
         notes.append(
             f"There is no peak strength in {lacking}, so the libraries were compared as they are, "
-            f"and could not be cut to one depth. {outcome}"
+            f"and could not be cut to one number of peaks. {outcome}"
         )
     return notes
 

@@ -6,6 +6,7 @@ from functools import partial
 import polars as pl
 from matplotlib.figure import Figure
 
+from epiarbor.commands.shared.twidth_panel import twidth_panels
 from epiarbor.data.tracks import Tracks
 from epiarbor.io.folder import Summary
 from epiarbor.report.figures.colours import INK
@@ -14,7 +15,7 @@ from epiarbor.report.figures.layout import grid
 from epiarbor.report.figures.legends import Symbol
 from epiarbor.report.figures.profiles import Lines, draw_window
 from epiarbor.report.page import paragraph
-from epiarbor.report.panel import TWIDTH, Page, Panel, table_panels
+from epiarbor.report.panel import Page, Panel
 from epiarbor.report.tracks import ZONE_COLOURS
 from epiarbor.timing.regions import region_name, region_rows
 from epiarbor.timing.zones import LEAST_PROMINENCE, NOISE_LIMIT
@@ -26,9 +27,11 @@ _SHADED = {kind: ZONE_COLOURS[kind] for kind in ("initiation", "termination")}
 
 def zones_page(summary: Summary, tables: Mapping[str, pl.DataFrame], profiles: Tracks) -> Page:
     zones, options = tables["zones"], summary["options"]
+    counts = tables["cell_types"]["initiation"].to_list()
+    extremes = sorted({min(counts), max(counts)})
     facts = {
         "Cell types": str(summary["cell_types"]),
-        "Initiation zones": f"{summary['initiation_zones']:,}",
+        "Initiation zones in each": " to ".join(f"{count:,}" for count in extremes),
         "Bins": f"{options['bin_size']:,} bp",
     }
     caption = "Smoothed timing, with early at the top. Transition regions lie between the shades."
@@ -50,7 +53,7 @@ def zones_page(summary: Summary, tables: Mapping[str, pl.DataFrame], profiles: T
         "no other has (specific). The last two are how the profile was smoothed and cut."
     )
     panels.append(Panel("cell_types", "Zones by cell type", caption, table=tables["cell_types"]))
-    panels += table_panels(TWIDTH, tables)
+    panels += twidth_panels(tables)
     methods = paragraph(
         "zones/methods.jinja", summary, prominence=LEAST_PROMINENCE, noise_limit=NOISE_LIMIT
     )

@@ -30,7 +30,7 @@ class Symbol:
     def at(self, x: ArrayLike = (), y: ArrayLike = (), scale: float = 1) -> Line2D:
         """What draws it at these points."""
         if self.marker is None:
-            return Line2D(x, y, color=self.colour, linewidth=self.size)
+            return Line2D(x, y, color=self.colour, linewidth=self.size, solid_capstyle="butt")
         face = self.colour if self.is_filled else "white"
         line = Line2D(x, y, linestyle="", color=self.colour, markerfacecolor=face)
         line.set(marker=self.marker, markersize=self.size * scale, zorder=3, clip_on=False)
@@ -57,7 +57,7 @@ def add_legend(figure: Figure, symbols: Iterable[Symbol]) -> None:
             loc="upper left",
             ncols=_columns(list(entries)),
             fontsize=_POINTS,
-            handletextpad=0.2,
+            handletextpad=0.4,
             columnspacing=1.2,
         )
 

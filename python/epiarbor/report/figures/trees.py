@@ -223,11 +223,19 @@ def _legend(marks: Mapping[int, Mark], lines: list[Symbol]) -> list[Symbol]:
 
 
 def _branch_lines(tree: Tree, marks: Mapping[int, Mark], reliable: Sequence[bool]) -> list[Symbol]:
-    """A leaf's branch has the colour of its symbol, and a reliable split is thick."""
+    """A leaf's branch has the colour of its symbol, and a reliable split is thick.
+
+    Among supported branches, one without support that leads to leaves alone is drawn like theirs.
+    """
     lines = [THIN] * tree.root
     for leaf in range(len(tree.names)):
         if symbol := marks[leaf].symbol:
             lines[leaf] = Symbol(None, symbol.colour, None, THIN.size)
-    for node in np.flatnonzero(reliable):
+    if not np.isnan(tree.supports).all():
+        for node in range(len(tree.names), tree.root):
+            below = {lines[child] for child in tree.children[node]}
+            if np.isnan(tree.supports[node]) and len(below) == 1:
+                lines[node] = below.pop()
+    for node in np.flatnonzero(reliable).tolist():
         lines[node] = RELIABLE
     return lines

@@ -114,6 +114,15 @@ class StateModel:
         early, late = self.thresholds
         return (early + late) / 2, 2 * EARLY / (early - late)
 
+    @property
+    def timing_unit(self) -> float:
+        """What a difference of 1 in `timing` is reported as.
+
+        Shares of S phase are reported as such. Other tracks may each have a scale of their own.
+        """
+        is_s_phase = self.normalization is not None and self.normalization.is_s_phase
+        return float(1 / self._scales[1][0]) if is_s_phase else 1.0
+
     def scale_of(self, tracks: Tracks) -> tuple[Floats, Floats]:
         """What to take from each track, and multiply it by, to put it on the scale of `timing`."""
         columns = self.columns_for(tracks)

@@ -48,9 +48,9 @@ def measure_misfit(model: StateModel, tracks: Tracks, path: Ints32) -> Misfit:
         block = np.nan_to_num(residuals(rows))
         furthest[rows] = np.abs(block).argmax(axis=1)
         departure[rows] = block[np.arange(len(block)), furthest[rows]]
-    described = np.abs(departure) <= limit
+    described, unit = np.abs(departure) <= limit, model.timing_unit
     names = pl.Series(list(cell_types))
-    bins = tracks.bins.with_columns(cell_type=names.gather(furthest), departure=departure)
+    bins = tracks.bins.with_columns(cell_type=names.gather(furthest), departure=unit * departure)
 
     sample = tracks.sampled_rows(_SAMPLED_BINS)
     timing, left = cell_type_means(scaled.values[sample], cell_types), residuals(sample)
@@ -60,7 +60,7 @@ def measure_misfit(model: StateModel, tracks: Tracks, path: Ints32) -> Misfit:
         {
             "cell_type": names.gather(one),
             "other": names.gather(other),
-            "sd": np.sqrt(before),
+            "sd": unit * np.sqrt(before),
             "explained": pl.Series(1 - after / np.where(before > 0, before, np.nan)).fill_nan(None),
         }
     )
@@ -69,8 +69,8 @@ def measure_misfit(model: StateModel, tracks: Tracks, path: Ints32) -> Misfit:
     explained = {"mean": _share(*of_mean), "differences": _share(before.sum(), after.sum())}
     return Misfit(
         described,
-        limit,
-        least_difference(noise),
+        unit * limit,
+        unit * least_difference(noise),
         _regions(bins.filter(~described)),
         differences,
         explained,

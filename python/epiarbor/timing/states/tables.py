@@ -173,7 +173,8 @@ def twidth_table(twidth: Tracks) -> pl.DataFrame:
 
 def dynamic_groups(tracks: Tracks, model: StateModel) -> pl.DataFrame:
     """For each Dyn state, how much earlier each group of samples is than all the others."""
-    means = model.timing[:, model.columns_of(tracks.names)]
+    means = model.timing if model.timing_unit == 1 else model.means
+    means, least = means[:, model.columns_of(tracks.names)], EARLY * model.timing_unit
     groups = tracks.samples["group"].fill_null(tracks.samples["cell_type"]).to_numpy()
     dynamic = [row for row, name in enumerate(model.state_names) if name.startswith("Dyn")]
     rows = []
@@ -181,7 +182,7 @@ def dynamic_groups(tracks: Tracks, model: StateModel) -> pl.DataFrame:
         for group in sorted(set(groups)):
             own, others = means[row, groups == group], means[row, groups != group]
             lead = float(own.mean() - others.mean())
-            timing = "earlier" if lead > EARLY else "later" if lead < -EARLY else "alike"
+            timing = "earlier" if lead > least else "later" if lead < -least else "alike"
             is_apart = bool(own.min() > others.max() or own.max() < others.min())
             state = (row + 1, model.state_names[row])
             rows.append(

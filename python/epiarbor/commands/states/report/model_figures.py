@@ -8,7 +8,6 @@ from matplotlib.collections import LineCollection
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 
-from epiarbor.data.normalization import EARLY
 from epiarbor.report.figures.colours import FAINT, INK, PALETTE
 from epiarbor.report.figures.heat_maps import clustered_map, heat_map, named_maps
 from epiarbor.report.figures.layout import draw_bars, grid, named_rows, rows_height
@@ -49,11 +48,11 @@ def transitions(table: pl.DataFrame) -> Figure:
     return figure
 
 
-def dynamic_groups(table: pl.DataFrame) -> Figure:
+def dynamic_groups(table: pl.DataFrame, least: float) -> Figure:
     """Groups by Dyn states: how much earlier each group is than the others."""
     leads, groups, states = _by_state(table, "group", "difference")
     figure, (axes,) = named_maps(groups, states)
-    reach = max(EARLY, float(np.abs(leads).max()))
+    reach = max(least, float(np.abs(leads).max()))
     heat_map(axes, leads, "RdBu_r", Normalize(-reach, reach), "earlier by")
     return figure
 

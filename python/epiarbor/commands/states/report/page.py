@@ -6,29 +6,37 @@ from functools import partial
 
 import polars as pl
 
+from epiarbor.commands.shared.twidth_panel import twidth_panels
 from epiarbor.commands.states.report import genome_figures as genome
 from epiarbor.commands.states.report import model_figures as figures
 from epiarbor.commands.states.report import track_figures
+from epiarbor.data.normalization import EARLY
 from epiarbor.io.folder import Summary
 from epiarbor.phylo.tree import Tree
 from epiarbor.report.figures.profiles import MOST_CHROMOSOMES
 from epiarbor.report.figures.trees import rectangular_tree
 from epiarbor.report.page import paragraph
-from epiarbor.report.panel import TWIDTH, Page, Panel, diagnostics, table_panels
+from epiarbor.report.panel import Page, Panel, diagnostics
+from epiarbor.timing.hmm.model import StateModel
 from epiarbor.timing.hmm.naming import state_kinds
 
 Tables = Mapping[str, pl.DataFrame]
 
 
 def states_page(
-    summary: Summary, tables: Tables, tree: Tree, unit: str, colours: dict[int, list[str]]
+    summary: Summary,
+    tables: Tables,
+    tree: Tree,
+    unit: str,
+    model: StateModel,
+    colours: dict[int, list[str]],
 ) -> Page:
     """`colours` has those of each model's states, where several were compared."""
     panels = [
-        *_state_panels(summary, tables, unit),
+        *_state_panels(summary, tables, unit, EARLY * model.timing_unit),
         *_genome_panels(tables, unit),
         *_domain_panels(tables, summary["gene_density_from"]),
-        *_track_panels(tables, tree, unit, summary["distance_unit"]),
+        *_track_panels(summary, tables, tree, unit),
         *diagnostics([*_trust_panels(summary, tables), *_choice_panels(tables, colours)]),
     ]
     facts, methods = _facts(summary), paragraph("states/report/methods.jinja", summary)
@@ -71,7 +79,7 @@ def _agreement_rows(summary: Summary) -> list[tuple[str, str, float]]:
     return [(what, measure, value) for what, measure, value in rows if value is not None]
 
 
-def _naming(summary: Summary) -> str:
+def _naming(summary: Summary, unit: str) -> str:
     if not summary["noise"]:
         return (
             "This model has the names of version 0.1: the first states are Early, the last Late, "
@@ -79,14 +87,18 @@ def _naming(summary: Summary) -> str:
         )
     source = "replicates" if summary["noise"]["from_replicates"] else "short-range variation"
     return (
-        f"A state is Dyn if its cell types differ by more than {summary['least_difference']:.2f}, "
-        f"the limit of noise as estimated from {source}, and are not all clearly early or all "
-        "clearly late. The others are Early, Mid or Late by their mean."
+        f"A state is Dyn if its cell types differ by more than {summary['least_difference']:.2f} "
+        f"in {unit}, the limit of noise as estimated from {source}, and are not all clearly early "
+        "or all clearly late. The others are Early, Mid or Late by their mean."
     )
 
 
-def _state_panels(summary: Summary, tables: Tables, unit: str) -> Iterator[Panel]:
+def _state_panels(
+    summary: Summary, tables: Tables, unit: str, least_lead: float
+) -> Iterator[Panel]:
     states, groups = tables["states"], tables["dynamic_groups"]
+    # Tracks that were not normalised are compared on the scale of their thresholds.
+    lead_unit = "SD" if unit == "value" else unit
     yield Panel(
         "state_means",
         "States by track",
@@ -96,8 +108,8 @@ def _state_panels(summary: Summary, tables: Tables, unit: str) -> Iterator[Panel
     yield Panel(
         "states",
         "Coverage and run length",
-        f"States run from early to late. {_naming(summary)} The spread is the standard deviation "
-        "of a state's mean across tracks.",
+        f"States run from early to late. {_naming(summary, lead_unit)} The spread is the "
+        "standard deviation of a state's mean across tracks.",
         partial(figures.coverage, states, unit),
         states.drop(
             "colour",
@@ -109,8 +121,6 @@ def _state_panels(summary: Summary, tables: Tables, unit: str) -> Iterator[Panel
         ),
     )
     if groups.height:
-        # Tracks that were not normalised are compared on the scale of their thresholds.
-        lead_unit = "SD" if unit == "value" else unit
         named = {
             timing: pl.col("group").filter(pl.col("timing") == timing).str.join(", ")
             for timing in ("earlier", "later")
@@ -119,8 +129,8 @@ def _state_panels(summary: Summary, tables: Tables, unit: str) -> Iterator[Panel
             "dynamic_groups",
             "Who replicates a Dyn state earlier",
             f"Each group's mean less that of all other tracks, in {lead_unit}. The table names the "
-            "groups that differ by more than 0.3.",
-            partial(figures.dynamic_groups, groups),
+            f"groups that differ by more than {least_lead:.2g}.",
+            partial(figures.dynamic_groups, groups, least_lead),
             groups.group_by("state_name", maintain_order=True).agg(**named),
         )
     yield Panel(
@@ -244,15 +254,16 @@ def _domain_panels(tables: Tables, origin: str | None) -> Iterator[Panel]:
         )
 
 
-def _track_panels(tables: Tables, tree: Tree, unit: str, distance: str) -> Iterator[Panel]:
-    tracks = tables["tracks"]
-    yield from table_panels(TWIDTH, tables)
+def _track_panels(summary: Summary, tables: Tables, tree: Tree, unit: str) -> Iterator[Panel]:
+    tracks, distance = tables["tracks"], summary["distance_unit"]
+    alike = " Quantile normalisation makes these alike." if summary["normalized"] else ""
+    yield from twidth_panels(tables)
     yield Panel(
         "distributions",
         "The tracks",
-        "Each track's values as the model saw them, and its early and late shares. Quantile "
-        "normalisation makes these alike, so the spread is also shown as given. relative_spread "
-        "holds a cell type's against that of the others on its scale.",
+        f"Each track's values as the model saw them, and its early and late shares.{alike} The "
+        "spread is as given, and relative_spread holds a cell type's against the others' on its "
+        "scale.",
         partial(track_figures.distributions, tables["distributions"], tracks, unit),
         tracks,
     )

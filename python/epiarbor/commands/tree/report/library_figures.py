@@ -1,4 +1,4 @@
-"""Figures about libraries: their distances, coordinates and peak counts."""
+"""Figures about libraries: their distances, coordinates and sizes."""
 
 from collections.abc import Sequence
 
@@ -18,6 +18,7 @@ from epiarbor.report.figures.trees import Groups
 
 # A larger heat map shows the means of blocks, as a page has no pixels for more.
 _MOST_CELLS = 1000
+MOST_NAMED = 30
 
 
 def _members(names: Sequence[str], groups: Groups) -> dict[Symbol, list[int]]:
@@ -56,19 +57,22 @@ def coordinates_plot(coordinates: pl.DataFrame, groups: Groups, named: list[str]
         own = coordinates[rows]
         axes.add_line(symbol.at(own["pc1"], own["pc2"], 1.2 if coordinates.height < 200 else 0.6))
     axes.autoscale()
-    outliers = coordinates.filter(pl.col("sample").is_in(named[:10])).sort("pc2")
-    for rank, (name, x, y) in enumerate(outliers.select("sample", "pc1", "pc2").rows()):
-        # Inwards, where there is room, and fanned out, since outliers may lie close together.
+    shown = coordinates.filter(pl.col("sample").is_in(named[:MOST_NAMED])).sort("pc2")
+    # Names point inwards, where there is room, and move up out of each other's way.
+    width, span = np.ptp(coordinates["pc1", "pc2"].to_numpy(), axis=0)
+    line, placed = 0.035 * max(span, 0.55 * width), list[tuple[float, float]]()
+    for name, x, y in shown["sample", "pc1", "pc2"].rows():
         side = -1 if x > 0 else 1
+        height = max([y, *(at + line for near, at in placed if abs(near - x) < width / 6)])
+        placed.append((x, height))
         axes.annotate(
             short(name),
             (x, y),
-            (24 * side, 9 * (rank - (outliers.height - 1) / 2)),
-            textcoords="offset points",
+            (x + side * width / 50, height),
             size=6,
             ha="left" if side > 0 else "right",
             va="center",
-            arrowprops={"arrowstyle": "-", "color": FAINT, "shrinkB": 4},
+            arrowprops={"arrowstyle": "-", "color": FAINT, "linewidth": 0.5, "shrinkA": 0},
         )
     axes.set_xlabel(f"Principal coordinate 1 ({coordinates['pc1_share'][0]:.0%} of variance)")
     axes.set_ylabel(f"Principal coordinate 2 ({coordinates['pc2_share'][0]:.0%} of variance)")
@@ -84,7 +88,7 @@ def counts_plot(libraries: pl.DataFrame, column: str, groups: Groups) -> Figure:
     figure, (axes,) = named_rows(names, right=0.3)
     sizes = libraries[column].to_numpy()
     draw_bars(axes, 0, sizes, [styles[groups.get(name)][0] for name in names])
-    axes.set(xlim=(0, 1.05 * sizes.max() or 1), xlabel=f"Number of {column}")
+    axes.set(xlim=(0, 1.05 * sizes.max() or 1), xlabel=f"Number of {column.replace('_', ' ')}")
     axes.locator_params("x", nbins=max(2, int(page_width()) - 2))
     axes.xaxis.set_major_formatter("{x:,.0f}")
     return figure

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import compress
 
+import numpy as np
 import polars as pl
 
 from epiarbor.commands.tree.report import library_figures
@@ -14,11 +15,12 @@ from epiarbor.commands.tree.report.methods import methods_paragraph, reliable_me
 from epiarbor.io.folder import Summary
 from epiarbor.phylo.distances.plain import Distances
 from epiarbor.phylo.methods.inference import method_named
-from epiarbor.phylo.splits.reliability import reliable_branches
+from epiarbor.phylo.splits.reliability import branch_values, reliable_branches
 from epiarbor.phylo.tree import Tree
 from epiarbor.report.browser import FOLDED_LEAVES, FOLDING, browsed_tree
 from epiarbor.report.figures.trees import Groups, rectangular_tree, unrooted_tree
 from epiarbor.report.panel import Page, Panel, diagnostics, table_panels
+from epiarbor.runtime.arrays import Bools
 
 # The title and caption of each table that is shown without a figure.
 _FINDINGS = {
@@ -49,30 +51,33 @@ _DIAGNOSTICS = {
     ),
     "explained": (
         "What explains the tree",
-        "The share of the inner branches that peak count and each sheet column explain, what a "
-        "shuffled column explains on average, and the p-value of that permutation test. Factors "
-        "are tested one at a time, so confounded ones share the credit.",
+        "The share of the inner branches that the libraries' size and each sheet column explain, "
+        "what a shuffled column explains on average, and the p-value of that permutation test. "
+        "Factors are tested one at a time, so confounded ones share the credit.",
     ),
     "noise": (
         "Noise of each library",
         "The miss and false-call rates that the likelihood model estimates.",
-    ),
-    "depths": (
-        "Depths",
-        "At each depth, the libraries that have that many regions are compared on their strongest.",
     ),
     "sweep": (
         "Variants",
         "The analysis under each choice of representation, replicates, top peaks and masking.",
     ),
 }
+_DEPTHS = {
+    "depths": (
+        "Numbers of peaks compared",
+        "A depth is here a number of peaks, not of reads. At each, the libraries that have that "
+        "many regions are compared on their strongest.",
+    )
+}
 _FIRST_COLUMNS = ("cell_types", "reliable", "failed", "batch", "support")
 _COLUMNS = {
     "failed": "failed names the tests that a split did not pass.",
     "batch": "batch names a sheet column that explains it as well as the cell types do.",
     "depth_share": (
-        "depth_share is the share of single depths whose tree has the split: a bootstrap alone "
-        "would also endorse errors that depth causes."
+        "depth_share is the share of thresholds on strength whose tree has the split: a bootstrap "
+        "alone would also endorse errors that unequal libraries cause."
     ),
     "noise_margin": "noise_margin is how far it stands above what unequal noise gives.",
     "rival_support": "rival_support is the support with which another method contradicts it.",
@@ -92,8 +97,11 @@ def tree_page(
     facts = {"Libraries": f"{summary['libraries']:,}"}
     if summary["regions"] is not None:
         facts["Regions"] = f"{summary['regions']:,}"
-    if summary["regions"] is not None and summary["values"] != "timing":
-        facts["Depth"] = {"match": "matched", "raw": "raw"}[summary["depth"]["applied"]]
+    if "by" in summary["depth"]:
+        facts["Scaled by"] = summary["depth"]["by"]
+    elif summary["regions"] is not None and summary["values"] != "timing":
+        is_matched = summary["depth"]["applied"] == "match"
+        facts["Numbers of peaks"] = "matched" if is_matched else "as given"
     if summary["bootstrap"]:
         facts["Reliable splits"] = f"{summary['reliable_splits']} of {summary['splits']}"
     for key, form in (
@@ -112,15 +120,19 @@ def tree_page(
         *([_rival_panel(rival, tables["samples"], summary)] if rival else []),
         *_library_panels(library_tree, distances, tables, summary),
         *table_panels(_DIAGNOSTICS, tables),
+        # Levels are compared whole, and cut to the strongest regions only for a test.
+        *([] if "by" in summary["depth"] else table_panels(_DEPTHS, tables)),
     ]
     panels = findings + diagnostics(others)
     return Page("Cell-type tree", facts, summary["notes"], panels, methods_paragraph(summary))
 
 
 def _labels(samples: pl.DataFrame) -> tuple[dict[str, str], Groups]:
-    """Each library's label, and each label's group."""
-    labels = library_labels(samples)
-    return labels, {labels[name]: group for name, group in samples["sample", "group"].rows()}
+    """Each library's label, and each label's group or, for replicates without any, cell type."""
+    labels, groups = library_labels(samples), samples["group"]
+    if groups.is_null().all() and 1 < samples["cell_type"].n_unique() < samples.height:
+        groups = samples["cell_type"]
+    return labels, dict(zip(map(labels.__getitem__, samples["sample"]), groups, strict=True))
 
 
 def _relabelled(tree: Tree, labels: Mapping[str, str]) -> Tree:
@@ -148,7 +160,14 @@ def _tree_panels(
         merged = "Each clade of replicates, or chosen group, is replaced by its common ancestor."
         yield Panel("collapsed", "Collapsed tree", f"{merged} {caption}", draw)
     labels, groups = _labels(tables["samples"])
-    arguments = _relabelled(tree, labels), groups, reliable_branches(tree, tables["tree"]), unit
+    drawn = _relabelled(tree, labels)
+    if summary["tests"] and (rejoining := _rejoining_branches(tree, tables["tree"])).any():
+        drawn = replace(drawn, supports=np.where(rejoining, np.nan, drawn.supports))
+        caption += (
+            " A branch that only rejoins the halves or lanes of one library has no number, and is "
+            "not in doubt."
+        )
+    arguments = drawn, groups, reliable_branches(tree, tables["tree"]), unit
     data = "tables/tree.tsv"
     if len(tree.names) >= FOLDED_LEAVES:
         browser = browsed_tree(*arguments)
@@ -159,6 +178,12 @@ def _tree_panels(
     yield _splits_panel(tree, labels, tables, unit)
     caption = "The same tree, drawn without a root. Branch lengths are to scale."
     yield Panel("unrooted", "Unrooted tree", caption, partial(unrooted_tree, *arguments), data=data)
+
+
+def _rejoining_branches(tree: Tree, table: pl.DataFrame) -> Bools:
+    """For each node, whether its branch has a support but was put to no test."""
+    is_untested = [verdict is None for verdict in branch_values(tree, table, "reliable")]
+    return np.where(np.isnan(tree.supports), False, [*is_untested, False])
 
 
 def _rooted_like(collapsed: Tree, tree: Tree, leaf_of: Mapping[str, str]) -> Tree:
@@ -244,23 +269,27 @@ def _library_panels(
     draw = partial(library_figures.distance_heat_map, ordered, groups, unit)
     caption = "Libraries are in the order of the tree."
     yield Panel("distances", "Distances", caption, draw, data="distances.tsv")
-    draw = partial(
-        library_figures.coordinates_plot,
-        tables["pcoa"].with_columns(labelled),
-        groups,
-        tables["libraries"].filter("is_outlier").select(labelled)["sample"].to_list(),
-    )
-    caption = "The same distances, laid out without a tree. Outliers are named."
+    # Without colours, only its name tells a point from the others.
+    names_all = not any(groups.values()) and len(labels) <= library_figures.MOST_NAMED
+    named = tables["libraries"].filter(pl.col("is_outlier") | names_all).select(labelled)
+    coordinates = tables["pcoa"].with_columns(labelled)
+    draw = partial(library_figures.coordinates_plot, coordinates, groups, named["sample"].to_list())
+    caption = "The same distances, laid out without a tree."
+    if named.height and not names_all:
+        caption += " Outliers are named."
     yield Panel("pcoa", "Principal coordinates", caption, draw)
     libraries = pl.DataFrame({"sample": order}).join(
         tables["libraries"], on="sample", maintain_order="left"
     )
-    counted = [name for name in ("peaks", "regions") if name in libraries]
+    if summary["values"] not in (None, "binary"):
+        # Those that count as present are simply the stronger half.
+        libraries = libraries.drop("regions", strict=False)
+    counted = [name for name in ("peaks", "reads_in_regions", "regions") if name in libraries]
     caption = (
-        "Libraries in the order of the tree; if counts follow the clades, depth may shape them. An "
-        "outlier is unusually far from all others, and a stray replicate is nearest to another "
-        "cell type and forms no subtree with its own."
+        "Libraries in the order of the tree; if their sizes follow the clades, size may shape "
+        "them. An outlier is unusually far from all others, and a stray replicate is nearest to "
+        "another cell type and forms no subtree with its own."
     )
-    named = libraries.with_columns(labelled)
-    bars = (lambda: library_figures.counts_plot(named, counted[0], groups)) if counted else None
+    sizes = libraries.with_columns(labelled)
+    bars = (lambda: library_figures.counts_plot(sizes, counted[0], groups)) if counted else None
     yield Panel("libraries", "Libraries", caption, bars, libraries)
