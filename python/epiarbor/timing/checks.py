@@ -18,7 +18,7 @@ from epiarbor.data.normalization import correlations, ranked
 from epiarbor.data.smoothness import WIDEST_WINDOW
 from epiarbor.data.tracks import Tracks
 from epiarbor.data.verdicts import COLUMNS, is_swapped
-from epiarbor.runtime.arrays import Floats, Floats32
+from epiarbor.runtime.arrays import Floats, Floats32, Ints
 from epiarbor.runtime.errors import InputError
 from epiarbor.runtime.naming import listed
 from epiarbor.timing.orientation import check_orientation, refuse_fractions
@@ -27,6 +27,7 @@ FINDINGS = ("checks", "copy_number")
 """The tables that the checks leave with the tracks."""
 _SAMPLED_WINDOWS = 5_000
 _LEAST_WINDOWS = 30
+_WINDOWS_AT_ONCE = 256
 # On less of the genome, sound tracks can be unlike each other: one domain may be all that varies.
 _TELLING_WINDOWS = 600
 # Each measure is held against half of what the study's best track reaches.
@@ -153,12 +154,24 @@ def _in_windows(tracks: Tracks) -> Tracks:
         return tracks
     starts = tracks.bins["start"].to_numpy()
     firsts = np.flatnonzero(np.diff(tracks.positions - starts % size, prepend=-1))
-    is_present = ~np.isnan(tracks.values)
-    sums = np.add.reduceat(np.where(is_present, tracks.values, 0), firsts)
-    counts = np.add.reduceat(is_present, firsts, dtype=np.int32)
+    # In parts that stay in the cache.
+    parts = range(0, len(firsts), _WINDOWS_AT_ONCE)
+    blocks = np.split(tracks.values, firsts[parts[1:]])
+    means = [
+        _means(block, firsts[part : part + _WINDOWS_AT_ONCE] - firsts[part])
+        for part, block in zip(parts, blocks, strict=True)
+    ]
     start = pl.col("start") // size * size
     bins = tracks.bins[firsts].with_columns(start, end=start + size)
-    return Tracks(tracks.samples, bins, sums / np.where(counts > 0, counts, np.nan), size)
+    return Tracks(tracks.samples, bins, np.concatenate(means), size)
+
+
+def _means(values: Floats, firsts: Ints) -> Floats:
+    """The mean of the values that are present, from each of these rows to the next."""
+    is_present = ~np.isnan(values)
+    sums = np.add.reduceat(np.where(is_present, values, 0), firsts)
+    counts = np.add.reduceat(is_present, firsts, dtype=np.int32)
+    return np.asarray(sums / np.where(counts > 0, counts, np.nan))
 
 
 def _known_correlations(values: Floats) -> Floats:

@@ -22,6 +22,8 @@ from epiarbor.runtime.arrays import Floats
 
 MOST_CHROMOSOMES = 45
 _MOST_POINTS = 20_000
+# More regions are saved as an image, or the page would take megabytes.
+_MOST_SHAPES = 10_000
 _SHOWN_EACH_WAY = 3
 _FLANK_BINS = 30
 _SHADE = 0.18
@@ -111,7 +113,9 @@ def _bars(
     boxes, kinds = corners.transpose(2, 0, 1), regions[by].to_numpy()
     # A path for each colour saves many times as fast as one for each region.
     paths = [Path.make_compound_path_from_polys(boxes[kinds == kind]) for kind in colours]
-    return PathCollection(paths, facecolors=list(colours.values()), linewidths=0)
+    bars = PathCollection(paths, facecolors=list(colours.values()), linewidths=0)
+    bars.set_rasterized(regions.height > _MOST_SHAPES)
+    return bars
 
 
 def genome_map(tracks: Tracks, regions: pl.DataFrame, unit: str) -> Figure:

@@ -183,13 +183,19 @@ def _centres(classes: Floats) -> Floats:
 
 def measured_count(profiles: Floats) -> Floats:
     """The number of columns that have a value in each bin, or NaN if none has."""
-    counts = (~np.isnan(profiles)).sum(axis=1)
+    # Column by column, which for a few columns is several times as fast as along the rows.
+    counts = np.zeros(len(profiles))
+    for column in profiles.T:
+        counts += ~np.isnan(column)
     return np.where(counts > 0, counts, np.nan)
 
 
 def mean_profile(profiles: Floats) -> Floats:
     """Each bin's mean over the columns that have a value in it."""
-    return np.asarray(np.nansum(profiles, axis=1) / measured_count(profiles))
+    sums = np.zeros(len(profiles))
+    for column in profiles.T:
+        np.add(sums, column, out=sums, where=~np.isnan(column))
+    return sums / measured_count(profiles)
 
 
 def _splits(replicates: Floats) -> Iterator[tuple[Floats, Floats]]:
