@@ -206,6 +206,9 @@ def nulls():
     ]:
         matrix = with_halves_apart(matrix_of(name))
         yield f"{title}: replicates as cell types", twins_share(matrix, replicate_pairs(matrix))
+    names = matrix_of("brain").names
+    triplets = [names[first : first + 3] for first in range(0, len(names), 3)]
+    yield "Brain, all three replicates", twins_share(matrix_of("brain"), triplets)
     calls = as_calls(matrix_of("encode"))
     yield "ENCODE without strengths", twins_share(calls, replicate_pairs(calls))
     lists = as_peak_lists(matrix_of("brain"))

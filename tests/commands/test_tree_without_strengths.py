@@ -122,7 +122,7 @@ def test_paths_between_real_cell_lines_are_about_as_long_as_they_differ(cell_lin
 def test_the_peaks_of_both_replicates_of_a_line_and_no_other_are_gained(cell_lines):
     result = ea.infer_ancestors(ea.infer_tree(cell_lines, bootstrap=0), "Blood")
     calls = cell_lines.to_numpy()
-    for line in ("GM12878", "HepG2"):
+    for line in set(cell_lines.samples["cell_type"]):
         is_own = (cell_lines.samples["cell_type"] == line).to_numpy()
         private = cell_lines.regions.filter(calls[is_own].all(axis=0) & ~calls[~is_own].any(axis=0))
         gained = result.changes(line, "gained").select("chrom", "start")

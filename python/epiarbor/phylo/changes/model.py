@@ -80,8 +80,10 @@ class Model:
         return [levels, presence, effects, errors, probabilities]
 
     def _refitted(self, readings: Readings) -> Model:
-        fitted = _core.changes.fit(self._arrays(readings), self.kind == "calls")
-        return replace(self, parameters=fitted)
+        weights, offsets = _core.changes.fit(self._arrays(readings), self.kind == "calls")
+        # Presence begins at a typical library's limit, which the fit moves for calls.
+        present_from = self.present_from + float(np.median(offsets))
+        return replace(self, parameters=(weights, offsets), present_from=present_from)
 
     def _noise(self, variances: Floats32) -> Floats32:
         """The variance of a repeat of each branch. An unobserved node has its children's noise."""

@@ -46,14 +46,18 @@ def peak_variances(
 ) -> Floats:
     """Each library's variance: from its replicates, or else from its neighbours."""
     are_replicates = (design.members.T @ design.members > 0) & np.isfinite(halved)
-    least, variances = _least_detour(halved, is_ancestor), []
-    for own, replicates in zip(halved, are_replicates, strict=True):
-        if replicates.any():
-            variances.append(own[replicates].mean())
-        elif libraries.kind == "calls":
-            variances.append(max(least, _CALL_NOISE**2))
-        else:
-            variances.append(max(least, discounted(own.min(), own, libraries.spread)))
+    least = _least_detour(halved, is_ancestor)
+    if libraries.kind == "calls":
+        # Replicates also differ by missed peaks, which the reader allows for where they conflict.
+        # So the noise is half of what the closest pair shows.
+        least = halved[are_replicates].min() / 2 if are_replicates.any() else least
+        return np.full(len(halved), max(least, _CALL_NOISE**2))
+    variances = [
+        own[replicates].mean()
+        if replicates.any()
+        else max(least, discounted(own.min(), own, libraries.spread))
+        for own, replicates in zip(halved, are_replicates, strict=True)
+    ]
     return np.array(variances).clip(_LEAST_VARIANCE)
 
 
