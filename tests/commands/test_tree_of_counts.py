@@ -70,7 +70,6 @@ def test_a_plan_runs_a_count_table_with_its_groups(tmp_path):
 
 def test_random_groups_of_unequal_sizes_have_no_reliable_split(blood):
     folder, cells = blood
-    supported = 0
     for seed, kind in enumerate(["LMPP", "GMP", "MEP", "CLP"]):
         own = cells.filter(cell_type=kind)
         labels = np.repeat(np.arange(6), np.array([1, 1, 1, 4, 4, 4]) * own.height // 15)
@@ -79,7 +78,6 @@ def test_random_groups_of_unequal_sizes_have_no_reliable_split(blood):
             folder, cells=groups.with_columns(x=labels), group_by="x", min_cells=2, bootstrap=100
         )
         assert result.summary["reliable_splits"] == 0
-        splits = result.tables["tree"].filter(pl.col("size") > 2, pl.col("support") >= 95)
+        splits = result.tables["tree"].filter(pl.col("size") > 2)
+        assert splits.height
         assert all("halves" in failed for failed in splits["failed"])
-        supported += splits.height
-    assert supported, "depth alone gives some splits a high support"

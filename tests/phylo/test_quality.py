@@ -114,6 +114,14 @@ def test_principal_coordinates_equal_scikit_bio(size):
     assert ours["pc1_share"][0] == pytest.approx(theirs.proportion_explained.iloc[0], abs=1e-5)
 
 
+def test_shares_of_variance_are_of_the_positive_eigenvalues():
+    values = np.subtract.outer(np.arange(8.0), np.arange(8)) ** 2
+    ours = ordination.principal_coordinates(ea.Distances(tuple("abcdefgh"), values))
+    with pytest.warns(RuntimeWarning, match="negative eigenvalues"):
+        expected = pcoa(DistanceMatrix(values)).proportion_explained.iloc[0]
+    assert ours["pc1_share"][0] == pytest.approx(expected, abs=1e-5)
+
+
 def test_an_outlier_is_flagged_and_each_library_has_its_nearest():
     tree = newick(TREE.replace("e:2", "e:60"))
     given = ea.Distances(tree.names, tree.path_lengths()).select(sorted(tree.names))

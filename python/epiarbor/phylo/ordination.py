@@ -121,6 +121,8 @@ def principal_coordinates(distances: Distances) -> pl.DataFrame:
 
         start = np.random.default_rng(0).normal(size=len(centred))
         variances, axes = eigsh(centred, 2, which="LA", v0=start)
+    # Distances that no points can have give negative eigenvalues, which lower the trace.
+    total = max(np.trace(centred), variances.clip(0).sum())
     table = pl.DataFrame({"sample": distances.names})
     for number in (1, 2):
         variance, axis = max(variances[-number], 0), np.round(axes[:, -number], 8)
@@ -128,7 +130,7 @@ def principal_coordinates(distances: Distances) -> pl.DataFrame:
         coordinate = pl.Series(
             axis * np.sign(axis[np.abs(axis).argmax()]) * np.sqrt(variance) + 0.0
         )
-        share = round(variance / np.trace(centred), 6) if variance else 0.0
+        share = round(variance / total, 6) if variance else 0.0
         table = table.with_columns(
             coordinate.round_sig_figs(6).alias(f"pc{number}"),
             pl.lit(share).alias(f"pc{number}_share"),
