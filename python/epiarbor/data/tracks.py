@@ -256,11 +256,14 @@ class Tracks:
 
     def record(self, step: str, kept: Bools | bool = True) -> None:
         """Enters in the ledger how many bins of each input are left after a step."""
-        files = np.array([extent.file for extent in self.extents] or ["the tracks"])
-        present = ~np.isnan(self.values)
-        for file in dict.fromkeys(files.tolist()):
-            own = present[:, files == file] if self.extents else present
-            ledger.kept(file, f"bins {step}", int((own.any(axis=1) & kept).sum()))
+        files = [extent.file for extent in self.extents] or ["the tracks"] * len(self.names)
+        present = ~np.isnan(self.values) & np.reshape(kept, (-1, 1))
+        # One pass for all columns, as a column on its own is scattered through the memory.
+        counts = present.sum(axis=0, dtype=np.uint32)
+        for file in dict.fromkeys(files):
+            own = [at for at, name in enumerate(files) if name == file]
+            count = counts[own[0]] if len(own) == 1 else present[:, own].any(axis=1).sum()
+            ledger.kept(file, f"bins {step}", count)
 
     @limits_threads
     def normalized(self, flip: Iterable[str] = (), threads: int | None = None) -> Tracks:

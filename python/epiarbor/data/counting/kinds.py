@@ -6,6 +6,7 @@ import polars as pl
 from epiarbor.data.matrix_values import ValueKind, Values, is_whole
 from epiarbor.runtime.arrays import Floats, Floats32
 from epiarbor.runtime.errors import InputError
+from epiarbor.runtime.parallel import map_in_order
 
 _IN_WORDS: dict[ValueKind, str] = {
     "normalised": "normalised reads",
@@ -30,12 +31,14 @@ def interpreted(
 
     `are_means` says that the numbers come from tracks, so that they are no sums of reads.
     """
-    lowest, highest = float(np.fmin.reduce(array, None)), float(np.fmax.reduce(array, None))
+    surveys = map_in_order(_surveyed, list(array), "Checking the numbers")
+    lows, highs, wholes = zip(*surveys, strict=True)
+    lowest, highest = float(np.fmin.reduce(lows)), float(np.fmax.reduce(highs))
     kind, notes = stated, []
     step = max(min(array.size // _VALUES_TO_JUDGE, array.shape[1] // 1000), 1)
     some = array[:, ::step].copy()
     if kind is None:
-        are_whole = is_whole(some) and all(map(is_whole, array))
+        are_whole = all(wholes)
         if are_whole and lowest >= 0 and highest <= 1:
             kind = "binary"
         elif not are_means and highest < 1000 and _has_points_between_thousands(some):
@@ -70,6 +73,11 @@ def interpreted(
         )
         np.maximum(array, 0, out=array)
     return Values(array, kind), notes
+
+
+def _surveyed(sample: Floats32) -> tuple[float, float, bool]:
+    """A sample's extremes and whether it is whole, found while its numbers are in the cache."""
+    return np.fmin.reduce(sample), np.fmax.reduce(sample), is_whole(sample)
 
 
 def _has_points_between_thousands(some: Floats32) -> bool:

@@ -13,7 +13,7 @@ from epiarbor.io.counts.cells import CellMatrix, beside, guarded
 from epiarbor.io.counts.features import described_features
 from epiarbor.io.counts.market import MarketFolder, is_market
 from epiarbor.io.tables.reader import is_path
-from epiarbor.io.tables.text import Source
+from epiarbor.io.tables.text import recorded_meanwhile
 from epiarbor.runtime.errors import InputError
 from epiarbor.runtime.parallel import located
 
@@ -56,7 +56,7 @@ def open_matrices(given: Any, name: str, layer: str | None, files: ExitStack) ->
             h5py = _library("h5py", "'epiarbor[cells]'")
             # Each chunk is read once, so a cache would only copy it.
             file = files.enter_context(h5py.File(located(name), "r", rdcc_nbytes=0))
-            Source.of_file(name)
+            files.enter_context(recorded_meanwhile(name))
             if "uns/AnnDataSet" in file:
                 return _members_of_set(file, Path(name), layer, files)
             if "obs" in file and "var" in file:

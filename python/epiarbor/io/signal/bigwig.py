@@ -9,7 +9,7 @@ import polars as pl
 
 from epiarbor import _core
 from epiarbor.io.tables.bbi import reported_as_damage
-from epiarbor.io.tables.text import PathLike, Source
+from epiarbor.io.tables.text import PathLike, recorded_meanwhile
 from epiarbor.runtime.arrays import Floats, Floats32
 from epiarbor.runtime.errors import InputError
 from epiarbor.runtime.parallel import located
@@ -29,14 +29,9 @@ class BigWig:
             if len(self.lengths) < len(chromosomes):
                 raise InputError("it lists a chromosome twice")
 
-    def record(self) -> None:
-        """Enters the file in the ledger, which takes a reading of all of it."""
-        Source.of_file(self.name)
-
     def intervals(self) -> pl.DataFrame:
         """All records, as `chrom`, `start`, `end` and `value`."""
-        self.record()
-        with reported_as_damage(self.name, "bigWig"):
+        with recorded_meanwhile(self.name), reported_as_damage(self.name, "bigWig"):
             records = dict(zip(self.lengths, self._file.records(), strict=True))
         names = sorted(self.lengths)
         types = {"start": np.int64, "end": np.int64, "value": np.float64}
@@ -64,10 +59,9 @@ class BigWig:
 
         The regions are sorted by `code`, their chromosome's place in `lengths`, and by `start`.
         """
-        self.record()
         firsts = np.searchsorted(regions["code"].to_numpy(), np.arange(len(self.lengths) + 1))
         spans = regions["start"].to_numpy(), regions["end"].to_numpy()
-        with reported_as_damage(self.name, "bigWig"):
+        with recorded_meanwhile(self.name), reported_as_damage(self.name, "bigWig"):
             return self._file.region_sums(firsts.tolist(), spans)
 
 

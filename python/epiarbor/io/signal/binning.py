@@ -1,8 +1,6 @@
 """Puts the tracks of one signal file on a grid of bins."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextvars import copy_context
 from dataclasses import dataclass
 from itertools import groupby, pairwise
 
@@ -17,6 +15,7 @@ from epiarbor.io.signal.bigwig import BigWig
 from epiarbor.io.signal.files import SignalFile, in_order, is_in_order
 from epiarbor.io.signal.missing import likely_codes, may_hold_code, without_codes
 from epiarbor.io.tables.cells import labels_of
+from epiarbor.io.tables.text import recorded_meanwhile
 from epiarbor.runtime import ledger
 from epiarbor.runtime.arrays import Floats, Ints, UInts32
 from epiarbor.runtime.errors import InputError
@@ -92,7 +91,7 @@ def bin_file(
         binned = list(_bin_rows(file, columns, size, tracks, totals))
     for column, track in zip(columns, binned, strict=True):
         which = f", column {file.headings[column]}" if len(file.signals) > 1 else ""
-        largest = np.fmax.reduce(np.abs(track.values), initial=np.nan)
+        largest = max(abs(end.reduce(track.values, initial=np.nan)) for end in (np.fmin, np.fmax))
         if np.isnan(largest):
             raise InputError(f"{file.name}{which}: holds no values.")
         if largest > MAX_VALUE:
@@ -108,10 +107,8 @@ def _bin_bigwig(
 ) -> BinnedTrack:
     grid = Grid(file.lengths, size)
     grid.check_size(tracks, file.name)
-    with ThreadPoolExecutor(1) as aside:
-        recorded = aside.submit(copy_context().run, file.record)
+    with recorded_meanwhile(file.name):
         binned = file.binned(size, [] if missing is None else [missing])
-    recorded.result()
     codes: tuple[float, ...] = ()
     if missing is None and may_hold_code(binned.lowest, binned.highest):
         codes = likely_codes(file.values())

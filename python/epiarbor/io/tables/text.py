@@ -6,6 +6,7 @@ import io
 import os
 import re
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -19,6 +20,7 @@ from epiarbor.io.tables.workbooks import workbook_text
 from epiarbor.runtime import ledger
 from epiarbor.runtime.errors import InputError
 from epiarbor.runtime.parallel import ahead, located
+from epiarbor.runtime.threads import thread_count
 
 PathLike = str | os.PathLike[str]
 
@@ -45,6 +47,19 @@ class Source:
         """The record of a file that was just read, which also goes into the ledger."""
         ledger.opened(name, xxh128)
         return cls(name, xxh128)
+
+
+@contextmanager
+def recorded_meanwhile(name: str) -> Iterator[None]:
+    """Enters a large file in the ledger, with a checksum that is taken while the block reads it."""
+    if thread_count() == 1:
+        Source.of_file(name)
+        yield
+        return
+    with ThreadPoolExecutor(1) as aside:
+        checksum = aside.submit(file_checksum, located(name))
+        yield
+    ledger.opened(name, checksum.result())
 
 
 def file_checksum(path: Path) -> str:

@@ -52,7 +52,11 @@ impl Input {
     ///
     /// BGZF is inflated on all threads of the current pool.
     pub fn read_into(&mut self, buffer: &mut Vec<u8>) -> Result<bool> {
-        let wanted = BYTES_PER_THREAD * rayon::current_num_threads().min(MOST_THREADS);
+        self.read_about(BYTES_PER_THREAD * rayon::current_num_threads().min(MOST_THREADS), buffer)
+    }
+
+    /// As [`Self::read_into`], for a piece of about `wanted` bytes.
+    pub fn read_about(&mut self, wanted: usize, buffer: &mut Vec<u8>) -> Result<bool> {
         loop {
             checkpoint()?;
             let (file, waiting, is_complete) = match &mut self.content {
@@ -60,7 +64,7 @@ impl Input {
                 Content::Stream(text) => return append(text, wanted, buffer).map_err(damaged),
                 Content::Bgzf { file, waiting, is_complete } => (file, waiting, is_complete),
             };
-            let stored = next_blocks(file, waiting, wanted / bgzf::LARGEST)?;
+            let stored = next_blocks(file, waiting, wanted.div_ceil(bgzf::LARGEST))?;
             if stored > 0 {
                 let size = append_inflated(&waiting[..stored], buffer)?;
                 *is_complete = waiting[..stored].ends_with(bgzf::LAST_BLOCK);

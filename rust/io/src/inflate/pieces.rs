@@ -28,7 +28,7 @@ impl Pieces {
     pub fn head(&mut self, size: usize) -> Result<&[u8]> {
         let end = self.handed_out + size;
         while self.buffer.len() < end {
-            match self.input.read_into(&mut self.buffer) {
+            match self.input.read_about(end - self.buffer.len(), &mut self.buffer) {
                 Ok(true) => {}
                 Ok(false) | Err(Error::Invalid(_)) => break,
                 Err(other) => return Err(other),
