@@ -32,7 +32,7 @@ def test_wig_sections_of_every_kind_become_half_open(tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("fixedStep chrom=1 start=1 step=5\n1\nlow\n", "line 3: value \\('low'\\)"),
+        ("fixedStep chrom=1 start=1 step=5\n1\nlow\n", "line 3: column value \\('low'\\)"),
         ("fixedStep chrom=1 start=0 step=5\n1\n", "line 1: start"),
         ("fixedStep start=1 step=5\n1\n", "line 1: expected"),
         ("1\nfixedStep chrom=1 start=1 step=5\n1\n", "line 1: does not fit"),

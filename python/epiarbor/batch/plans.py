@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from epiarbor.io.tables.text import PathLike, Source, read_text
+from epiarbor.io.tables.text import PathLike, read_text
+from epiarbor.runtime import ledger
 from epiarbor.runtime.errors import InputError
 
 MAX_RUNS = 100_000
@@ -58,15 +59,19 @@ class Plan:
 
     runs: tuple[Run, ...]
     folder: Path
-    source: Source | None
+    inputs: list[dict[str, str]]
+    """Its file and checksum, as a summary lists them."""
 
 
 def read_plan(plan: PlanLike) -> Plan:
     """Reads a plan, and checks its form and its runs' names."""
     if not isinstance(plan, str | os.PathLike):
-        return Plan(_runs(list(plan), "the plan", []), Path.cwd(), None)
-    text = read_text(plan)
-    name = text.source.name
+        return Plan(_runs(list(plan), "the plan", []), Path.cwd(), [])
+    with ledger.recording() as entries:
+        text = read_text(plan)
+    opened = (each for each in entries if isinstance(each, ledger.Opened))
+    inputs = [{"name": each.input, "xxh128": each.xxh128} for each in opened]
+    name = text.name
     if len(text.data) > MAX_PLAN_BYTES:
         raise InputError(f"{name}: is over {MAX_PLAN_BYTES >> 20} MiB, the limit for a plan.")
     # Files joined by `cat` keep their byte-order marks.
@@ -79,11 +84,11 @@ def read_plan(plan: PlanLike) -> Plan:
             )
     if len(document) > 1:
         raise InputError(f"{name}: spell [[run]] in one way, not as {' and '.join(document)}.")
-    entries: Any = next(iter(document.values()), [])
-    runs = _runs(entries if isinstance(entries, list) else [entries], name, _key_lines(lines))
+    listed: Any = next(iter(document.values()), [])
+    runs = _runs(listed if isinstance(listed, list) else [listed], name, _key_lines(lines))
     # A pipe has no folder.
     folder = Path(name).absolute().parent if os.path.isfile(name) else Path.cwd()
-    return Plan(runs, Path.cwd() if folder == Path("/dev") else folder, text.source)
+    return Plan(runs, Path.cwd() if folder == Path("/dev") else folder, inputs)
 
 
 def refuse(problems: Sequence[InputError]) -> None:

@@ -5,7 +5,7 @@ import json
 import shlex
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
@@ -102,7 +102,7 @@ def write_batch(plan: Plan, ended: Sequence[Ended], folder: Path, report: bool) 
     summaries = {it.job.name: read_summary(folder / it.job.name) for it in ended if it.has_result}
     counts = Counter(it.status for it in ended)
     summary = new_summary("batch", {}, 0) | {
-        "inputs": [asdict(plan.source)] if plan.source else [],
+        "inputs": plan.inputs,
         **{status: counts[status] for status in STATUSES},
         "runs": [_row(it, summaries.get(it.job.name)) for it in ended],
         "files": dict.fromkeys([TABLE, INDEX] if report else [TABLE]),

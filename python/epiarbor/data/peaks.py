@@ -15,7 +15,6 @@ from epiarbor.genome.fit import DENSE_ROWS, Extent, drop_hint
 from epiarbor.genome.overlaps import covered_bases
 from epiarbor.io.peaks.files import MAX_PEAK_LENGTH, POSITION_MASK, SUMMIT_WIDTH, Library
 from epiarbor.io.peaks.strengths import KIND_COLUMN
-from epiarbor.io.tables.text import Source
 from epiarbor.runtime import ledger
 from epiarbor.runtime.arrays import Ints, Ints32, Words
 from epiarbor.runtime.errors import InputError
@@ -44,7 +43,7 @@ class Peaks:
     libraries: tuple[Library, ...]
     chromosomes: tuple[str, ...]
     """All libraries' chromosomes, in order and in their commonest spelling."""
-    sheet: Source | None = None
+    sheet: str | None = None
     summit_width: int = SUMMIT_WIDTH
     """The width of the peak that each summit stands for, in a library of summits."""
     dropped_chromosomes: tuple[str, ...] = ()
@@ -237,7 +236,7 @@ class Peaks:
     def _accounted(self, libraries: list[Library], step: str) -> Peaks:
         with ledger.recording() as entries:
             for name, library in zip(self.names, libraries, strict=True):
-                ledger.kept(library.source.name if library.source else name, step, len(library))
+                ledger.kept(library.source or name, step, len(library))
         return replace(self, libraries=tuple(libraries), entries=(*self.entries, *entries))
 
     def _filtered(self, libraries: list[Library], option: str, step: str) -> Peaks:

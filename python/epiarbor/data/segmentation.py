@@ -133,7 +133,7 @@ def _rows_in(source: FittedStates | TableLike) -> tuple[TableLike, str]:
     if not is_path(source) or not Path(source).is_dir():
         return source, "the segmentation"
     with reading(source, "states", "decode", "switches", "zones") as folder:
-        bins = read_parquet(folder.path / "bins.parquet", ["chrom", "start", "end", "state"])[1]
+        bins = read_parquet(folder.path / "bins.parquet", ["chrom", "start", "end", "state"])
         return _with_names(bins, folder.summary["states"]), str(source)
 
 

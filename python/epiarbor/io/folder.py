@@ -1,7 +1,6 @@
 """The one reader of result folders."""
 
 import json
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -11,7 +10,7 @@ from typing import Any
 import polars as pl
 
 from epiarbor.io.tables.parquet import read_parquet
-from epiarbor.io.tables.text import PathLike, Source, file_checksum, read_text
+from epiarbor.io.tables.text import PathLike, file_checksum, read_text
 from epiarbor.io.tables.tsv import read_typed
 from epiarbor.runtime import ledger
 from epiarbor.runtime.errors import InputError
@@ -52,7 +51,7 @@ class Folder:
 
     def parquet(self, name: str, columns: list[str] | None = None) -> pl.DataFrame:
         with ledger.paused():
-            return read_parquet(self.path / name, columns)[1]
+            return read_parquet(self.path / name, columns)
 
     def bed(self, name: str) -> pl.DataFrame:
         """A file of three columns: `chrom`, `start` and `end`."""
@@ -98,8 +97,8 @@ def reading(folder: PathLike, *kinds: str) -> Iterator[Folder]:
             if checksum is not None and checksum != table_checksum(path, name):
                 raise ValueError(f"{name} has changed since it was written")
         # The summary stands for all the files whose checksums it holds.
-        source = Source.of_file(os.fspath(path / SUMMARY))
-        ledger.read_as(source.name, f"result of `epiarbor {summary['kind']}`", None)
+        ledger.opened(str(path / SUMMARY), file_checksum(path / SUMMARY))
+        ledger.read_as(str(path / SUMMARY), f"result of `epiarbor {summary['kind']}`", None)
         yield Folder(path, summary)
     except _DAMAGE as cause:
         raise InputError(f"{folder}: the result is damaged ({cause}).") from None

@@ -56,9 +56,9 @@ def read_motifs(path: PathLike) -> list[Motif]:
     is_meme = is_meme and not any(content.startswith(">") for _, content in lines)
     records = _meme_records(text, lines) if is_meme else _fasta_like_records(text, lines)
     if not records:
-        raise InputError(f"{text.source.name}: holds no motif. Give a JASPAR, MEME or HOMER file.")
+        raise InputError(f"{text.name}: holds no motif. Give a JASPAR, MEME or HOMER file.")
     if len(records) > MAX_MOTIFS:
-        raise InputError(f"{text.source.name}: has more than {MAX_MOTIFS:,} motifs, the limit.")
+        raise InputError(f"{text.name}: has more than {MAX_MOTIFS:,} motifs, the limit.")
     layout = "MEME" if is_meme else _layout(records)
     motifs: dict[str, Motif] = {}
     for record in records:
@@ -67,9 +67,9 @@ def read_motifs(path: PathLike) -> list[Motif]:
         if not np.array_equal(known.frequencies, motif.frequencies):
             other = replace(motif, identifier=f"{motif.identifier} (line {record.line})")
             motifs[other.name] = other
-    ledger.read_as(text.source.name, f"{layout} motifs", len(records))
+    ledger.read_as(text.name, f"{layout} motifs", len(records))
     if len(motifs) < len(records):
-        ledger.kept(text.source.name, "without repeats", len(motifs))
+        ledger.kept(text.name, "without repeats", len(motifs))
     return list(motifs.values())
 
 

@@ -166,6 +166,5 @@ def _table_in(given: object) -> Table | None:
     if isinstance(given, Text):
         return find_count_table(given)
     if is_path(given) and os.fspath(given).lower().endswith(".parquet"):
-        source, frame = read_parquet(given)
-        return FrameTable(frame, source.name)
+        return FrameTable(read_parquet(given), os.fspath(given))
     return FrameTable(given, "the frame") if isinstance(given, pl.DataFrame) else None

@@ -24,7 +24,7 @@ from epiarbor.io.tables.reader import (
     is_path,
     to_frame,
 )
-from epiarbor.io.tables.text import PathLike, Source, Text, read_text
+from epiarbor.io.tables.text import PathLike, Text, read_text
 from epiarbor.runtime import forking, ledger
 from epiarbor.runtime.errors import InputError
 
@@ -80,7 +80,7 @@ class Sheet:
     """Text columns: `sample`, `cell_type`, `group`, and whatever else the sheet has."""
     inputs: tuple[TableLike, ...]
     """A path, a frame, or text that is already read, for each sample."""
-    source: Source | None = None
+    source: str | None = None
     """The sheet's own file, if there is one."""
     folder: Path = Path()
     """Where the sheet's paths start."""
@@ -89,7 +89,7 @@ class Sheet:
     def name(self) -> str:
         """What messages call the input: the sheet, or else its only file."""
         if self.source is not None:
-            return self.source.name
+            return self.source
         paths = self.column("path")
         return paths[0] if len(paths) == 1 and paths[0] else "the input"
 
@@ -110,7 +110,7 @@ class Sheet:
             if self.source and is_local and not os.path.exists(str(given)):
                 raise InputError(
                     f"{given}: cannot be read (No such file or directory). "
-                    f"{self.source.name} lists it for {name}. A sheet's paths start at its own "
+                    f"{self.source} lists it for {name}. A sheet's paths start at its own "
                     "folder, or else all at the working directory."
                 )
 
@@ -123,7 +123,7 @@ class Sheet:
             self.samples, mark, set(names).difference(without(names, drop)), self.name
         )
         if self.source is not None and "path" in self.samples and len(rows) < len(names):
-            ledger.kept(self.source.name, "of the chosen mark and not dropped", len(rows))
+            ledger.kept(self.source, "of the chosen mark and not dropped", len(rows))
         inputs = tuple(self.inputs[row] for row in rows)
         return replace(self, samples=self.samples[rows], inputs=inputs)
 
@@ -205,7 +205,7 @@ def resolve_sheet(inputs: SamplesLike | Sheet) -> Sheet:
     if isinstance(inputs, Text):
         if find_table(inputs.head, SHEET) and (table := find_table(inputs, SHEET)):
             return _from_table(table)
-        return replace(sheet_of_files([inputs.source.name]), inputs=(inputs,))
+        return replace(sheet_of_files([inputs.name]), inputs=(inputs,))
     if isinstance(inputs, Mapping):
         return Sheet(sample_table(inputs), tuple(inputs.values()))
     if is_frame(inputs):

@@ -11,7 +11,7 @@ from epiarbor import _core
 from epiarbor.io.tables.cells import MISSING, PLAIN_NUMBER, Column
 from epiarbor.io.tables.layout import Layout, Shape
 from epiarbor.io.tables.reader import FrameTable, TextTable, open_table
-from epiarbor.io.tables.text import Source, Text
+from epiarbor.io.tables.text import Text
 from epiarbor.runtime.errors import InputError
 from epiarbor.runtime.threads import thread_limit
 
@@ -56,7 +56,7 @@ def naive_rows(text, separator, width, short_rows):
 def table_of(text, separator="\t", width=1, short_rows=False):
     layout = Layout(0, separator, None, "head", (), width)
     shape = Shape("rows", is_header=bool, short_rows=short_rows)
-    return TextTable(Text(Source("t", ""), text.encode()), layout, shape)
+    return TextTable(Text("t", text.encode()), layout, shape)
 
 
 def random_table(rng):
@@ -157,7 +157,7 @@ def large():
 
 
 def opened(lines):
-    return open_table(Text(Source("t", ""), "\n".join(lines).encode()), HEADED)
+    return open_table(Text("t", "\n".join(lines).encode()), HEADED)
 
 
 @pytest.mark.parametrize("threads", [1, 2])

@@ -272,7 +272,7 @@ def _of_signal(given: Input, reading: Reading) -> Counts:
         name = os.fspath(given.paths[0])
         raise InputError(f"{name}: is signal, not peaks. Say where to take it with --regions.")
     sheet = given.sheet.chosen(reading.mark, reading.drop)
-    name, means = sheet.source.name if sheet.source else "the tracks", track_means(sheet, regions)
+    name, means = sheet.source or "the tracks", track_means(sheet, regions)
     values, notes = interpreted(means, regions, name, reading.values, are_means=True)
     return Counts(sheet.samples, values, regions, name=name, notes=tuple(notes))
 

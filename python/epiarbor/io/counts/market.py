@@ -128,9 +128,9 @@ def _list_rows(text: Text) -> pl.Series:
     """The fields of each row of a list, without the heading and row numbers of R or pandas."""
     lines = text.lines()["text"]
     if lines.is_empty():
-        raise InputError(f"{text.source.name}: lists nothing.")
+        raise InputError(f"{text.name}: lists nothing.")
     # A name may hold commas or spaces, so the file's name or its last row must call for those.
-    if ".csv" in Path(text.source.name).suffixes:
+    if ".csv" in Path(text.name).suffixes:
         separator = ","
     else:
         separator = " " if _has_spaced_fields(lines[-1]) else "\t"

@@ -8,7 +8,7 @@ import polars as pl
 from epiarbor import _core
 from epiarbor.io.counts.counter import Counter
 from epiarbor.io.tables.streams import head_of
-from epiarbor.io.tables.text import PathLike, Source, named_errors
+from epiarbor.io.tables.text import PathLike, named_errors
 from epiarbor.runtime import ledger, progress
 from epiarbor.runtime.errors import InputError
 from epiarbor.runtime.parallel import located
@@ -64,7 +64,7 @@ class BamFile:
                 while done is not None and (percent == 100 or 100 * done < percent * size):
                     done = file.count(counter.kernel)
         fates, seen, checksum = file.outcome()
-        Source.opened(self.name, checksum)
+        ledger.opened(self.name, checksum)
         records, *kept = reversed(list(accumulate(reversed(fates))))
         steps = ["mapped", "not secondary", "not supplementary", "not failed", "not duplicates"]
         steps += [f"with MAPQ {self._min_mapq} or more", "with each pair as one"]

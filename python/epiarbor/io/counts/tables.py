@@ -36,10 +36,10 @@ def find_count_table(text: Text) -> Table | None:
     middle = text.data.rfind(b"\n", 0, min(len(text.data) // 2, 1 << 20)) + 1
     probe = Shape(EXPECTED, is_row=_holds_values)
     end = text.data.find(b"\n", text.data.find(b"\n", middle) + (1 << 16))
-    deep = settle_layout(Text(text.source, text.data[middle : end if end > 0 else None]), probe)
+    deep = settle_layout(Text(text.name, text.data[middle : end if end > 0 else None]), probe)
     if deep is None:
         return None
-    _check_width(text.source.name, deep.sample[0])
+    _check_width(text.name, deep.sample[0])
     width, has_coordinates = len(deep.sample[0]), _are_intervals(deep.sample)
 
     def is_header(names: Fields) -> bool:

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 import polars as pl
 
 from epiarbor.io.columns import data_columns
-from epiarbor.io.genes.gene_ids import find_gene_table, gene_columns, names_genes
+from epiarbor.io.genes.gene_ids import gene_columns, has_full_rows, names_genes
 from epiarbor.io.long_tables import widened
 from epiarbor.io.tables.cells import Column, is_missing, is_number
 from epiarbor.io.tables.layout import Fields, Shape, plain_name
-from epiarbor.io.tables.reader import Table, TableLike, is_path, open_table
+from epiarbor.io.tables.reader import Table, TableLike, find_table, is_path, open_table
 from epiarbor.io.tables.text import Text, read_text
 from epiarbor.runtime import ledger
 from epiarbor.runtime.errors import InputError
@@ -29,7 +29,9 @@ def _is_row(fields: Fields) -> bool:
 
 _EXPECTED = "a column of genes and a column of RPKM or TPM for each sample"
 _WITH_KNOWN_HEADER = Shape(
-    _EXPECTED, lambda names: len(names) > 1 and (names_genes(names) or not names[0])
+    _EXPECTED,
+    lambda names: len(names) > 1 and (names_genes(names) or not names[0]),
+    is_borne_out=has_full_rows,
 )
 _WITH_ANY_HEADER = Shape(_EXPECTED, is_row=_is_row)
 
@@ -143,12 +145,12 @@ def _without_gct_head(text: Text) -> tuple[Text, int]:
     header, first = lines["line"][1], lines["line"][2 + rows]
     *above, body = text.data.split(b"\n", first - 1)
     kept = (line * (number == header) for number, line in enumerate(above, 1))
-    return Text(text.source, b"\n".join([*kept, body])), 1 + columns
+    return Text(text.name, b"\n".join([*kept, body])), 1 + columns
 
 
 def _opened(source: TableLike) -> Table:
     if isinstance(source, Text):
-        table = find_gene_table(source, _WITH_KNOWN_HEADER)
+        table = find_table(source, _WITH_KNOWN_HEADER)
         if table and data_columns(table, ()).numeric:
             return table
     return open_table(source, _WITH_ANY_HEADER, "the expression table")

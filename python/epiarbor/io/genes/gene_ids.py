@@ -6,9 +6,8 @@ from collections.abc import Sequence
 import polars as pl
 
 from epiarbor.io.tables.cells import Column, is_number
-from epiarbor.io.tables.layout import Fields, Shape, plain_name
-from epiarbor.io.tables.reader import Table, TableLike, find_table, open_table
-from epiarbor.io.tables.text import Text
+from epiarbor.io.tables.layout import Fields, Layout, Shape, plain_name
+from epiarbor.io.tables.reader import Table, TableLike, open_table
 from epiarbor.runtime import ledger
 from epiarbor.runtime.errors import InputError
 
@@ -31,7 +30,6 @@ GENE_HEADINGS = (
 ROW_NAME_HEADINGS = ("", "unnamed0", "index", "x", "1", "row", "rownames", "indexlevel0")
 """What R, readr and pandas call a first column that had no heading, after `plain_name`."""
 VAGUE_HEADINGS = ("name", "id")
-_MOST_TITLES = 5
 _GENE_HEADINGS = {plain_name(heading) for heading in GENE_HEADINGS}
 
 
@@ -47,19 +45,9 @@ _MAPPING = Shape(
 )
 
 
-def find_gene_table(text: Text, shape: Shape) -> Table | None:
-    """The table under a header. A title such as "Gene list 1" passes for one, but has no rows."""
-    for _ in range(_MOST_TITLES):
-        table = find_table(text, shape)
-        if table is None or any(
-            len(row) >= table.width and not any(row[table.width :]) for row in table.sample
-        ):
-            return table
-        title = text.lines()["text"][0].encode()
-        text = Text(
-            text.source, re.sub(rb"(?m)^" + re.escape(title) + b"$", b"", text.data, count=1)
-        )
-    return None
+def has_full_rows(layout: Layout) -> bool:
+    """A title such as "Gene list 1" passes for a header, but no row has just its fields."""
+    return any(len(row) >= layout.width and not any(row[layout.width :]) for row in layout.sample)
 
 
 def gene_columns(table: Table) -> list[int]:

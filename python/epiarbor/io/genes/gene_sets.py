@@ -96,7 +96,7 @@ def _read(source: PathLike | dict[str, list[str]], ontology: PathLike | None) ->
         rows = _go_annotations(text)
         if rows is not None and ontology is None:
             raise InputError(
-                f"{text.source.name}: GO annotations need their ontology, to pass genes on to "
+                f"{text.name}: GO annotations need their ontology, to pass genes on to "
                 "parent terms. Give go-basic.obo with --ontology."
             )
         rows = _from_gmt(text) if rows is None else rows
@@ -138,7 +138,7 @@ def _go_annotations(text: Text) -> pl.DataFrame | None:
     """`term`, `identifier` and `symbol`, or None if the file is neither GAF nor gene2go."""
     if b"\n!" in text.data or text.data.startswith(b"!"):
         last = text.data.find(b"\n", text.data.rfind(b"\n!") + 1) % (len(text.data) + 1)
-        text = Text(text.source, _remarks.sub(rb"\1", text.data[:last]) + text.data[last:])
+        text = Text(text.name, _remarks.sub(rb"\1", text.data[:last]) + text.data[last:])
     if layout := settle_layout(text.head, _GAF):
         # The last two of GAF's 17 columns are often empty for thousands of rows.
         table = TextTable(text, replace(layout, width=17), _GAF)
@@ -156,19 +156,19 @@ def _go_annotations(text: Text) -> pl.DataFrame | None:
         # TAIR and others keep the locus id among the synonyms.
         others = pl.col("symbol", "synonyms", "name").fill_null("")
         rows = rows.with_columns(symbol=pl.concat_str(others, separator="|"))
-        ledger.read_as(text.source.name, "GAF", rows.height)
+        ledger.read_as(text.name, "GAF", rows.height)
     elif layout := settle_layout(text.head, _GENE2GO):
         columns = {"identifier": Column(1, "integer", True), "term": Column(2, required=True)}
         rows = TextTable(text, layout, _GENE2GO).read(columns | {"qualifier": Column(4)})
         rows = rows.with_columns(
             pl.col("identifier").cast(pl.String), symbol=pl.lit(None, pl.String)
         )
-        ledger.read_as(text.source.name, "gene2go", rows.height)
+        ledger.read_as(text.name, "gene2go", rows.height)
     else:
         return None
     denied = pl.col("qualifier").str.contains(r"(?i)\bnot\b").fill_null(False)
     rows = rows.filter(~denied).select("term", "identifier", "symbol")
-    ledger.kept(text.source.name, "without NOT", rows.height)
+    ledger.kept(text.name, "without NOT", rows.height)
     return rows
 
 
@@ -198,8 +198,8 @@ def _from_gmt(text: Text) -> pl.DataFrame:
         raise text.error(
             line, f"the set {name!r} is listed twice, with different genes. Is this a GMT file?"
         )
-    ledger.read_as(text.source.name, "GMT", lines.height)
-    ledger.kept(text.source.name, "as distinct sets with genes", sets.height)
+    ledger.read_as(text.name, "GMT", lines.height)
+    ledger.kept(text.name, "as distinct sets with genes", sets.height)
     # Enrichr follows each gene with a weight.
     gene = pl.col("identifier").str.replace(r",[\d.]+$", "")
     return one_row_each(sets, "identifier").select(

@@ -28,7 +28,7 @@ def read_gene_text(path: PathLike) -> Text:
     # Looking for one byte is far quicker than for the pattern.
     found = b">" in text.data and _has_sequence(text.data)
     end = found.start() if found else text.data.find(b"\n##FASTA")
-    return text if end < 0 else Text(text.source, text.data[: end + 1])
+    return text if end < 0 else Text(text.name, text.data[: end + 1])
 
 
 def _without_parts(piece: bytes) -> bytes:

@@ -57,8 +57,8 @@ def read_ontology(path: PathLike) -> Ontology:
     parents = links.join(aliases.rename({"term": "parent"}), "alias").join(terms, "term", "semi")
     spaced = pl.col("name").str.replace_many(_ESCAPES)
     name = spaced.str.replace_all(r"\\(.)", "${1}").fill_null(pl.col("term"))
-    ledger.read_as(text.source.name, "OBO", values("id").height)
-    ledger.kept(text.source.name, "not obsolete", terms.height)
+    ledger.read_as(text.name, "OBO", values("id").height)
+    ledger.kept(text.name, "not obsolete", terms.height)
     parents = parents.select("term", "parent").unique().sort("term", "parent")
     return Ontology(terms.with_columns(name).sort("term"), parents, aliases)
 
@@ -75,7 +75,7 @@ def _tags_of_terms(text: Text) -> pl.DataFrame:
     in_term = pl.when("opens").then(content.str.starts_with("[Term]")).forward_fill()
     lines = lines.with_columns(stanza=pl.col("opens").cum_sum()).filter(in_term)
     if lines.is_empty():
-        raise InputError(f"{text.source.name}: has no [Term], so it is not an OBO ontology.")
+        raise InputError(f"{text.name}: has no [Term], so it is not an OBO ontology.")
     broken = lines.filter(~pl.col("opens"), pl.col("value").is_null())
     if broken.height:
         line, found = broken["line", "text"].row(0)

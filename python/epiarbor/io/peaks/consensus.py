@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from epiarbor.io.intervals import IntervalTable, open_intervals
-from epiarbor.io.peaks.matrix_files import COORDINATES, MATRIX, read_ranking
+from epiarbor.io.peaks.matrix_files import COORDINATES, MATRIX, RANKS, parse_ranking
 from epiarbor.io.peaks.strengths import KIND_COLUMN, Stated, read_ranked
 from epiarbor.io.sheets import SHEET, Sheet, check_distinct, sample_table, samples_of_rows
 from epiarbor.io.tables.cells import Column
@@ -86,21 +86,21 @@ def _from_long_file(intervals: IntervalTable) -> Sheet | None:
 
 
 def _from_parquet(path: Path) -> Sheet:
-    source, table = read_parquet(path)
+    source, table = str(path), read_parquet(path)
     presence = table.select(pl.col(pl.Boolean))
     if not presence.width or not set(COORDINATES) <= set(table.columns):
         raise InputError(
             f"{path}: needs the columns chrom, start, end and a Boolean one a library."
         )
-    ledger.read_as(source.name, "presence matrix", table.height)
+    ledger.read_as(source, "presence matrix", table.height)
     # A result's matrix brings along the ranks and the groups that are stored beside it.
-    ranking = read_ranking(path.parent, presence) if path.name == MATRIX else None
-    listed = path.parent / "tables" / "samples.tsv"
+    ranks, listed = path.parent / RANKS, path.parent / "tables" / "samples.tsv"
     samples = read_samples(listed) if path.name == MATRIX and listed.is_file() else None
     if samples is None or samples["sample"].to_list() != presence.columns:
         samples = sample_table(presence.columns)
-    if ranking is None:
+    if path.name != MATRIX or not ranks.is_file():
         return Sheet(samples, _frames(table, presence), source)
+    ranking = parse_ranking(read_parquet(ranks), str(ranks), presence)
     coordinates = table.select(COORDINATES)
     ranked = (coordinates[rows].with_columns(score=np.arange(len(rows), 0, -1)) for rows in ranking)
     return Sheet(samples, tuple(ranked), source)

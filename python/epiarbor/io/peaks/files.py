@@ -15,7 +15,6 @@ from epiarbor.io.layouts import StrengthKind
 from epiarbor.io.peaks.strengths import Stated, read_ranked
 from epiarbor.io.tables.cells import labels_of
 from epiarbor.io.tables.reader import TableLike
-from epiarbor.io.tables.text import Source
 from epiarbor.runtime import ledger
 from epiarbor.runtime.arrays import Bools, Floats32, Ints, UInts32, Words
 from epiarbor.runtime.errors import InputError
@@ -38,7 +37,7 @@ class Library:
     """A row a peak: its chromosome and start, then its length and strength."""
     strength_kind: StrengthKind | None
     """What the strengths are; p- and q-values are held as -log10."""
-    source: Source | None = None
+    source: str | None = None
     empty_peaks: int = 0
     """Rows that were left out because they cover no base."""
     assumed_strength: str | None = None
@@ -81,7 +80,7 @@ class Library:
 
     def describe(self, sample: str) -> str:
         """The sample and its file, for messages."""
-        return f"{sample} ({self.source.name})" if self.source else sample
+        return f"{sample} ({self.source})" if self.source else sample
 
     def chromosome_counts(self) -> Ints:
         """The number of peaks on each chromosome."""
@@ -138,14 +137,12 @@ def read_library(source: TableLike, sample: str, stated: Stated) -> Library:
     if not len(packed):
         cause = "every peak has a length of zero" if frame.height else "has no peaks"
         raise InputError(f"{table.name}: {cause}. Leave the sample out with --drop {sample}.")
-    name = table.source.name if table.source else sample
-    ledger.read_as(
-        name, intervals.format.name, frame.height, ranking.description if ranking else None
-    )
+    name, ranked_by = table.source or sample, ranking.description if ranking else None
+    ledger.read_as(name, intervals.format.name, frame.height, ranked_by)
     if len(packed) < frame.height:
         ledger.kept(name, "of a length above zero", len(packed))
     kind = ranking.kind if ranking else None
-    assumed = ranking.description if ranking and ranking.is_assumed else None
+    assumed = ranked_by if ranking and ranking.is_assumed else None
     return Library(chromosomes, packed, kind, table.source, frame.height - len(packed), assumed)
 
 

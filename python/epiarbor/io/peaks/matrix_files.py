@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from epiarbor.io.tables.parquet import read_parquet
 from epiarbor.runtime.arrays import UInts32
 from epiarbor.runtime.errors import InputError
 
@@ -35,14 +34,6 @@ def write_ranks(names: Sequence[str], ranking: Iterable[UInts32], path: Path) ->
     with path.open("wb") as file, parquet.ParquetWriter(file, first.schema, **settings) as writer:
         for table in chain([first], tables):
             writer.write_table(table)
-
-
-def read_ranking(folder: Path, presence: pl.DataFrame) -> tuple[UInts32, ...] | None:
-    """The ranking stored beside a matrix, for each of its Boolean columns, if there is one."""
-    if not (folder / RANKS).is_file():
-        return None
-    source, table = read_parquet(folder / RANKS)
-    return parse_ranking(table, source.name, presence)
 
 
 def parse_ranking(table: pl.DataFrame, name: str, presence: pl.DataFrame) -> tuple[UInts32, ...]:

@@ -12,8 +12,8 @@ from epiarbor.io.genes.gene_ids import (
     ROW_NAME_HEADINGS,
     VAGUE_HEADINGS,
     are_row_numbers,
-    find_gene_table,
     gene_columns,
+    has_full_rows,
     names_genes,
 )
 from epiarbor.io.intervals import INTERVALS, MAX_COORDINATE, IntervalTable
@@ -53,7 +53,9 @@ def _is_gene_header(names: Fields) -> bool:
     return is_early or (names_genes(names) and not has_numbers)
 
 
-_GENE_TABLE = Shape("a column of genes", _is_gene_header, short_rows=True)
+_GENE_TABLE = Shape(
+    "a column of genes", _is_gene_header, short_rows=True, is_borne_out=has_full_rows
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +80,7 @@ def read_members(
     content: Text | pl.DataFrame
     if is_path(source):
         content = read_text(source)
-        name = content.source.name
+        name = content.name
     elif isinstance(source, Mapping):
         content = named_lists(source, "trait", "gene")
     elif is_frame(source):
@@ -104,14 +106,18 @@ def read_members(
     return Members(rows, name, unread)
 
 
+def _table(source: Text | pl.DataFrame, shape: Shape, name: str = "") -> Table | None:
+    return find_table(source, shape) if isinstance(source, Text) else FrameTable(source, name)
+
+
 def _has_coordinates(source: Text | pl.DataFrame, chromosomes: Sequence[str]) -> bool:
-    table = find_table(source, INTERVALS) if isinstance(source, Text) else FrameTable(source, "")
+    table = _table(source, INTERVALS)
     if table is None or table.find(*formats.CHROM_NAMES) is not None:
         places = (*formats.START_NAMES, *formats.POSITION_NAMES)
         return table is not None and table.find(*places) is not None
     # A gene and two counts look like a BED row too, and so does chr1:1,000,000.
     firsts = [row[0] for row in table.sample if formats.is_interval_row(row) and ":" not in row[0]]
-    genes = find_gene_table(source, _GENE_TABLE) if isinstance(source, Text) else table
+    genes = _table(source, _GENE_TABLE)
     headings = [] if genes is None else [plain_name(name) for name in genes.header or ()]
     has_genes = names_genes([name for name in headings if name not in VAGUE_HEADINGS])
     if names_genes(headings[:1]) or (has_genes and not any(map(_is_chr, firsts))):
@@ -165,20 +171,13 @@ def _intervals(intervals: IntervalTable, by: str | None) -> pl.DataFrame:
 
 
 def _identifiers(source: Text | pl.DataFrame, by: str | None, name: str) -> pl.DataFrame:
-    table = (
-        find_gene_table(source, _GENE_TABLE)
-        if isinstance(source, Text)
-        else FrameTable(source, name)
-    )
-    if table is not None:
+    if (table := _table(source, _GENE_TABLE, name)) is not None:
         columns = {"identifier": Column(gene_columns(table)[0])} | _trait(table, by)
-        rows = table.read(columns).drop_nulls("identifier")
-    elif by is not None:
+        return table.read(columns).drop_nulls("identifier")
+    if by is not None:
         raise InputError(f"--by: {name} needs a header, with a column named gene.")
-    else:
-        assert isinstance(source, Text)
-        rows = pl.DataFrame({"identifier": _listed(source)}, {"identifier": pl.String})
-    return rows
+    assert isinstance(source, Text)
+    return pl.DataFrame({"identifier": _listed(source)}, {"identifier": pl.String})
 
 
 def _as_loci(

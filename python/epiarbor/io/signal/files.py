@@ -11,7 +11,7 @@ from epiarbor.io.columns import Columns, data_columns
 from epiarbor.io.intervals import IntervalTable, open_intervals
 from epiarbor.io.signal.bigwig import BigWig
 from epiarbor.io.signal.missing import without_codes
-from epiarbor.io.signal.wig import is_wig, read_wig
+from epiarbor.io.signal.wig import is_wig, open_wig
 from epiarbor.io.tables.bbi import BIGWIG_MAGIC
 from epiarbor.io.tables.cells import Column
 from epiarbor.io.tables.layout import plain_name
@@ -48,10 +48,8 @@ class SignalFile:
         if isinstance(self.content, IntervalTable):
             self.name = self.content.table.name
             self._survey(self.content)
-        elif isinstance(self.content, BigWig):
-            self.name = self.content.name
         else:
-            self.name = self.content.source.name
+            self.name = self.content.name
 
     @property
     def is_long(self) -> bool:
@@ -153,9 +151,9 @@ class SignalFile:
         content = self.content
         if isinstance(content, BigWig):
             return content.intervals(), "bigWig"
-        if isinstance(content, Text):
-            return _with_bases(read_wig(content)), "wig"
-        if content.end is None:
+        if content.format.name == "wig":
+            name = "wig"
+        elif content.end is None:
             name = "table of probes"
         else:
             name = "bedGraph" if content.table.width == 4 else "table of intervals"
@@ -173,13 +171,13 @@ class SignalFile:
         return rows
 
 
-def _opened(given: TableLike, frame_name: str) -> BigWig | Text | IntervalTable:
+def _opened(given: TableLike, frame_name: str) -> BigWig | IntervalTable:
     if is_path(given):
         if head_of(given).startswith(BIGWIG_MAGIC):
             return BigWig(given)
         given = read_text(given)
     if isinstance(given, Text) and is_wig(given):
-        return given
+        return open_wig(given)
     intervals = open_intervals(given, frame_name=frame_name)
     if intervals.table.header is not None or intervals.end is None:
         return intervals

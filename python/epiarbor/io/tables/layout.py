@@ -14,7 +14,7 @@ from epiarbor.runtime.errors import InputError
 SPACES = " "
 # In order of preference: a row split by semicolons may hold decimal commas.
 _SEPARATORS = ("\t", ";", ",", SPACES)
-_MAX_LINES_ABOVE = 200
+_MAX_LINES_ABOVE, _MAX_FALSE_HEADERS = 200, 6
 SAMPLE_ROWS = 50
 
 Fields = Sequence[str]
@@ -41,6 +41,8 @@ class Shape:
     short_rows: bool = False
     """Whether a row may leave out its last fields."""
     separators: tuple[str, ...] = _SEPARATORS
+    is_borne_out: "Callable[[Layout], bool]" = lambda layout: True
+    """Tells a header from a title that passes for one, by the rows below it."""
 
 
 @dataclass(frozen=True)
@@ -80,14 +82,16 @@ def is_placeholder_header(fields: Fields) -> bool:
 
 def settle_layout(text: Text, shape: Shape) -> Layout | None:
     """The layout of the table in `text`, or None if it holds no table of that shape."""
+    candidates = islice(_candidates(text, shape), _MAX_FALSE_HEADERS + 1)
+    return next(filter(shape.is_borne_out, candidates), None)
+
+
+def _candidates(text: Text, shape: Shape) -> Iterator[Layout]:
+    """The layout that each of the first lines suggests, if it passes for a header or a row."""
     above: list[tuple[int, str]] = []
     comment, after_comment = "", 0
-    for offset, line in _lines(text, 0):
-        if not _core.text.holds_data(line):
-            is_row = comment and shape.is_row is _never and re.match(r'"?#\d', line)
-            if line.strip("#\t,; ") and not is_row:
-                comment, after_comment = line, offset + len(line.encode()) + 1
-            continue
+
+    def suggested(offset: int, line: str) -> Layout | None:
         for separator in shape.separators:
             fields = split_fields(line, separator)
             if shape.is_row(fields):
@@ -103,11 +107,20 @@ def settle_layout(text: Text, shape: Shape) -> Layout | None:
         for separator in shape.separators:
             if _is_commented_header(comment, line, separator, shape):
                 return _layout(text, after_comment, separator, comment, shape)
+        return None
+
+    for offset, line in _lines(text, 0):
+        if not _core.text.holds_data(line):
+            is_row = comment and shape.is_row is _never and re.match(r'"?#\d', line)
+            if line.strip("#\t,; ") and not is_row:
+                comment, after_comment = line, offset + len(line.encode()) + 1
+            continue
+        if layout := suggested(offset, line):
+            yield layout
         above.append((offset, line))
         comment = ""
         if len(above) > _MAX_LINES_ABOVE:
             break
-    return None
 
 
 def _words_below(text: Text, offset: int) -> int:

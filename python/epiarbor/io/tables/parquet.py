@@ -4,7 +4,7 @@ from pathlib import Path
 
 import polars as pl
 
-from epiarbor.io.tables.text import PathLike, Source, read_bytes
+from epiarbor.io.tables.text import PathLike, stored_bytes
 from epiarbor.runtime.errors import InputError
 
 
@@ -16,11 +16,9 @@ def write_parquet(table: pl.DataFrame, path: Path) -> None:
         )
 
 
-def read_parquet(path: PathLike, columns: list[str] | None = None) -> tuple[Source, pl.DataFrame]:
-    source, stored = read_bytes(path)
+def read_parquet(path: PathLike, columns: list[str] | None = None) -> pl.DataFrame:
+    stored = stored_bytes(path)
     try:
-        return source, pl.read_parquet(stored, columns=columns)
+        return pl.read_parquet(stored, columns=columns)
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as cause:
-        raise InputError(
-            f"{source.name}: is not a Parquet file, or is damaged ({cause})."
-        ) from None
+        raise InputError(f"{path}: is not a Parquet file, or is damaged ({cause}).") from None

@@ -30,7 +30,7 @@ from epiarbor.io.tables.layout import (
     settle_layout,
     split_fields,
 )
-from epiarbor.io.tables.text import PathLike, Source, Text, named_errors, read_text
+from epiarbor.io.tables.text import PathLike, Text, named_errors, read_text
 from epiarbor.runtime import forking
 from epiarbor.runtime.arrays import Floats32
 from epiarbor.runtime.errors import InputError
@@ -55,7 +55,8 @@ class Table(ABC):
     """A table whose layout is known and whose columns are read on demand."""
 
     name: str
-    source: Source | None = None
+    source: str | None = None
+    """Its file, unless it is a frame."""
     header: tuple[str, ...] | None
     width: int
     sample: tuple[Fields, ...]
@@ -160,7 +161,7 @@ class TextTable(Table):
 
     def __init__(self, text: Text, layout: Layout, shape: Shape) -> None:
         self.layout = layout
-        self.name, self.source = text.source.name, text.source
+        self.name = self.source = text.name
         self.header, self.width, self.sample = layout.header, layout.width, layout.sample
         self._rows = _core.text.Rows(
             text.data,
@@ -273,4 +274,4 @@ def text_table(text: Text, shape: Shape) -> TextTable:
         return table
     for line, content in text.lines().head(1).rows():
         raise text.error(line, f"expected {shape.expected}, but found {content[:80]!r}.")
-    raise InputError(f"{text.source.name}: the file has no rows of data.")
+    raise InputError(f"{text.name}: the file has no rows of data.")

@@ -8,7 +8,7 @@ from dataclasses import replace
 from epiarbor import _core
 from epiarbor.io.tables.layout import Shape, too_long
 from epiarbor.io.tables.reader import Table, TextTable, find_table, text_table
-from epiarbor.io.tables.text import PathLike, Source, checked_text, named_errors, unreadable
+from epiarbor.io.tables.text import PathLike, checked_text, named_errors, unreadable
 from epiarbor.runtime import ledger
 from epiarbor.runtime.errors import InputError
 from epiarbor.runtime.parallel import ahead, located
@@ -47,7 +47,7 @@ def first_table(path: PathLike, shape: Shape, size: int = 1 << 16) -> Table | No
     head = head_of(path, size)
     lines = head if len(head) < size else head[: max(head.rfind(b"\n"), head.rfind(b"\r")) + 1]
     with suppress(InputError):
-        return find_table(checked_text(Source(os.fspath(path), ""), lines), shape)
+        return find_table(checked_text(os.fspath(path), lines), shape)
     return None
 
 
@@ -56,10 +56,10 @@ def stream_table(path: PathLike, shape: Shape, skip: int = 0) -> Iterator[Table]
 
     All have the first one's header and `sample`. Their errors give the lines of the whole file.
     """
-    source, line, layout = Source(os.fspath(path), ""), 1, None
+    name, line, layout = os.fspath(path), 1, None
     for piece in pieces_of(path):
         line += piece.count(b"\n", 0, skip)
-        text, skip = checked_text(source, piece[skip:], line), max(0, skip - len(piece))
+        text, skip = checked_text(name, piece[skip:], line), max(0, skip - len(piece))
         lines = _core.text.count_lines(text.data)
         if not lines and len(piece) > _core.text.LONGEST_LINE:
             raise too_long(text, 0)
@@ -71,4 +71,4 @@ def stream_table(path: PathLike, shape: Shape, skip: int = 0) -> Iterator[Table]
             yield first
         line += lines
     if layout is None:
-        raise InputError(f"{source.name}: the file has no rows of data.")
+        raise InputError(f"{name}: the file has no rows of data.")

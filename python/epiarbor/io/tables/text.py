@@ -29,31 +29,11 @@ _PIPE_BYTES = 1 << 16
 _HEAD_BYTES = 1 << 15
 
 
-@dataclass(frozen=True)
-class Source:
-    """An input file, as a result records it."""
-
-    name: str
-    xxh128: str
-    """The checksum of the file as stored, as `xxh128sum` prints it."""
-
-    @classmethod
-    def of_file(cls, name: str) -> "Source":
-        """The record of a file that is too large to read at once."""
-        return cls.opened(name, file_checksum(located(name)))
-
-    @classmethod
-    def opened(cls, name: str, xxh128: str) -> "Source":
-        """The record of a file that was just read, which also goes into the ledger."""
-        ledger.opened(name, xxh128)
-        return cls(name, xxh128)
-
-
 @contextmanager
 def recorded_meanwhile(name: str) -> Iterator[None]:
     """Enters a large file in the ledger, with a checksum that is taken while the block reads it."""
     if thread_count() == 1:
-        Source.of_file(name)
+        ledger.opened(name, file_checksum(located(name)))
         yield
         return
     with ThreadPoolExecutor(1) as aside:
@@ -72,7 +52,7 @@ def file_checksum(path: Path) -> str:
 class Text:
     """A file's content, or whole lines of it, as UTF-8 with `\\n` line ends."""
 
-    source: Source
+    name: str
     data: bytes = field(repr=False)
     first_line: int = 1
 
@@ -88,7 +68,7 @@ class Text:
     def head(self) -> "Text":
         """The first whole lines. A search of these turns away a large file of another layout."""
         end = self.data.rfind(b"\n", 0, _HEAD_BYTES) + 1
-        return self if len(self.data) <= _HEAD_BYTES else Text(self.source, self.data[:end])
+        return self if len(self.data) <= _HEAD_BYTES else Text(self.name, self.data[:end])
 
     @property
     def has_data(self) -> bool:
@@ -101,10 +81,10 @@ class Text:
 
     def error(self, line: int, cause: str) -> InputError:
         """An error about one line."""
-        return InputError(f"{self.source.name}, line {line}: {cause}")
+        return InputError(f"{self.name}, line {line}: {cause}")
 
 
-def read_bytes(path: PathLike) -> tuple[Source, bytes]:
+def stored_bytes(path: PathLike) -> bytes:
     """A file's bytes as stored. It is read once, so it may be a pipe."""
     name, parts = os.fspath(path), list[bytes]()
     try:
@@ -120,7 +100,12 @@ def read_bytes(path: PathLike) -> tuple[Source, bytes]:
     if size > MAX_BYTES:
         raise InputError(f"{name}: {_too_large(MAX_BYTES)}")
     stored = b"".join(parts)
-    return Source.opened(name, xxhash.xxh128_hexdigest(stored)), stored
+    ledger.opened(name, xxhash.xxh128_hexdigest(stored))
+    return stored
+
+
+def read_bytes(path: PathLike) -> tuple[Path, bytes]:
+    return Path(path), stored_bytes(path)
 
 
 def unreadable(name: str, cause: OSError | ValueError) -> InputError:
@@ -145,18 +130,18 @@ def read_text(path: PathLike, thinned: Callable[[bytes], bytes] | None = None) -
 
     `thinned` can drop text as it is inflated, a piece at a time.
     """
-    source, stored = read_bytes(path)
+    name, stored = os.fspath(path), stored_bytes(path)
     if not stored:
-        raise InputError(f"{source.name}: the file is empty.")
+        raise InputError(f"{name}: the file is empty.")
     if stored.startswith(BIGBED_MAGIC):
-        with reported_as_damage(source.name, "bigBed"):
+        with reported_as_damage(name, "bigBed"):
             data = _core.bbi.bigbed_text(stored, MAX_BYTES)
-    elif source.name.lower().endswith(".xlsx"):
-        data = workbook_text(source.name, stored)
+    elif name.lower().endswith(".xlsx"):
+        data = workbook_text(name, stored)
     else:
         at_once = None if thinned else _core.text.inflated(stored, _most_content(len(stored)))
-        data = _inflated(source.name, stored, thinned or bytes) if at_once is None else at_once
-    return checked_text(source, data)
+        data = _inflated(name, stored, thinned or bytes) if at_once is None else at_once
+    return checked_text(name, data)
 
 
 def _most_content(stored_bytes: int) -> int:
@@ -186,12 +171,12 @@ def named_errors(name: str, joint: str = ":") -> Iterator[None]:
         raise InputError(f"{name}{joint} {cause.args[0]}") from None
 
 
-def checked_text(source: Source, data: bytes, first_line: int = 1) -> Text:
+def checked_text(name: str, data: bytes, first_line: int = 1) -> Text:
     """Whole lines of a file as a `Text`. They are refused unless they are UTF-8."""
     is_plain = _core.text.is_plain_ascii(data)
     if not is_plain:
         data = data.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    text = Text(source, data, first_line)
+    text = Text(name, data, first_line)
     wrong = -1 if is_plain else data.find(b"\0")
     if not is_plain and wrong < 0:
         try:

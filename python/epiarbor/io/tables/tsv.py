@@ -8,7 +8,7 @@ from typing import Any, BinaryIO
 
 import polars as pl
 
-from epiarbor.io.tables.text import read_bytes
+from epiarbor.io.tables.text import stored_bytes
 
 # A cell that starts like this would run as a formula, so it gets a leading apostrophe. Text that
 # already looks escaped gets one too, which makes the step reversible.
@@ -47,8 +47,7 @@ def read_typed(path: Path, types: str) -> pl.DataFrame:
 
 def read_samples(path: Path) -> pl.DataFrame:
     """Reads a table of samples that `write_tsv` wrote, in which every column is text."""
-    _, content = read_bytes(path)
-    return _read(content, infer_schema=False)
+    return _read(stored_bytes(path), infer_schema=False)
 
 
 def _read(content: bytes, **types: Any) -> pl.DataFrame:

@@ -1,13 +1,12 @@
 """Reads distance matrices: square tables with a header, and PHYLIP."""
 
 from collections.abc import Iterable, Sequence
-from itertools import count
 
 import numpy as np
 
 from epiarbor.io.tables.cells import Column, is_number
-from epiarbor.io.tables.layout import Shape
-from epiarbor.io.tables.reader import TextTable, find_table
+from epiarbor.io.tables.layout import Layout, Shape
+from epiarbor.io.tables.reader import find_table
 from epiarbor.io.tables.text import Text
 from epiarbor.io.tables.tsv import unescaped
 from epiarbor.io.trees.names import match_names
@@ -16,12 +15,10 @@ from epiarbor.runtime import ledger
 from epiarbor.runtime.arrays import Floats
 from epiarbor.runtime.errors import InputError
 
-_MOST_TITLE_LINES = 6
-
 
 def is_distance_matrix(text: Text) -> bool:
     """Whether a file looks like a distance matrix, and not like a sheet or peaks."""
-    return is_phylip(text) or _square_table(text) is not None
+    return is_phylip(text) or find_table(text, _SQUARE) is not None
 
 
 def parse_distances(text: Text) -> Parsed:
@@ -30,10 +27,10 @@ def parse_distances(text: Text) -> Parsed:
     names, values, error_at = parse(text)
     if len(names) > 1 and (np.abs(np.diag(values) - 1) < 1e-6).all():
         raise InputError(
-            f"{text.source.name}: has 1 on its diagonal, so it holds correlations or similarities "
+            f"{text.name}: has 1 on its diagonal, so it holds correlations or similarities "
             "and not distances. Give 1 minus each value."
         )
-    ledger.read_as(text.source.name, f"distance matrix ({kind})", len(names))
+    ledger.read_as(text.name, f"distance matrix ({kind})", len(names))
     return names, values, error_at
 
 
@@ -42,25 +39,16 @@ def are_among(rows: Sequence[str], columns: Iterable[str]) -> bool:
     return len(match_names(map(_name, rows), map(_name, columns))) == len(rows)
 
 
-def _square_table(text: Text) -> TextTable | None:
-    """The table, if its first rows are named like its columns."""
-    for titles in range(_MOST_TITLE_LINES + 1):
-        table = find_table(text, _header_below(titles))
-        if not table or not table.header or not table.sample:
-            continue
-        rows, columns = [row[0] for row in table.sample], table.header[1:]
-        starts_alike = are_among(rows[:1], columns[:1])
-        if starts_alike or (len(rows) > 1 and are_among(rows, columns)):
-            return table
-    return None
+def _is_square(layout: Layout) -> bool:
+    """Whether the first rows are named like the columns. Any names may head a matrix."""
+    rows, columns = [row[0] for row in layout.sample], (layout.header or ())[1:]
+    starts_alike = bool(rows) and are_among(rows[:1], columns[:1])
+    return starts_alike or (len(rows) > 1 and are_among(rows, columns))
 
 
-def _header_below(titles: int) -> Shape:
-    """Any names may head a matrix, so the header is told by its place alone."""
-    lines = count()
-    return Shape(
-        "a distance matrix", lambda names: len(names) > 1 and next(lines) >= titles, short_rows=True
-    )
+_SQUARE = Shape(
+    "a distance matrix", lambda names: len(names) > 1, short_rows=True, is_borne_out=_is_square
+)
 
 
 def _name(cell: str) -> str:
@@ -69,10 +57,10 @@ def _name(cell: str) -> str:
 
 
 def _parse_table(text: Text) -> Parsed:
-    table = _square_table(text)
+    table = find_table(text, _SQUARE)
     if table is None or table.header is None:
         raise InputError(
-            f"{text.source.name}: is not a distance matrix. Expected PHYLIP, or a square table "
+            f"{text.name}: is not a distance matrix. Expected PHYLIP, or a square table "
             "whose rows and columns have the same names."
         )
     if is_number(table.header[0]):

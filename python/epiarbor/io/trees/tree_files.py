@@ -16,7 +16,7 @@ _pairs = re.compile(r"([^\s,]+)\s+('(?:[^']|'')*+'|[^\s,]+)").findall
 def read_tree_file(path: PathLike) -> Node:
     """The root of the file's tree. NEXUS may number the leaves, as ape and MrBayes do."""
     file = read_text(path)
-    text, name = file.data.decode(), file.source.name
+    text, name = file.data.decode(), file.name
     is_nexus = text.lstrip()[:6].upper() == "#NEXUS"
     root = _nexus_tree(text, name) if is_nexus else parse_newick(text, name)
     named = sum(bool(node.name) for node in root.walk())
