@@ -1,34 +1,19 @@
 //! A number for each of a few regions, with arithmetic that the compiler vectorises.
 //!
 //! Single precision is ample for levels, and divisions and roots, which take most of the time, are
-//! four times as fast in it. No operation is fused or reordered, so all CPUs give the same bits.
+//! four times as fast in it.
 
 use std::f32::consts::{LN_2, LOG2_E};
-use std::ops::{Add, Div, Mul, Sub};
+
+use crate::simd::Packed;
 
 pub const LANES: usize = 16;
 
-#[derive(Clone, Copy)]
-#[repr(align(64))]
-pub struct Tile(pub [f32; LANES]);
+pub type Tile = Packed<f32, LANES>;
 
 impl Tile {
     pub const ZERO: Self = Self([0.0; LANES]);
     pub const ONE: Self = Self([1.0; LANES]);
-
-    #[inline(always)]
-    pub fn splat(value: f32) -> Self {
-        Self([value; LANES])
-    }
-
-    #[inline(always)]
-    fn from_fn(value: impl Fn(usize) -> f32) -> Self {
-        let mut lanes = Self::ZERO;
-        for lane in 0..LANES {
-            lanes.0[lane] = value(lane);
-        }
-        lanes
-    }
 
     /// The tile of a row that starts at `first`. Lanes past the row's end repeat its last number.
     #[inline(always)]
@@ -80,23 +65,3 @@ impl Tile {
         self.0.iter().map(|&lane| f64::from(lane)).sum()
     }
 }
-
-macro_rules! operators {
-    ($($name:ident $method:ident),*) => {$(
-        impl $name for Tile {
-            type Output = Self;
-            #[inline(always)]
-            fn $method(self, other: Self) -> Self {
-                Self::from_fn(|lane| self.0[lane].$method(other.0[lane]))
-            }
-        }
-        impl $name<f32> for Tile {
-            type Output = Self;
-            #[inline(always)]
-            fn $method(self, other: f32) -> Self {
-                self.$method(Self::splat(other))
-            }
-        }
-    )*};
-}
-operators!(Add add, Sub sub, Mul mul, Div div);

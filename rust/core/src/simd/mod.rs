@@ -14,6 +14,7 @@
 
 mod float;
 mod lanes;
+mod packed;
 mod portable;
 mod tile;
 #[cfg(target_arch = "x86_64")]
@@ -24,6 +25,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 pub use float::{Float, ROW, RowKernel, dispatch_rows};
 pub use lanes::Lanes;
+pub(crate) use packed::Packed;
 pub use tile::TILE_LANES;
 pub(crate) use tile::{Sum, Tile};
 

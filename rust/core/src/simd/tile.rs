@@ -1,8 +1,6 @@
-//! Arithmetic on a tile of numbers, as plain loops for the compiler to vectorise.
-//!
-//! No operation is fused or reordered, so every CPU level gives the same bits.
+//! Logarithms, powers and sums on a tile of double-precision numbers.
 
-use std::ops::{Add, Div, Mul, Sub};
+use super::Packed;
 
 /// The numbers in a tile.
 pub const TILE_LANES: usize = 32;
@@ -20,9 +18,7 @@ static BYTE_MASKS: ByteMasks = {
     ByteMasks(masks)
 };
 
-#[derive(Debug, Clone, Copy)]
-#[repr(align(64))]
-pub(crate) struct Tile(pub [f64; TILE_LANES]);
+pub(crate) type Tile = Packed<f64, TILE_LANES>;
 
 /// A running sum of lanes, as wide as the widest register.
 #[derive(Debug, Clone, Copy, Default)]
@@ -30,20 +26,6 @@ pub(crate) struct Tile(pub [f64; TILE_LANES]);
 pub(crate) struct Sum([f64; 8]);
 
 impl Tile {
-    #[inline(always)]
-    pub fn splat(value: f64) -> Self {
-        Self([value; TILE_LANES])
-    }
-
-    #[inline(always)]
-    pub fn from_fn(value: impl Fn(usize) -> f64) -> Self {
-        let mut lanes = Self::splat(0.0);
-        for lane in 0..TILE_LANES {
-            lanes.0[lane] = value(lane);
-        }
-        lanes
-    }
-
     /// `set` where the lane's bit is set, and `clear` elsewhere.
     #[inline(always)]
     pub fn select(bits: u32, set: f64, clear: f64) -> Self {
@@ -85,7 +67,7 @@ impl Tile {
 
 impl Sum {
     #[inline(always)]
-    pub fn add(&mut self, Tile(lanes): Tile) {
+    pub fn add(&mut self, Packed(lanes): Tile) {
         let mut sums = self.0;
         for (at, sum) in sums.iter_mut().enumerate() {
             *sum += (lanes[at] + lanes[at + 8]) + (lanes[at + 16] + lanes[at + 24]);
@@ -97,26 +79,6 @@ impl Sum {
         self.0.iter().sum()
     }
 }
-
-macro_rules! operators {
-    ($($name:ident $method:ident),*) => {$(
-        impl $name for Tile {
-            type Output = Self;
-            #[inline(always)]
-            fn $method(self, other: Self) -> Self {
-                Self::from_fn(|lane| self.0[lane].$method(other.0[lane]))
-            }
-        }
-        impl $name<f64> for Tile {
-            type Output = Self;
-            #[inline(always)]
-            fn $method(self, other: f64) -> Self {
-                self.$method(Self::splat(other))
-            }
-        }
-    )*};
-}
-operators!(Add add, Sub sub, Mul mul, Div div);
 
 #[cfg(test)]
 mod tests {
