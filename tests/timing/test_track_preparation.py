@@ -4,7 +4,9 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 import pytest
+from scipy.stats import rankdata
 
+from epiarbor.data.normalization import ranked
 from epiarbor.data.tracks import Tracks, read_tracks
 from epiarbor.genome.assemblies import GENOMES
 from epiarbor.runtime.errors import InputError
@@ -125,3 +127,10 @@ def test_a_fixed_grid_is_clipped_to_an_evident_assembly_without_being_told():
     assert dict(tracks.bins.group_by("chrom").agg(pl.max("end")).rows()) == lengths
     part = grid.filter(chrom="chr19")
     assert select_bins(read_tracks({"a": part, "b": part}, 10**6)).bins["end"].max() == 60 * 10**6
+
+
+def test_values_that_differ_only_in_their_last_bits_keep_their_order():
+    steps = np.random.default_rng(0).integers(-300, 300, (1000, 2))
+    values = [1.0, -1.0] + steps * np.spacing(1.0)
+    expected = (rankdata(values, axis=0) - 1) / (len(values) - 1)
+    np.testing.assert_allclose(ranked(values), expected, atol=1e-12)

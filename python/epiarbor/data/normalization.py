@@ -229,8 +229,15 @@ def _levels(ordered: Floats) -> tuple[Floats, Floats]:
 def _by_rank(column: Floats, target: Floats) -> None:
     """Gives the column the target's quantiles, in place. Ties share their mean rank."""
     present = np.flatnonzero(~np.isnan(column))
-    order = present[np.argsort(column[present])]
+    # Each value carries its place in its last bits: sorting is far quicker than argsort.
+    last_bits = (1 << len(column).bit_length()) - 1
+    keys = column[present].view(np.int64) & ~last_bits | present
+    order = np.sort(keys.view(np.float64)).view(np.int64) & last_bits
     ordered = column[order]
+    if (ordered[1:] < ordered[:-1]).any():
+        # Some differ only in those bits.
+        again = np.argsort(ordered, kind="stable")
+        order, ordered = order[again], ordered[again]
     firsts = np.flatnonzero(np.r_[True, ordered[1:] != ordered[:-1]])
     ties = np.diff(firsts, append=len(order))
     column[order] = np.repeat(_quantile(target, (firsts + (ties - 1) / 2) / (len(order) - 1)), ties)

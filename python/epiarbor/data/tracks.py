@@ -324,6 +324,9 @@ def cell_type_means(values: Floats, cell_types: Mapping[str, Sequence[int]]) -> 
     """Rows by cell types: the mean of those of a cell type's columns that have a value."""
     means = np.full((len(values), len(cell_types)), np.nan)
     for mean, columns in zip(means.T, cell_types.values(), strict=True):
+        if len(columns) == 1:
+            mean[:] = values[:, columns[0]]
+            continue
         block = values[:, columns]
         counts = (~np.isnan(block)).sum(axis=1)
         np.divide(np.nansum(block, axis=1), counts, out=mean, where=counts > 0)
