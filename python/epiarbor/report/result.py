@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -16,7 +17,7 @@ from epiarbor.io.tables.reader import is_path
 from epiarbor.io.tables.text import PathLike
 from epiarbor.io.tables.tsv import column_types, write_tsv
 from epiarbor.report.figures import PAGE_WIDTH_MM
-from epiarbor.report.files import Files, read_file, write_file
+from epiarbor.report.files import Files, parquet_aside, read_file
 from epiarbor.report.folders import writing
 from epiarbor.report.migration import opened
 from epiarbor.report.multiqc import write_multiqc
@@ -72,24 +73,24 @@ class Result(ABC):
         """
         progress.step("Writing the result")
         types = {name: column_types(table) for name, table in self.tables.items()}
-        with writing(folder, self.summary | {"column_types": types}, overwrite) as draft:
-            self._write_data(draft)
+        summary = self.summary | {"column_types": types}
+        with writing(folder, summary, overwrite) as draft, parquet_aside() as write_file:
+            for name, content in self._all_files():
+                write_file(draft / name, content)
+            write_multiqc(self.summary, draft)
             if report:
                 from epiarbor.report.page import write_report
 
                 write_report(self._whole_page(), draft)
         return Path(folder)
 
-    def _write_data(self, draft: Path) -> None:
+    def _all_files(self) -> Files:
         for field, name in self._STORED.items():
             if (content := getattr(self, field)) is not None:
-                write_file(draft / name, content)
-        for name, content in self._files():
-            write_file(draft / name, content)
-        (draft / "tables").mkdir(exist_ok=True)
+                yield name, content
+        yield from self._files()
         for name, table in self.tables.items():
-            write_tsv(table, draft / "tables" / f"{name}.tsv")
-        write_multiqc(self.summary, draft)
+            yield f"tables/{name}.tsv", partial(write_tsv, table)
 
     @property
     def figure_names(self) -> list[str]:
