@@ -71,3 +71,19 @@ def test_stored_motifs_and_gene_sets_open_and_redraw():
         assert (best["node"], best["direction"], best[column].lower()) == ("a", "gained", "planted")
     for figure in ("change_motifs", "change_regions", "change_states"):
         assert result.plot(figure).axes
+
+
+def test_stored_genes_and_activity_open_and_redraw():
+    result = ea.load(FIXTURES / "ancestors-with-genes")
+    genes = result.tables["change_genes"].filter(node="a", direction="gained")["gene_name"]
+    assert set(genes) == {f"gene{number}" for number in range(0, 40, 2)}
+    activity = result.tables["motif_activity"].filter(factor="planted").sort("activity")
+    assert activity["node"][-1] == "a"
+    assert result.plot("motif_activity").axes
+    assert result.plot_gene("gene6").axes
+
+
+@pytest.mark.parametrize("name", ["tree-checked", "states-of-fractions", "switches-checked"])
+def test_a_page_shows_what_the_checks_found(name, tmp_path):
+    page = (ea.load(FIXTURES / name).write(tmp_path / "again") / "report.html").read_text()
+    assert ">swapped<" in page.partition('<section id="checks">')[2].partition("</section>")[0]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
@@ -88,4 +89,9 @@ def inputs_panel(table: pl.DataFrame) -> Panel:
     described = wide.filter(pl.any_horizontal(pl.exclude("input").is_not_null()))
     caption = "How each input was read, and the rows that were left after each step."
     shown = described if described.height else wide
+    # Unlike commonpath, this takes absolute paths, relative ones and mere names together.
+    folder = os.path.dirname(os.path.commonprefix([*shown["input"]]))  # noqa: RUF071
+    if shown.height > 1 and len(folder) > 1:
+        shown = shown.with_columns(pl.col("input").str.slice(len(folder)).str.strip_prefix("/"))
+        caption += f" All are in {folder}."
     return Panel("inputs", "Inputs", caption, table=shown, is_diagnostic=True)

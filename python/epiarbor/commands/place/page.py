@@ -31,8 +31,8 @@ def placements_page(
         "Each new library hangs from the middle of its best branch, which the table names by the "
         "cell types on its smaller side. Its own branch is not drawn, so libraries at one point "
         "need not be alike. The nearest cell type is found apart from the tree, and may lie "
-        "elsewhere. Similarity is the overlap with it, at equal depth if both have strengths; "
-        "below least_similarity, a library is unlike all on the tree.",
+        "elsewhere. Similarity is the overlap with it, on equal numbers of peaks if both have "
+        "strengths; below least_similarity, a library is unlike all on the tree.",
         partial(_placed_tree, placements, reference, tree, summary["length_unit"]),
         placements.select(
             "sample",

@@ -218,8 +218,9 @@ def leaf_marks(tree: Tree, groups: Groups) -> dict[int, Mark]:
 
 
 def _legend(marks: Mapping[int, Mark], lines: list[Symbol]) -> list[Symbol]:
+    """The groups first, which have colours."""
     symbols = (mark.symbol for mark in marks.values() if mark.symbol)
-    return sorted(symbols, key=lambda symbol: symbol.meaning or "") + lines
+    return sorted(symbols, key=lambda it: (it.colour in (INK, FAINT), it.meaning or "")) + lines
 
 
 def _branch_lines(tree: Tree, marks: Mapping[int, Mark], reliable: Sequence[bool]) -> list[Symbol]:
