@@ -1,4 +1,4 @@
-"""The hidden Markov model against hmmlearn, and bigWig binning against pybigtools.
+"""The hidden Markov model against hmmlearn and dynamax, and bigWig binning against pybigtools.
 
 python benches/states.py [steps] [shapes] [fits] [bigwig]
 """
@@ -8,8 +8,11 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
+import jax
+import jax.numpy as jnp
 import numpy as np
 import pybigtools
+from dynamax.hidden_markov_model import DiagonalGaussianHMM
 from hmmlearn.hmm import GaussianHMM
 
 import epiarbor as ea
@@ -54,6 +57,25 @@ def fastest_of_hmmlearn(work, repeats):
         return "hmmlearn, scaling, shifted", *best_time(lambda: work(ShiftedHMM), repeats)
 
 
+def dynamax_step(model, tracks):
+    """The seconds of a compiled EM step, in single precision, with the genome as one sequence."""
+    hmm = DiagonalGaussianHMM(*model.means.shape)
+    parameters, properties = hmm.initialize(
+        initial_probs=jnp.array(model.start),
+        transition_matrix=jnp.array(model.transitions),
+        emission_means=jnp.array(model.means),
+        emission_scale_diags=jnp.sqrt(model.variances),
+    )
+    state, values = hmm.initialize_m_step_state(parameters, properties), jnp.array(tracks.values)
+
+    @jax.jit
+    def step(parameters, batch):
+        statistics, _ = jax.vmap(lambda own: hmm.e_step(parameters, own))(batch)
+        return hmm.m_step(parameters, properties, statistics, state)[0]
+
+    return best_time(lambda: jax.block_until_ready(step(parameters, values[None])), 5)[0]
+
+
 def step_rows(name, tracks, n_states=15, target=10, gappy=None, repeats=3):
     """Our step includes its share of the set-up. hmmlearn cannot take the `gappy` tracks."""
     steps, ours = 50, gappy or tracks
@@ -71,6 +93,7 @@ def step_rows(name, tracks, n_states=15, target=10, gappy=None, repeats=3):
         ordered = ea.StateModel.from_hmmlearn(hmm).means
         np.testing.assert_allclose(after.means, ordered, rtol=1e-6, atol=1e-6)
     yield Row(f"EM step, {name}", seconds / steps, peer_name, peer, target)
+    yield Row(f"EM step, {name}", seconds / steps, "dynamax", dynamax_step(model, tracks), 2)
 
     seconds, _ = best_time(lambda: model.decode(ours), 10)
     hmm = model.to_hmmlearn()

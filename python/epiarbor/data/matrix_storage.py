@@ -18,7 +18,7 @@ from epiarbor.io.peaks.matrix_files import (
     parse_ranking,
     write_ranks,
 )
-from epiarbor.io.tables.text import read_bytes
+from epiarbor.io.tables.text import stored_bytes
 from epiarbor.runtime import ledger
 
 VALUES, REGION_IDS = "values.parquet", "region_ids.parquet"
@@ -46,9 +46,9 @@ def read_matrix(folder: Folder, samples: pl.DataFrame) -> PeakMatrix:
     ranked_by: Runs | Callable[[], Runs] | None = None
     if RANKS in folder:
         with ledger.paused():
-            source, stored = read_bytes(folder.path / RANKS)
+            stored = stored_bytes(folder.path / RANKS)
         # Whoever has the values seldom needs their ranks, which take longer to unpack.
-        ranked_by = partial(_runs, stored, source.name, presence)
+        ranked_by = partial(_runs, stored, str(folder.path / RANKS), presence)
     matrix = PeakMatrix(
         samples,
         bits,
