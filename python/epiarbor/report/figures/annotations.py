@@ -25,6 +25,7 @@ from epiarbor.report.figures.layout import (
     names_inches,
 )
 from epiarbor.report.figures.legends import Symbol
+from epiarbor.report.figures.style import page_width
 from epiarbor.runtime.arrays import Floats
 
 MOST_SIGNALS = 12
@@ -52,7 +53,7 @@ def _state_names(table: pl.DataFrame) -> list[str]:
 
 def _state_panels(table: pl.DataFrame, count: int, columns: int = 2) -> tuple[Figure, list[Axes]]:
     names = _state_names(table)
-    below = names_inches(names) + 0.3
+    below, columns = names_inches(names) + 0.3, columns if page_width() > 5 else 1
     figure, panels = grid(1.45, count, columns, left=0.6, above=0.2, below=below, width=3.5)
     for axes in panels:
         name_columns(axes, names, "State")
@@ -163,7 +164,9 @@ def gene_sets(table: pl.DataFrame) -> Figure:
 def scores(table: pl.DataFrame, names: pl.Series, states: pl.Series) -> Figure:
     """Each row's score and interval beside what its null expects, earliest first."""
     table = table.with_columns(shown=names).sort("score", "shown")
-    figure, (axes,) = named_rows(table["shown"].to_list(), legend=[_EXPECTED, _CLEAR, _UNCLEAR])
+    figure, (axes,) = named_rows(
+        table["shown"].to_list(), legend=[_EXPECTED, _CLEAR, _UNCLEAR], below=0.55
+    )
     rows = np.arange(table.height)
     axes.hlines(rows, table["ci_low"], table["ci_high"], color=PALETTE[0], linewidth=1)
     axes.add_line(_EXPECTED.at(_values(table["expected"]), rows))
@@ -171,8 +174,10 @@ def scores(table: pl.DataFrame, names: pl.Series, states: pl.Series) -> Figure:
     axes.add_line(_CLEAR.at(values[is_clear], rows[is_clear]))
     axes.add_line(_UNCLEAR.at(values[~is_clear], rows[~is_clear]))
     axes.set_xlim(states[0] - 0.3, states[-1] + 0.3)
-    axes.xaxis.set_major_locator(MaxNLocator(15, steps=[1, 2, 5, 10], integer=True))
-    axes.set_xlabel("RT score: mean state number (low is early), with its 95% interval")
+    axes.xaxis.set_major_locator(
+        MaxNLocator(int(2.1 * page_width()), steps=[1, 2, 5, 10], integer=True)
+    )
+    axes.set_xlabel("RT score (low is early),\nwith its 95% interval")
     return figure
 
 

@@ -70,7 +70,8 @@ def named_maps(
 ) -> tuple[Figure, list[Axes]]:
     """Panels for `heat_map`, with a `label` under them, and room `above` and to the `right`."""
     left = names_inches(rows) + 0.1
-    width = min(max(_LEAST_INCHES, _COLUMN_INCHES * len(columns)), page_width() - left - right)
+    room = max(page_width() - left - right, _LEAST_INCHES / 2)
+    width = min(max(_LEAST_INCHES, _COLUMN_INCHES * len(columns)), room)
     figure, panels = named_rows(
         rows,
         count,

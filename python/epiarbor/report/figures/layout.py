@@ -16,7 +16,7 @@ from matplotlib.transforms import offset_copy
 
 from epiarbor.report.figures.labels import label_inches, short
 from epiarbor.report.figures.legends import Symbol, add_legend, legend_inches
-from epiarbor.report.figures.style import page_width
+from epiarbor.report.figures.style import SMALLEST_POINTS, page_width
 from epiarbor.runtime.arrays import Floats
 
 AXIS_INCHES = 0.45
@@ -24,8 +24,8 @@ AXIS_INCHES = 0.45
 MOST_ROWS = 120
 """More rows than this take no more room, and only some of them are named."""
 POINTS = 6.5
-_ROW_INCHES, _LEAST_NAME_INCHES = 0.125, 0.1
-_LETTERS_PER_INCH = 6.7
+_ROW_INCHES, _LEAST_PANEL_INCHES = 0.125, 0.45
+_LETTERS_PER_INCH = 9.5
 
 
 def place_axes(figure: Figure, left: float, top: float, width: float, height: float) -> Axes:
@@ -64,7 +64,9 @@ def grid(
     Rows that share one x axis need less `between` them than `below`.
     """
     columns = min(count, columns or count)
-    width = min(width, (page_width() - left - right + gap) / columns - gap)
+    # A figure that still comes out too wide is shrunk when it is drawn.
+    room = max((page_width() - left - right + gap) / columns - gap, _LEAST_PANEL_INCHES)
+    width = min(width, room)
     top, rows = legend_inches(legend), math.ceil(count / columns)
     between = below if between is None else between
     across, down = width + gap, above + height + between
@@ -107,9 +109,9 @@ def name_rows(axes: Axes, names: Sequence[str]) -> None:
     figure, _, _, _, height = box_of(axes)
     beside = offset_copy(axes.get_yaxis_transform(), figure, x=-0.05)
     axes.set(yticks=[], ylim=(len(names) - 0.5, -0.5))
-    look: dict[str, Any] = {"transform": beside, "size": POINTS, "ha": "right", "va": "center"}
-    for row in _legible(names, height):
-        axes.text(0, row, _cut(names[row]), **look)
+    rows, size = _legible(names, height)
+    for row in rows:
+        axes.text(0, row, _cut(names[row]), transform=beside, size=size, ha="right", va="center")
 
 
 def name_columns(axes: Axes, names: Sequence[str], label: str = "") -> None:
@@ -118,15 +120,19 @@ def name_columns(axes: Axes, names: Sequence[str], label: str = "") -> None:
     below = offset_copy(axes.get_xaxis_transform(), figure, y=-0.05)
     longest = names_inches(names) - 0.1
     angle = 0 if longest <= width / len(names) else 90
-    look: dict[str, Any] = {"transform": below, "size": POINTS, "ha": "center", "va": "top"}
-    for column in _legible(names, width):
+    columns, size = _legible(names, width)
+    look: dict[str, Any] = {"transform": below, "size": size, "ha": "center", "va": "top"}
+    for column in columns:
         axes.text(column, 0, _cut(names[column]), rotation=angle, **look)
     axes.set(xticks=[], xlim=(-0.5, len(names) - 0.5))
     axes.set_xlabel(label, labelpad=72 * (longest if angle else 0.2) + 2)
 
 
-def _legible(names: Sequence[str], inches: float) -> range:
-    return range(0, len(names), int(_LEAST_NAME_INCHES * len(names) / inches) + 1)
+def _legible(names: Sequence[str], inches: float) -> tuple[range, float]:
+    """Which of the names there is room for, side by side, and at how many points."""
+    room = 72 * inches / len(names)
+    step = math.ceil(SMALLEST_POINTS / room)
+    return range(0, len(names), step), min(POINTS, max(0.9 * room * step, SMALLEST_POINTS))
 
 
 def draw_bars(axes: Axes, starts: Floats | float, ends: Floats, colours: list[str] | str) -> None:

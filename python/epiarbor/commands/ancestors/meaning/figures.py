@@ -97,6 +97,6 @@ def _fold_maps(table: pl.DataFrame, columns: pl.Series) -> Figure:
             table.filter(direction=direction), cells.columns, "left", maintain_order="left"
         )
         folds, q_values = own["fold", "q_value"].to_numpy().T.reshape(2, len(nodes), -1)
-        fold_map(axes, folds, f"Fold enrichment of regions {direction}")
+        fold_map(axes, folds, f"Regions {direction}, fold")
         mark_significant(axes, q_values)
     return figure
