@@ -14,7 +14,7 @@ import polars as pl
 
 from epiarbor.data.tracks import Tracks
 from epiarbor.io.folder import Folder
-from epiarbor.io.tables.text import read_bytes
+from epiarbor.io.tables.text import stored_bytes
 from epiarbor.phylo.tree import Tree
 from epiarbor.report.files import Files
 from epiarbor.report.panel import Page
@@ -186,7 +186,7 @@ def _model_text(model: StateModel) -> str:
 
 
 def read_model(path: Path) -> StateModel:
-    stored = read_bytes(path)[1]
+    stored = stored_bytes(path)
     try:
         return StateModel.from_json(json.loads(stored))
     except (ValueError, LookupError, TypeError, RecursionError) as cause:
