@@ -104,10 +104,6 @@ def stored_bytes(path: PathLike) -> bytes:
     return stored
 
 
-def read_bytes(path: PathLike) -> tuple[Path, bytes]:
-    return Path(path), stored_bytes(path)
-
-
 def unreadable(name: str, cause: OSError | ValueError) -> InputError:
     """The error for a path that cannot be opened or read."""
     reason, cure = getattr(cause, "strerror", None) or cause, ""
