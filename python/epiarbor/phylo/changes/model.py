@@ -10,7 +10,7 @@ import numpy as np
 from epiarbor import _core
 from epiarbor.phylo.changes.design import Design
 from epiarbor.phylo.changes.libraries import Kind, Libraries
-from epiarbor.phylo.changes.neighbours import halved_differences, peak_variances
+from epiarbor.phylo.changes.neighbours import halved_differences, own_call_noise, peak_variances
 from epiarbor.phylo.changes.readings import PeakReader, Readings, ValueReader
 from epiarbor.phylo.changes.sharing import Sharing
 from epiarbor.phylo.lineage import Lineage
@@ -65,6 +65,9 @@ class Model:
         )
         levels, presence, effects, errors, probabilities = (a.reshape(noise.shape) for a in arrays)
         if self.kind == "calls":
+            # Beyond the limits, levels drift with their neighbours'. No call bears that out.
+            shown = self._calls_by_node(readings, presence)
+            probabilities *= (shown - shown[self.parents]) * effects > 0
             # Calls show no size, so a sure change is right if its direction is. Weaker ones keep
             # the stricter measure: in real counts cut to calls, they reverse too often.
             probabilities += (probabilities > _SURE_CALL) * (1 - probabilities) / 2
@@ -78,6 +81,13 @@ class Model:
             probabilities[is_missing] = 0
         effects[0], errors[0], probabilities[0] = 0, np.nan, 0
         return [levels, presence, effects, errors, probabilities]
+
+    def _calls_by_node(self, readings: Readings, presence: Floats32) -> Floats32:
+        """The share of a node's libraries that call each region, or else its likelier state."""
+        shown = presence.round()
+        for node in np.unique(self.reader.homes):
+            shown[node] = (readings.sides[self.reader.homes == node] > 0).mean(axis=0)
+        return shown
 
     def _refitted(self, readings: Readings) -> Model:
         weights, offsets = _core.changes.fit(self._arrays(readings), self.kind == "calls")
@@ -111,6 +121,6 @@ def _reader(
     halved = halved_differences(sample, design)
     has_descendants = np.isin(homes, parents)
     variances = peak_variances(halved, sample, design, has_descendants & (homes > 0))
-    # Nothing confirms the own calls of a lone leaf under an unobserved fork: all may be noise.
+    # Nothing confirms the own calls of a leaf under an unobserved fork.
     is_lone = ~has_descendants & ~np.isin(parents[homes], homes) & ~design.is_replicated
-    return PeakReader(homes, variances, 2 * halved.min(axis=1) * is_lone, design)
+    return PeakReader(homes, variances, is_lone * own_call_noise(halved, sample), design)

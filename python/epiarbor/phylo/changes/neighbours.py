@@ -9,12 +9,15 @@ import numpy as np
 
 from epiarbor.phylo.changes.design import Design
 from epiarbor.phylo.changes.libraries import Libraries
+from epiarbor.phylo.distances.depth import STEP
 from epiarbor.runtime.arrays import Bools, Floats, Floats32
 
 _USUAL_NOISE = 0.28
 """The noise of real replicates beyond counting, as a share of the spread of levels over regions."""
 _CALL_NOISE = 0.2
 """The same for calls. It is that of good replicates, so that plain peaks can list changes."""
+_TWIN = 0.5
+"""The closeness from which a neighbour may be a replicate."""
 _LEAST_VARIANCE = 0.01
 _ANGLES = 200
 
@@ -27,11 +30,16 @@ def squared_distances(levels: Floats32) -> Floats:
     return distances.clip(0)
 
 
+def _closeness(distances: Floats) -> float:
+    """1 if a library's nearest neighbour is its copy, and 0 if it is no nearer than the others."""
+    others = np.sort(distances)[1:-1]
+    return float(1 - distances.min() / max(np.median(others), 1e-12)) if len(others) else 0.0
+
+
 def discounted(variance: Floats, distances: Floats, spread: float) -> Floats:
     """The part of a variance between neighbours that is taken for noise."""
-    others = np.sort(distances)[1:-1]
-    closeness = 1 - distances.min() / max(np.median(others), 1e-12) if len(others) else 0
-    return np.minimum(variance, np.maximum(variance * closeness, (_USUAL_NOISE * spread) ** 2))
+    usual = (_USUAL_NOISE * spread) ** 2
+    return np.minimum(variance, np.maximum(variance * _closeness(distances), usual))
 
 
 def halved_differences(libraries: Libraries, design: Design) -> Floats:
@@ -59,6 +67,18 @@ def peak_variances(
         for own, replicates in zip(halved, are_replicates, strict=True)
     ]
     return np.array(variances).clip(_LEAST_VARIANCE)
+
+
+def own_call_noise(halved: Floats, libraries: Libraries) -> Floats:
+    """The variance that each library's private calls must stand out from.
+
+    All that parts it from its neighbour may be noise, if that is its twin, or if it has more peaks
+    than most: those reach down to weak ones, which even its replicate would not share.
+    """
+    assert libraries.limits is not None
+    peaks = (libraries.levels > libraries.limits).sum(axis=1)
+    has_twin = np.array([_closeness(own) > _TWIN for own in halved])
+    return np.asarray(2 * halved.min(axis=1) * (has_twin | (peaks > STEP * np.median(peaks))))
 
 
 def _least_detour(halved: Floats, is_ancestor: Bools) -> float:
