@@ -140,6 +140,19 @@ def test_a_batch_that_parts_the_sides_is_named():
     assert any("also differ in `batch`" in note for note in notes)
 
 
+def test_a_side_whose_tracks_were_swapped_is_refused_though_a_sample_has_its_name(data):
+    tracks = ea.read_tracks(data / "timing/human_50kb_hg19/samples.tsv")
+    one, other = (tracks.names.index(name) for name in ("T2P", "H1650"))
+    tracks.values[:, [one, other]] = tracks.values[:, [other, one]]
+    with pytest.raises(ea.InputError, match=r"no usable cell type.*T2P \(swapped\)"):
+        ea.find_switches(tracks, ("T2P", "H1650"))
+
+
+def test_a_bam_file_is_sent_to_a_sheet(data):
+    with pytest.raises(ea.InputError, match="list BAM files in a sheet"):
+        ea.read_tracks(data / "formats/reads/repliseq/4dn_test.bam")
+
+
 def test_one_against_one_ranks_the_late_centromeres_first(data):
     folder, pair = data / "timing" / "yeast_knockouts", ("WT_rep1", "CTF19_rep1")
     result = ea.find_switches([folder / f"{name}.bedGraph.gz" for name in pair], pair)
@@ -256,7 +269,7 @@ def test_a_group_must_stand_out_from_its_own_cell_types():
 @pytest.mark.parametrize(
     ("cell_types", "between", "message"),
     [
-        ("AABB", ("A", "X"), "'X' is no cell type, group or sample. The tracks are of A, B"),
+        ("AABB", ("A", "X"), "'X' is no usable cell type, group or sample. The tracks are of A, B"),
         ("AABB", ("A", "A1"), "share tracks"),
     ],
 )

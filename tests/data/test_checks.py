@@ -108,6 +108,14 @@ def test_lanes_are_one_library_and_their_split_is_not_counted(brain, rng):
     assert result.summary["splits"] == len(brain.names) - 3 - 1
 
 
+def test_one_peak_file_under_two_names_is_one_library(data):
+    peaks = ea.read_peaks(data / "peaks/encode_h3k4me3_replicates/samples.tsv")
+    first, _, *others = peaks.libraries
+    matrix = ea.overlap_matrix(replace(peaks, libraries=(first, first, *others)))
+    samples = check_study(matrix).matrix.samples
+    assert library_of(samples) == [peaks.names[0]] * 2 + list(peaks.names[2:])
+
+
 def test_counting_noise_is_told_from_a_tenth_of_variation_also_if_both_mates_are_counted(rng):
     means = rng.lognormal(4, 1, 20_000)
     for mates in (1, 2):

@@ -103,6 +103,26 @@ def test_covariates_are_removed_as_by_least_squares():
     assert without_covariates(found, each_its_own, ["donor"]) is found
 
 
+def test_covariates_never_take_up_a_replicates_whole_noise():
+    found = np.random.default_rng(0).normal(size=(7, 50)).astype(np.float32)
+    for last in ("z", None):
+        samples = pl.DataFrame({"cell_type": [*"aabbccc"], "donor": [*"xyxyxy", last]})
+        adjusted = without_covariates(found, samples, ["donor"])
+        assert adjusted[-1] == pytest.approx(found[-1], abs=1e-6)
+        assert (adjusted[-1] - adjusted[4:6].mean(axis=0)).std() > 0.5
+    saturated = pl.DataFrame({"cell_type": [*"aabcdef"], "donor": [*"xyxxyxy"]})
+    assert without_covariates(found, saturated, ["donor"]) is found
+
+
+def test_a_covariate_of_many_different_numbers_has_a_slope():
+    samples = pl.DataFrame({"cell_type": [*"aaabbb"], "age": ["20", "35", "61", "28", "44", "70"]})
+    ages = samples["age"].cast(float).to_numpy()
+    found = np.float32(np.outer(ages, [0.1, -0.2]) + np.repeat([0, 1], 3)[:, None])
+    adjusted = without_covariates(found, samples, ["age"])
+    assert adjusted[3:] - adjusted[:3] == pytest.approx(np.ones((3, 2)), abs=1e-4)
+    assert adjusted[0] == pytest.approx(adjusted[2], abs=1e-4)
+
+
 def with_batch(reads, rows, spread, rng):
     kept = np.minimum(rng.lognormal(0, spread, reads.shape[1]) / 3.4, 1)
     reads = reads.astype(int)

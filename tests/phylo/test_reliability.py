@@ -93,6 +93,15 @@ def test_a_batch_is_flagged_where_it_parts_the_tree_or_draws_a_tissue_away():
     assert by_side(tree, batch_columns(tree, samples)) == {"efgh": "lab", "cd": "lab", "gh": "lab"}
 
 
+def test_a_column_that_only_describes_the_cell_types_is_no_batch():
+    tree = newick("((a,b),(c,d),((e,f),(g,h)));")
+    tissue, state = np.repeat(["liver", "lung"], 4), np.tile(["young", "young", "old", "old"], 2)
+    types = [f"{one}_{other}" for one, other in zip(tissue, state, strict=True)]
+    columns = {"cell_type": types, "tissue": tissue, "control": [*"11223344"], "lab": [*"xxxxyyyy"]}
+    samples = pl.DataFrame({"sample": [*"abcdefgh"], "group": None} | columns)
+    assert set(batch_columns(tree, samples).values()) == {"lab"}
+
+
 def test_a_known_split_is_supported_wherever_the_other_leaves_go():
     trees = ["((a,b),x,(c,d));", "((a,(b,x)),c,d);", "((a,x),b,(c,d));", "((a,c),x,(b,d));"]
     replicates = Replicates.from_trees([newick(text) for text in trees])

@@ -38,16 +38,29 @@ def design(samples: pl.DataFrame, columns: Sequence[str], by: str = "cell_type")
     The columns are centred, and independent of each other and of the indicators of `by`. A
     covariate that never varies within a cell type gives none.
     """
-    if not columns:
-        return np.zeros((samples.height, 0))
-    coded = np.hstack([indicators(samples[column]) for column in columns])
-    # A donor of only one cell type is one of its replicates, whose differences are the noise.
-    coded = coded[:, (indicators(samples[by]).T @ coded > 0).sum(axis=0) > 1]
+    nothing = np.zeros((samples.height, 0))
+    coded = np.hstack([nothing, *(_coded(samples[column], samples[by]) for column in columns)])
     if not coded.size:
-        return coded
-    coded -= coded.mean(axis=0)
+        return nothing
     _, singular, directions = np.linalg.svd(_within(samples[by]) @ coded, full_matrices=False)
-    return np.asarray(coded @ directions[singular > 1e-8].T)
+    directions = directions[singular > 1e-8]
+    # Effects that take up all differences between replicates would make those identical.
+    if len(directions) >= samples.height - samples[by].n_unique():
+        return nothing
+    return np.asarray(coded @ directions.T)
+
+
+def _coded(labels: pl.Series, cell_types: pl.Series) -> Floats:
+    """One covariate as centred columns. A sample without a usable label gets the mean effect."""
+    numbers = labels.cast(pl.Float64, strict=False).to_numpy()
+    is_number = labels.name.lower() not in BY_DEFAULT and np.isfinite(numbers).all()
+    if is_number and 2 * labels.n_unique() > len(labels):
+        return np.asarray((numbers - numbers.mean())[:, None] / numbers.std())
+    coded = indicators(labels)
+    # A donor of only one cell type is one of its replicates, whose differences are the noise.
+    coded = coded[:, (indicators(cell_types).T @ coded > 0).sum(axis=0) > 1]
+    has_label = coded.any(axis=1, keepdims=True)
+    return np.asarray(coded - has_label * coded.sum(axis=0) / max(has_label.sum(), 1))
 
 
 def adjustment(samples: pl.DataFrame, columns: Sequence[str], by: str = "cell_type") -> Floats:

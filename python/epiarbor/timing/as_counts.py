@@ -35,7 +35,7 @@ def timing_counts(tracks: Tracks) -> Counts:
     if not is_complete.any():
         raise InputError(notes[-1])
     return Counts(
-        tracks.samples.select("sample", cell_type=pl.Series(tracks.cell_types), group="group"),
+        tracks.samples.with_columns(cell_type=pl.Series(tracks.cell_types)),
         Values(values.compress(is_complete, axis=1), "timing"),
         tracks.bins.filter(is_complete).cast({"chrom": pl.String}),
         name=_NAME,

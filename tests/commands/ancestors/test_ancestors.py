@@ -202,7 +202,7 @@ def test_a_lineage_keeps_its_sampled_ancestors_and_its_forks(tree, tmp_path):
         "type04": "type05",
     }
     notes = " ".join(result.summary["notes"])
-    assert "unsampled had no samples" in notes
+    assert "unsampled had no usable samples" in notes
     assert "no place for progenitor01" in notes
     assert "makes an ancestor of type05" in notes
     assert ea.load(result.write(tmp_path / "out", report=False)).lifted == ["type05"]

@@ -63,7 +63,23 @@ def test_fourfold_counts_are_gains_with_that_effect(brain):
     for name, own in means.items():
         is_higher = own > 4 * np.max([means[other] for other in means if other != name], axis=0)
         assert share_gained(result, name, brain.regions.filter(is_higher)) > 0.8
-        assert 2 < result.changes(name, "gained")["effect"][:200].median() < 5
+        assert result.changes(name, "gained")["effect"][:200].median() > 2
+
+
+def test_an_effect_is_the_log2_fold_change_and_its_error_covers_it(brain):
+    oligo = brain.select([name for name in brain.names if name.startswith("oligo")])
+    oligo = oligo.where(oligo.values.array.min(axis=0) > 0)
+    random, reads = np.random.default_rng(0), oligo.values.array
+    is_cut = random.random(oligo.n_regions) < 0.1
+    copies = random.poisson(reads * np.where(is_cut, 0.25, 1))
+    names = [f"{kind}_{number}" for kind in ("before", "after") for number in (1, 2, 3)]
+    groups = pl.DataFrame({"sample": names, "cell_type": [name[:-2] for name in names]})
+    table = oligo.regions.hstack(pl.DataFrame(np.vstack([reads, copies]), names, orient="col"))
+    tree = ea.infer_tree(table, groups=groups, bootstrap=0, keep=names)
+    effects = ea.infer_ancestors(tree, lineage="(after)before;").effects
+    cut = effects.filter(is_cut & (reads.mean(axis=0) > 50))
+    assert cut["effect"].median() == pytest.approx(-2, abs=0.3)
+    assert ((cut["effect"] + 2).abs() < 2 * cut["standard_error"]).mean() > 0.85
 
 
 @pytest.mark.parametrize("name", ["encode", "brain"])
@@ -112,3 +128,14 @@ def test_plain_peaks_of_a_series_list_what_only_the_first_stage_has(data):
     is_own = matrix.row(matrix.names.index("dmel24")) & (matrix.to_numpy().sum(axis=0) == 1)
     own = matrix.regions.filter(is_own).cast({"chrom": pl.String}).join(result.regions, PLACE)
     assert own.join(result.changes("dmel68", "lost"), PLACE).height > 0.9 * own.height > 1000
+    assert set(own.join(result.tables["changes"], PLACE)["node"]) == {"dmel68"}
+
+
+def test_plain_peaks_of_unrelated_lines_list_changes_without_replicates(encode):
+    matrix = encode[0].select(name for name in encode[0].names if name.endswith("rep1"))
+    result = ea.infer_ancestors(tree_of(replace(matrix, ranked_by=None)), "A549")
+    gained = result.changes("HepG2", "gained").join(
+        matrix.to_polars().cast({"chrom": pl.String}), PLACE
+    )
+    assert gained.height > 5000
+    assert gained["HepG2_rep1"].all()

@@ -136,7 +136,8 @@ def _noise_notes(saved: SavedTree, matrix: PeakMatrix, fit: Fit) -> Iterator[str
         yield f"The changes leave out {listed(swapped)}, which the tree found swapped."
     if has_halves(samples):
         yield "The random halves of each cell type's cells were summed: they are no replicates."
-    if alone := fit.noise.filter(~pl.col("is_replicated"))["cell_type"].n_unique():
+    has_none = ~pl.col("is_replicated").any().over("cell_type")
+    if alone := fit.noise.filter(has_none)["cell_type"].n_unique():
         yield (
             f"{alone} of {samples['cell_type'].n_unique()} cell types have no replicate. Their "
             "noise was judged from their nearest neighbours, so their changes may not hold in "
@@ -145,7 +146,8 @@ def _noise_notes(saved: SavedTree, matrix: PeakMatrix, fit: Fit) -> Iterator[str
     if fit.kind == "calls":
         yield (
             "Without strengths, the false-discovery rate is that of a change's direction. Calls do "
-            "not show its size: a weak peak near the cutoff comes and goes with a small change."
+            "not show its size: a weak peak near the cutoff comes and goes with a small change. On "
+            "a branch to a library with far more peaks, only losses are sure, and the reverse."
         )
     if saved.is_masked:
         yield (

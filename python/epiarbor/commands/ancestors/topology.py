@@ -123,7 +123,7 @@ def _progenitors(given: Sequence[str], samples: pl.DataFrame, tree: Lineage) -> 
 def _given(saved: SavedTree, lineage: Lineage, root: Root | None) -> Topology:
     matrix, notes = saved.matrix, []
     if lineage.unmatched:
-        notes.append(f"The lineage's {listed(lineage.unmatched)} had no samples.")
+        notes.append(f"The lineage's {listed(lineage.unmatched)} had no usable samples.")
     if unplaced := sorted(set(matrix.samples["cell_type"]).difference(lineage.cell_types)):
         notes.append(f"The lineage has no place for {listed(unplaced)}, so they were left out.")
         matrix = _of_lineage(matrix, lineage)
@@ -148,10 +148,12 @@ def _nodes(saved: SavedTree, lineage: Lineage, is_given: bool) -> pl.DataFrame:
 
 
 def _batch_notes(nodes: pl.DataFrame) -> list[str]:
+    steps = pl.format("from {} to {}", "parent", "node")
+    batches = nodes.drop_nulls("batch").group_by("batch", maintain_order=True).agg(steps)
     return [
-        f"The branch from {parent} to {node} is also the step in {batch}, so its changes may be "
+        f"The branch {listed(branches)} is also the step in {batch}, so its changes may be "
         "technical."
-        for node, parent, batch in nodes.drop_nulls("batch")["node", "parent", "batch"].rows()
+        for batch, branches in batches.rows()
     ]
 
 

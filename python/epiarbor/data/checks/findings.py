@@ -66,7 +66,7 @@ class Findings:
             self.notes.append(
                 f"Closer to another cell type than to their replicates, as if labels were swapped: "
                 f"{listed(each)}. They do not count for their label's cell type. Correct the "
-                "labels, or name them with --keep."
+                "labels, name any batches in a column batch, or name the samples with --keep."
             )
 
     def lanes(self, first_of: Mapping[str, str]) -> None:
@@ -75,7 +75,7 @@ class Findings:
         if len(names) > 1:
             self._mark(SAME_LIBRARY, {name: first_of[name] for name in names})
             self.notes.append(
-                f"Some replicates differ by counting noise alone, as lanes of one library do: "
+                f"Some replicates differ by counting noise at most, as lanes of one library do: "
                 f"{listed(names)}. They are technical replicates and count as one library, so "
                 "they say nothing of how another sample would differ."
             )

@@ -192,10 +192,13 @@ def _check_labels(matrix: PeakMatrix, found: Findings, covariates: Sequence[str]
     if has_halves(samples) or not samples["cell_type"].is_duplicated().any():
         return
     regions = matrix.evenly_spread(_SAMPLED_REGIONS)
-    found.swapped(libraries.swapped(levels(matrix, regions), samples, covariates, values is None))
+    some = levels(matrix, regions)
+    found.swapped(libraries.swapped(some, samples, covariates, values is None))
     if values is not None and values.kind == "counts":
         reads = values.array[:, regions]
         found.lanes(replicates.same_libraries(reads, samples, replicates.differ_by_counting))
+    else:
+        found.lanes(replicates.same_libraries(some, samples, np.array_equal))
 
 
 def _copy_number(matrix: PeakMatrix, found: Findings) -> pl.DataFrame | None:

@@ -179,6 +179,11 @@ def checked_text(name: str, data: bytes, first_line: int = 1) -> Text:
             data.decode()
         except UnicodeDecodeError as cause:
             wrong = cause.start
+    if data.startswith(b"BAM\1"):
+        raise InputError(
+            f"{name}: is a BAM file, where a table was expected. For timing, list BAM files in a "
+            "sheet, as its `early` and `late` or as its fractions."
+        )
     if wrong >= 0:
         raise text.error(text.line_at(wrong), "is not UTF-8 text. Save the file as UTF-8.")
     if first_line == 1 and data[:200].lstrip().lower().startswith(

@@ -59,13 +59,13 @@ def fit_changes(matrix: PeakMatrix, lineage: Lineage, covariates: Sequence[str] 
     libraries = libraries_of(matrix.select(trusted))
     sample = libraries.of(fitted_regions(matrix.n_regions))
     design = Design.of(sample.samples, covariates)
-    plain = Model.fitted(sample, design, lineage)
-    model = plain.with_sharing(sample) if sample.limits is None else plain
+    model = Model.fitted(sample, design, lineage)
+    sharing = model.with_sharing(sample) if sample.limits is None else None
 
     shape = (len(lineage.names), matrix.n_regions)
     levels, effects, errors, probabilities = (np.empty(shape, np.float32) for _ in range(4))
     presence = np.empty(shape, np.uint8)
-    unshared = probabilities if model is plain else np.empty_like(probabilities)
+    merits = np.zeros(shape, np.float32)
     size = max(_CHUNK_CELLS // sample.samples.height, _LEAST_CHUNK)
     starts = range(0, matrix.n_regions, size)
     for start in progress.track(starts, "Reconstructing", len(starts)):
@@ -73,14 +73,16 @@ def fit_changes(matrix: PeakMatrix, lineage: Lineage, covariates: Sequence[str] 
         readings = model.reader.read(libraries.of(part[1]))
         found = model.posteriors(readings)
         levels[part], chances, effects[part], errors[part], probabilities[part] = found
+        libraries.to_fold_changes(levels[part], effects[part], errors[part], model.parents)
+        if sharing:
+            levels[part], chances, shared_effects, _, sureness = sharing.posteriors(readings)
+            merits[part] = sureness * np.sign(shared_effects * effects[part])
         presence[part] = np.rint(100 * chances)
-        if model is not plain:
-            unshared[part] = plain.posteriors(readings)[-1]
-    if model is not plain:
+    if sharing:
         # Sharing puts changes in a better order, but takes flaws that libraries share for signal.
-        # So a branch's nth surest change gets the probability that its nth has without sharing.
-        for own, reported in zip(probabilities[1:], unshared[1:], strict=True):
-            own[own.argsort()] = np.sort(reported)
+        # So a branch's nth best change gets the probability that its nth has without sharing.
+        for own, merit in zip(probabilities[1:], merits[1:], strict=True):
+            own[np.nan_to_num(merit, nan=-2).argsort()] = np.sort(own)
 
     arrays = (libraries.on_study_scale(levels), effects, errors, probabilities)
     history = History(*(array.round(_DECIMALS, out=array) for array in arrays))

@@ -15,7 +15,7 @@ class History:
     levels: Floats32
     """Posterior means, on the scale of `data.levels`."""
     effects: Floats32
-    """The posterior mean of a node's level less its parent's; NaN where either is missing."""
+    """A node's level less its parent's, as a log2 fold change for amounts. NaN is missing."""
     standard_errors: Floats32
     """The effects' posterior standard deviations, but never less than a direct measurement's."""
     probabilities: Floats32 | None = None

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from epiarbor.data import levels as scale
 from epiarbor.data.matrix import PeakMatrix
 from epiarbor.data.verdicts import library_of
-from epiarbor.runtime.arrays import Floats, Floats32, Ints
+from epiarbor.runtime.arrays import Floats, Floats32, Ints, UInts32
 
 Kind = Literal["amounts", "signed", "ranks", "calls"]
 
@@ -24,6 +24,7 @@ _FITTED_REGIONS = 8192
 _PRESENT_AMOUNT = 0.3
 # As a share of the reads of its deepest replicate.
 _NEARLY_EMPTY = 0.01
+_LEAST_PRIOR = 0.02
 _CENTRES, _SPREADS = {"ranks": -1.0, "calls": 0.0}, {"ranks": 1.7, "calls": 1.0}
 
 
@@ -62,6 +63,24 @@ class Libraries:
             return levels
         amounts = (np.exp2(levels) - self.pseudocount).clip(0)
         return np.asarray(np.log2(amounts + scale.PSEUDOCOUNT))
+
+    def to_fold_changes(
+        self, levels: Floats32, effects: Floats32, errors: Floats32, parents: UInts32
+    ) -> None:
+        """Takes the pseudocount's damping out of the effects of amounts and their errors, in place.
+
+        One read of a typical library takes its place, as edgeR's prior count does.
+        """
+        if self.reads is None:
+            return
+        prior = float(np.clip(1 / np.median(self.reads), _LEAST_PRIOR, self.pseudocount))
+        middle = (levels + levels[parents]) / 2
+        damped = np.exp2([middle - effects / 2, middle + effects / 2]).clip(self.pseudocount)
+        amounts = damped - np.float32(self.pseudocount - prior)
+        folds = np.log2(amounts[1] / amounts[0])
+        # Below the pseudocount no amount is left, but the effect keeps its direction.
+        np.copyto(effects, folds, where=np.abs(folds) > np.abs(effects))
+        errors *= (damped / amounts).mean(axis=0)
 
     def sides(self) -> NDArray[np.int8]:
         """-1 or 1 where a level is only known to be below or above the limit, and else 0."""

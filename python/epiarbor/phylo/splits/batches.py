@@ -3,6 +3,7 @@
 import polars as pl
 
 from epiarbor.data import verdicts
+from epiarbor.data.covariates import BY_DEFAULT
 from epiarbor.phylo.quality import members_of
 from epiarbor.phylo.tree import Tree
 
@@ -30,6 +31,8 @@ def batch_columns(tree: Tree, samples: pl.DataFrame) -> dict[int, str]:
         # Where most batches hold one library, any split keeps them whole.
         if not 2 <= len(batches) <= libraries.filter(samples[column].is_not_null()).n_unique() / 2:
             continue
+        if _describes_cell_types(samples, column):
+            continue
         for mask in tree.split_masks().values():
             sides = (mask, mask ^ everything)
             if _parts_batches(sides, batches) or any(
@@ -37,6 +40,14 @@ def batch_columns(tree: Tree, samples: pl.DataFrame) -> dict[int, str]:
             ):
                 found.setdefault(mask, []).append(column)
     return {mask: ", ".join(columns) for mask, columns in found.items()}
+
+
+def _describes_cell_types(samples: pl.DataFrame, column: str) -> bool:
+    """Whether a column is part of the cell types' names, or never spans two, as their controls."""
+    known = samples.select("cell_type", label=pl.col(column).cast(pl.String)).drop_nulls()
+    is_in_name = known["cell_type"].str.contains(known["label"], literal=True).all()
+    spans_none = known.n_unique() == known["label"].n_unique()
+    return spans_none or (is_in_name and column.lower() not in BY_DEFAULT)
 
 
 def _parts_batches(sides: tuple[int, int], batches: list[int]) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
+import polars as pl
 
 from epiarbor.data.tracks import Tracks
 from epiarbor.data.verdicts import has_halves, is_swapped, library_of
@@ -75,19 +76,24 @@ def _meanings(tracks: Tracks, name: str) -> list[frozenset[int]]:
     if all(parts):
         return [frozenset().union(*(part[place] for part in parts)) for place in (0, -1)]
     known = {*tracks.cell_types, *tracks.samples["group"].drop_nulls()}
-    raise InputError(
-        f"--between: {name!r} is no cell type, group or sample. The tracks are of {listed(known)}."
-    )
+    message = f"--between: {name!r} is no usable cell type, group or sample."
+    message += f" The tracks are of {listed(known)}."
+    if (checks := tracks.findings.get("checks", pl.DataFrame())).height:
+        found = listed([f"{sample} ({finding})" for sample, finding, _ in checks.rows()])
+        message += f" The checks named {found}; --keep takes a track as it is."
+    raise InputError(message)
 
 
 def _labelled(tracks: Tracks, name: str) -> list[frozenset[int]]:
-    """A swapped track belongs to no group, and is found only by its own name."""
-    groups = (
-        tracks.samples["group"].clone().scatter(np.flatnonzero(is_swapped(tracks.samples)), None)
-    )
+    """A swapped track belongs to no label, and is found only by a name that is no label."""
+    swapped = np.flatnonzero(is_swapped(tracks.samples))
+    groups = tracks.samples["group"].clone().scatter(swapped, None)
+    names = pl.Series(tracks.names)
+    if name in tracks.samples["cell_type"] or name in tracks.samples["group"]:
+        names.scatter(swapped, None)
     meanings = [
         frozenset(column for column, label in enumerate(labels) if label == name)
-        for labels in (tracks.cell_types, groups, tracks.names)
+        for labels in (tracks.cell_types, groups, names)
     ]
     return [columns for columns in meanings if columns]
 
