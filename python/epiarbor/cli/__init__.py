@@ -16,7 +16,7 @@ _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 _INTERRUPTED = 130
 
 app = click.Group(
-    help="Cell-type trees from peak files, and replication-timing states from tracks.",
+    help="Cell-type trees from chromatin data, and replication-timing states from tracks.",
     commands=[
         *(as_command(name, declaration) for name, declaration in commands().items()),
         batch.batch,

@@ -11,7 +11,8 @@ import numpy as np
 from epiarbor.runtime.arrays import Bools, Floats
 from epiarbor.runtime.errors import InputError
 from epiarbor.runtime.naming import listed
-from epiarbor.runtime.parallel import map_in_order
+from epiarbor.runtime.parallel import batches, map_in_order
+from epiarbor.runtime.threads import thread_count
 
 EARLY = 0.3
 """Early is above this and late below its negative, on the log2 ratio scale."""
@@ -192,17 +193,28 @@ def _described(done: Normalization, others: Sequence[str]) -> Iterator[str]:
 def _as_rows(names: Sequence[str], values: Floats, flip: Sequence[str]) -> Floats:
     """A copy with each track in one piece, and reversed if it is in `flip`."""
     rows = np.empty(values.shape[::-1])
-    # In blocks that stay in the cache.
-    for first in range(0, len(values), _BINS_AT_ONCE):
-        rows[:, first : first + _BINS_AT_ONCE] = values[first : first + _BINS_AT_ONCE].T
+    _copy_by_bins(values, rows.T)
     rows[np.isin(names, flip)] *= -1
     return rows
+
+
+def _copy_by_bins(source: Floats, target: Floats) -> None:
+    """Copies bins by tracks to another memory order, on threads, in blocks that fit the cache."""
+
+    def copy(part: slice) -> None:
+        for first in range(part.start, part.stop, _BINS_AT_ONCE):
+            block = slice(first, min(first + _BINS_AT_ONCE, part.stop))
+            target[block] = source[block]
+
+    map_in_order(copy, batches(len(source), thread_count()), "Normalising")
 
 
 def _rewritten(names: Sequence[str], rows: Floats, work: Callable[[str, Floats], None]) -> Floats:
     """Bins by tracks, after `work` has changed each track in place."""
     map_in_order(lambda at: work(names[at], rows[at]), range(len(names)), "Normalising")
-    return np.ascontiguousarray(rows.T)
+    values = np.empty(rows.shape[::-1])
+    _copy_by_bins(rows.T, values)
+    return values
 
 
 def _present(name: str, column: Floats) -> Floats:

@@ -1,8 +1,6 @@
 """How a result declares its own files, and how each is written."""
 
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from pathlib import Path
 
 import polars as pl
@@ -11,7 +9,6 @@ from epiarbor.io.bed import write_bed
 from epiarbor.io.folder import Folder
 from epiarbor.io.tables.parquet import write_parquet
 from epiarbor.phylo.tree import Tree
-from epiarbor.runtime.threads import thread_count
 
 Content = Tree | pl.DataFrame | str | Iterable[str] | Callable[[Path], None]
 """A tree; a frame for a `.parquet` or `.bed` file; text, whole or in pieces; or a writer."""
@@ -32,29 +29,6 @@ def write_file(path: Path, content: Content) -> None:
         content(path)
     else:
         _write_text(path, content)
-
-
-@contextmanager
-def parquet_aside() -> Iterator[Callable[[Path, Content], None]]:
-    """Gives a `write_file` that leaves Parquet files to another thread, until the block ends.
-
-    They are few and large, and polars writes them without the GIL, while the figures are drawn.
-    """
-    pool, started = ThreadPoolExecutor(1), []
-
-    def write(path: Path, content: Content) -> None:
-        if isinstance(content, pl.DataFrame) and path.suffix == ".parquet" and thread_count() > 1:
-            # No other thread may read a frame while it is written. A clone shares its data.
-            started.append(pool.submit(write_file, path, content.clone()))
-        else:
-            write_file(path, content)
-
-    try:
-        yield write
-        for each in started:
-            each.result()
-    finally:
-        pool.shutdown(cancel_futures=True)
 
 
 def read_file(folder: Folder, name: str) -> Tree | pl.DataFrame | None:

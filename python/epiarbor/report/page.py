@@ -40,8 +40,8 @@ def _filled(table: pl.DataFrame) -> pl.DataFrame:
     return table[[column.name for column in table if column.null_count() < table.height]]
 
 
-def write_report(page: Page, folder: Path) -> None:
-    """Writes `report.html` and `figures/` into a draft folder."""
+def write_report(page: Page, folder: Path, tables: Collection[str]) -> None:
+    """Writes `report.html`, which links to the `tables`, and `figures/` into a draft folder."""
     from epiarbor.report.figures.style import drawn, saved_files
 
     (folder / "figures").mkdir(exist_ok=True)
@@ -51,7 +51,6 @@ def write_report(page: Page, folder: Path) -> None:
         for suffix, content in files.items():
             (folder / "figures" / f"{name}.{suffix}").write_bytes(content)
         images[name] = b64encode(files["svg"]).decode()
-    tables = {path.stem for path in (folder / "tables").glob("*.tsv")}
     html = page_html(page, images, tables)
     (folder / "report.html").write_text(html, encoding="utf-8", errors="replace")
 

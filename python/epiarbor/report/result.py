@@ -17,13 +17,14 @@ from epiarbor.io.tables.reader import is_path
 from epiarbor.io.tables.text import PathLike
 from epiarbor.io.tables.tsv import column_types, write_tsv
 from epiarbor.report.figures import PAGE_WIDTH_MM
-from epiarbor.report.files import Files, parquet_aside, read_file
+from epiarbor.report.files import Files, read_file, write_file
 from epiarbor.report.folders import writing
 from epiarbor.report.migration import opened
 from epiarbor.report.multiqc import write_multiqc
 from epiarbor.report.panel import CHECKS, Page, diagnostics, inputs_panel, table_panels
 from epiarbor.runtime import progress
 from epiarbor.runtime.errors import InputError
+from epiarbor.runtime.parallel import aside
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -74,15 +75,23 @@ class Result(ABC):
         progress.step("Writing the result")
         types = {name: column_types(table) for name, table in self.tables.items()}
         summary = self.summary | {"column_types": types}
-        with writing(folder, summary, overwrite) as draft, parquet_aside() as write_file:
-            for name, content in self._all_files():
-                write_file(draft / name, content)
-            write_multiqc(self.summary, draft)
+        # Figures keep Python busy, and files mostly do not, so they are made side by side.
+        with writing(folder, summary, overwrite) as draft, aside() as start:
             if report:
-                from epiarbor.report.page import write_report
-
-                write_report(self._whole_page(), draft)
+                start(partial(self._write_report, draft))
+            for name, content in self._all_files():
+                if isinstance(content, pl.DataFrame) and name.endswith(".parquet"):
+                    # No other thread may read a frame while it is written. A clone shares its data.
+                    start(partial(write_file, draft / name, content.clone()))
+                else:
+                    write_file(draft / name, content)
+            write_multiqc(self.summary, draft)
         return Path(folder)
+
+    def _write_report(self, draft: Path) -> None:
+        from epiarbor.report.page import write_report
+
+        write_report(self._whole_page(), draft, list(self.tables))
 
     def _all_files(self) -> Files:
         for field, name in self._STORED.items():
@@ -90,7 +99,7 @@ class Result(ABC):
                 yield name, content
         yield from self._files()
         for name, table in self.tables.items():
-            yield f"tables/{name}.tsv", partial(write_tsv, table)
+            yield f"tables/{name}.tsv", partial(write_tsv, table.clone())
 
     @property
     def figure_names(self) -> list[str]:

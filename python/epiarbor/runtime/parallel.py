@@ -42,6 +42,27 @@ def map_in_order(work: Callable[[T], R], items: Sequence[T], title: str) -> list
         pool.shutdown(wait=False, cancel_futures=True)
 
 
+@contextmanager
+def aside() -> Iterator[Callable[[Callable[[], object]], None]]:
+    """Gives a function that starts short work on another thread. The block's end waits for it."""
+    if thread_count() == 1:
+        yield _call
+        return
+    pool, started = ThreadPoolExecutor(2), []
+    with progress.silenced():
+        context = copy_context()
+    try:
+        yield lambda work: started.append(pool.submit(context.copy().run, work))
+        for each in started:
+            each.result(FOREVER)
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _call(work: Callable[[], object]) -> None:
+    work()
+
+
 def ahead(items: Iterable[T]) -> Iterator[T]:
     """The items, each made on another thread while the caller works on the one before."""
     if thread_count() == 1:

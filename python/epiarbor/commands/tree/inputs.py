@@ -1,5 +1,6 @@
 """Opens the input of a tree, and chooses the regions of counts that it is built from."""
 
+from dataclasses import replace
 from typing import cast
 
 import numpy as np
@@ -86,7 +87,8 @@ def _counting_words(counts: Counts, options: TreeOptions) -> list[str]:
 def _opened(options: TreeOptions, mark: str | None) -> Opened:
     if not is_states(options.data):
         given = cast("Opened | CountsLike", options.data)
-        return open_samples(given, options.reading(mark, options.drop), options.format)
+        reading = replace(options.reading(mark, options.drop), by_name=True)
+        return open_samples(given, reading, options.format)
     states = open_states(options.data)
     tracks = read_tracks(states.model.on_timing_scale(states.replicates), drop=options.drop)
     return open_samples(timing_counts(tracks), options.reading(mark), options.format)

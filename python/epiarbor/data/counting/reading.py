@@ -56,6 +56,8 @@ class Reading:
     default_regions: pl.DataFrame | None = None
     """For reads and bigWig files without `regions`: those of the tree to place them on."""
     is_for_tree: bool = True
+    by_name: bool = False
+    """Whether to read a table's samples in name order, which spares sorting a copy of it."""
 
     @property
     def asks_for_counts(self) -> bool:
@@ -91,9 +93,8 @@ class Reading:
 
     def _given(self) -> list[str]:
         named = (name for name, value in vars(self).items() if value is not None)
-        return [
-            name for name in named if name not in ("drop", "seed", "default_regions", "is_for_tree")
-        ]
+        always = ("drop", "seed", "default_regions", "is_for_tree", "by_name")
+        return [name for name in named if name not in always]
 
 
 @limits_threads
@@ -188,7 +189,8 @@ def counts_of(given: Input, reading: Reading) -> Counts | None:
     elif given.table is not None:
         progress.step("Reading the counts")
         reading.allow("a table of samples, whose cell types come from --groups", "groups", "mark")
-        return counts_in(given.table, reading.groups, reading.mark, reading.drop, reading.values)
+        chosen = (reading.groups, reading.mark, reading.drop)
+        return counts_in(given.table, *chosen, reading.values, reading.by_name)
     elif given.kind == "signal":
         return _of_signal(given, reading)
     else:

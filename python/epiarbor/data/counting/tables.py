@@ -30,10 +30,14 @@ def counts_in(
     mark: str | None,
     drop: Sequence[str],
     stated: ValueKind | None,
+    by_name: bool = False,
 ) -> Counts:
     """The counts of the samples that `groups` names, or else of those that the values show."""
     name, headings = found.name, found.headings()
     samples, places, notes = _samples(found, groups, mark, drop, stated)
+    if by_name:
+        order = samples["sample"].arg_sort()
+        samples, places = samples[order], [places[row] for row in order]
     array, features, reading = found.read(places)
     rows = array.shape[1]
     unused = set() if found.long else set(found.columns.numeric).difference(places)

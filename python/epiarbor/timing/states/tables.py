@@ -6,6 +6,7 @@ import polars as pl
 from epiarbor.data.normalization import EARLY, sampled
 from epiarbor.data.tracks import Tracks, cell_type_means
 from epiarbor.runtime.arrays import Bools, Floats, Ints32
+from epiarbor.runtime.parallel import map_in_order
 from epiarbor.timing.hmm.model import StateModel
 from epiarbor.timing.hmm.naming import state_kinds
 from epiarbor.timing.replicates import cell_type_columns
@@ -138,27 +139,28 @@ def track_tables(tracks: Tracks, model: StateModel) -> dict[str, pl.DataFrame]:
     early, late = model.thresholds[:, model.columns_for(tracks)]
     low, high = np.nanquantile(sampled(tracks.values, 5_000), [0.001, 0.999])
     edges = np.linspace(low, max(high, low + 1e-6 * (1 + abs(low))), _HISTOGRAM_BINS + 1)
-    rows, densities = [], []
-    for index, column in enumerate(tracks.values.T):
-        column = column.copy()
-        present = np.sort(column[~np.isnan(column)])
+
+    def measured(index: int) -> tuple[dict[str, float | None], Floats]:
+        ordered = np.sort(tracks.values[:, index])
+        present = ordered[: np.searchsorted(ordered, np.inf)]
         count = max(len(present), 1)
-        rows.append(
-            {
-                "bins": len(present),
-                "missing_fraction": 1 - len(present) / len(column),
-                "median": float(np.median(present)) if len(present) else None,
-                "early_fraction": float((present > early[index]).sum() / count),
-                "late_fraction": float((present < late[index]).sum() / count),
-            }
-        )
-        densities.append(np.diff(np.searchsorted(present, edges)) / count / np.diff(edges))
+        row = {
+            "bins": len(present),
+            "missing_fraction": 1 - len(present) / len(ordered),
+            "median": float(np.median(present)) if len(present) else None,
+            "early_fraction": float((present > early[index]).sum() / count),
+            "late_fraction": float((present < late[index]).sum() / count),
+        }
+        return row, np.diff(np.searchsorted(present, edges)) / count / np.diff(edges)
+
+    found = map_in_order(measured, range(len(tracks.names)), "Describing the tracks")
+    rows, densities = zip(*found, strict=True)
     histograms = {
         "sample": pl.Series(tracks.names).gather(np.repeat(range(len(rows)), _HISTOGRAM_BINS)),
         "value": np.tile((edges[1:] + edges[:-1]) / 2, len(rows)),
         "density": np.concatenate(densities),
     }
-    shares = tracks.samples.select("sample", "cell_type", "group").hstack(pl.DataFrame(rows))
+    shares = tracks.samples.select("sample", "cell_type", "group").hstack(pl.DataFrame(list(rows)))
     if tracks.quality is not None and not tracks.merged_from:
         shares = shares.join(tracks.quality, "sample", "left", maintain_order="left")
     return {"tracks": shares, "distributions": pl.DataFrame(histograms)}
