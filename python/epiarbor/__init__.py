@@ -1,4 +1,4 @@
-"""Cell-type trees from peak files, and replication-timing states from tracks."""
+"""Cell-type trees from chromatin data, and replication-timing states from tracks."""
 
 import lazy_loader
 

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from epiarbor.data.fractions import has_fractions, joined_fractions
 from epiarbor.data.normalization import Normalization, check_directions, normalize
 from epiarbor.data.smoothness import WIDEST_WINDOW, correlation_length, round_size, window_for
-from epiarbor.data.verdicts import COLUMNS, is_swapped
+from epiarbor.data.verdicts import COLUMNS, trusted_types
 from epiarbor.genome.fit import Extent
 from epiarbor.genome.overlaps import CHROMOSOME_STRIDE
 from epiarbor.io.counts.reads import MIN_MAPQ
@@ -131,14 +131,14 @@ class Tracks:
     def cell_types(self) -> tuple[str, ...]:
         """What each track is a replicate of: its cell type or, if none is stated, its group.
 
-        A track whose label was swapped is a replicate of none, and goes by its own name.
+        A track whose label was swapped is a replicate of none.
         """
         if self.merged_from:
             return self.names
         is_stated = (self.samples["cell_type"] != self.samples["sample"]).any()
         kinds = self.samples["cell_type" if is_stated else "group"]
-        stated = kinds.fill_null(self.samples["sample"])
-        return tuple(stated.zip_with(pl.Series(~is_swapped(self.samples)), self.samples["sample"]))
+        labels = kinds.fill_null(self.samples["sample"])
+        return tuple(trusted_types(self.samples.with_columns(cell_type=labels)))
 
     @property
     def made_from(self) -> list[str | None]:

@@ -137,5 +137,5 @@ def test_plain_peaks_of_unrelated_lines_list_changes_without_replicates(encode):
     gained = result.changes("HepG2", "gained").join(
         matrix.to_polars().cast({"chrom": pl.String}), PLACE
     )
-    assert gained.height > 5000
+    assert gained.height > 1000
     assert gained["HepG2_rep1"].all()

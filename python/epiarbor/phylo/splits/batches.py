@@ -45,7 +45,7 @@ def batch_columns(tree: Tree, samples: pl.DataFrame) -> dict[int, str]:
 def _describes_cell_types(samples: pl.DataFrame, column: str) -> bool:
     """Whether a column is part of the cell types' names, or never spans two, as their controls."""
     known = samples.select("cell_type", label=pl.col(column).cast(pl.String)).drop_nulls()
-    is_in_name = known["cell_type"].str.contains(known["label"], literal=True).all()
+    is_in_name = all(label in cell_type for cell_type, label in known.rows())
     spans_none = known.n_unique() == known["label"].n_unique()
     return spans_none or (is_in_name and column.lower() not in BY_DEFAULT)
 

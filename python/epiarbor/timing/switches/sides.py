@@ -75,7 +75,8 @@ def _meanings(tracks: Tracks, name: str) -> list[frozenset[int]]:
     parts = [_labelled(tracks, part.strip()) for part in name.split(",")]
     if all(parts):
         return [frozenset().union(*(part[place] for part in parts)) for place in (0, -1)]
-    known = {*tracks.cell_types, *tracks.samples["group"].drop_nulls()}
+    labels = {*tracks.cell_types, *tracks.samples["group"].drop_nulls()}
+    known = [label for label in labels if _labelled(tracks, label)]
     message = f"--between: {name!r} is no usable cell type, group or sample."
     message += f" The tracks are of {listed(known)}."
     if (checks := tracks.findings.get("checks", pl.DataFrame())).height:
@@ -89,7 +90,7 @@ def _labelled(tracks: Tracks, name: str) -> list[frozenset[int]]:
     swapped = np.flatnonzero(is_swapped(tracks.samples))
     groups = tracks.samples["group"].clone().scatter(swapped, None)
     names = pl.Series(tracks.names)
-    if name in tracks.samples["cell_type"] or name in tracks.samples["group"]:
+    if any((tracks.samples[label] == name).sum() > 1 for label in ("cell_type", "group")):
         names.scatter(swapped, None)
     meanings = [
         frozenset(column for column, label in enumerate(labels) if label == name)
