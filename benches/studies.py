@@ -78,6 +78,7 @@ def read_starts(rng, regions, counts, lengths):
 
 def write_study(rng):
     brain, lengths = counts_of(BRAIN), dict(GENOMES["hg38"].lengths)
+    brain = brain.where(brain.regions["chrom"].is_in(list(lengths)).to_numpy())
     regions = brain.regions.cast({"chrom": pl.String})
     regions.write_csv("peaks.bed", separator="\t", include_header=False)
     write_saf(regions)
