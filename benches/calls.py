@@ -68,6 +68,7 @@ def state_calls(call, folder, bins, columns, bin_size):
     result = call("infer_states", tracks)
     pairs = replicated(simulated, np.random.default_rng(0)).tracks
     call("find_switches", pairs, (tracks.names[0], tracks.names[-1]))
+    call("find_zones", pairs)
     call("compare_states", result, call("decode_states", result, tracks))
     return call("read_segmentation", result)
 

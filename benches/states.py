@@ -58,7 +58,7 @@ def fastest_of_hmmlearn(work, repeats):
 
 
 def dynamax_step(model, tracks):
-    """The seconds of a compiled EM step, in single precision, with the genome as one sequence."""
+    """The seconds of a compiled EM step, in single precision, with the best number of pieces."""
     hmm = DiagonalGaussianHMM(*model.means.shape)
     parameters, properties = hmm.initialize(
         initial_probs=jnp.array(model.start),
@@ -73,7 +73,11 @@ def dynamax_step(model, tracks):
         statistics, _ = jax.vmap(lambda own: hmm.e_step(parameters, own))(batch)
         return hmm.m_step(parameters, properties, statistics, state)[0]
 
-    return best_time(lambda: jax.block_until_ready(step(parameters, values[None])), 5)[0]
+    def seconds(pieces):
+        batch = values[: len(values) // pieces * pieces].reshape(pieces, -1, values.shape[1])
+        return best_time(lambda: jax.block_until_ready(step(parameters, batch)), 5)[0]
+
+    return min(map(seconds, (1, 22, 200)))
 
 
 def step_rows(name, tracks, n_states=15, target=10, gappy=None, repeats=3):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -24,7 +25,7 @@ from epiarbor.report.multiqc import write_multiqc
 from epiarbor.report.panel import CHECKS, Page, diagnostics, inputs_panel, table_panels
 from epiarbor.runtime import progress
 from epiarbor.runtime.errors import InputError
-from epiarbor.runtime.parallel import aside
+from epiarbor.runtime.parallel import meanwhile
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -75,15 +76,10 @@ class Result(ABC):
         progress.step("Writing the result")
         types = {name: column_types(table) for name, table in self.tables.items()}
         summary = self.summary | {"column_types": types}
-        # Figures keep Python busy, and files mostly do not, so they are made side by side.
-        with writing(folder, summary, overwrite) as draft, aside() as start:
-            if report:
-                start(partial(self._write_report, draft))
-            for name, content in self._all_files():
-                if isinstance(content, pl.DataFrame) and name.endswith(".parquet"):
-                    # No other thread may read a frame while it is written. A clone shares its data.
-                    start(partial(write_file, draft / name, content.clone()))
-                else:
+        with writing(folder, summary, overwrite) as draft:
+            # Figures keep Python busy, and files mostly do not, so they are made side by side.
+            with meanwhile(partial(self._write_report, draft)) if report else nullcontext():
+                for name, content in self._all_files():
                     write_file(draft / name, content)
             write_multiqc(self.summary, draft)
         return Path(folder)

@@ -43,24 +43,18 @@ def map_in_order(work: Callable[[T], R], items: Sequence[T], title: str) -> list
 
 
 @contextmanager
-def aside() -> Iterator[Callable[[Callable[[], object]], None]]:
-    """Gives a function that starts short work on another thread. The block's end waits for it."""
+def meanwhile(work: Callable[[], object]) -> Iterator[None]:
+    """Does short work on another thread, during the block. The block's end waits for it."""
     if thread_count() == 1:
-        yield _call
+        yield
+        work()
         return
-    pool, started = ThreadPoolExecutor(2), []
     with progress.silenced():
         context = copy_context()
-    try:
-        yield lambda work: started.append(pool.submit(context.copy().run, work))
-        for each in started:
-            each.result(FOREVER)
-    finally:
-        pool.shutdown(cancel_futures=True)
-
-
-def _call(work: Callable[[], object]) -> None:
-    work()
+    with ThreadPoolExecutor(1) as pool:
+        started = pool.submit(context.run, work)
+        yield
+        started.result(FOREVER)
 
 
 def ahead(items: Iterable[T]) -> Iterator[T]:

@@ -111,9 +111,11 @@ def labels_of(values: pl.Series) -> list[str]:
 
 
 def _labels(cells: pl.Series) -> pl.Series:
-    # Tables joined by `cat` keep their byte-order marks.
-    names = cells.str.strip_chars(f"{string.whitespace}\xa0\ufeff").replace("", None)
-    return names.cast(pl.Enum(names.unique().drop_nulls().sort()))
+    # Only the distinct cells are trimmed. Tables joined by `cat` keep their byte-order marks.
+    spellings = cells.unique().drop_nulls()
+    names = spellings.str.strip_chars(f"{string.whitespace}\xa0\ufeff").replace("", None)
+    labels = names.cast(pl.Enum(names.unique().drop_nulls().sort()))
+    return labels.gather(cells.cast(pl.Enum(spellings)).to_physical())
 
 
 def _integers(cells: pl.Series) -> pl.Series:

@@ -6,8 +6,7 @@ import io
 import os
 import re
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -19,8 +18,7 @@ from epiarbor.io.tables.bbi import BIGBED_MAGIC, reported_as_damage
 from epiarbor.io.tables.workbooks import workbook_text
 from epiarbor.runtime import ledger
 from epiarbor.runtime.errors import InputError
-from epiarbor.runtime.parallel import ahead, located
-from epiarbor.runtime.threads import thread_count
+from epiarbor.runtime.parallel import ahead, located, meanwhile
 
 PathLike = str | os.PathLike[str]
 
@@ -29,17 +27,9 @@ _PIPE_BYTES = 1 << 16
 _HEAD_BYTES = 1 << 15
 
 
-@contextmanager
-def recorded_meanwhile(name: str) -> Iterator[None]:
+def recorded_meanwhile(name: str) -> AbstractContextManager[None]:
     """Enters a large file in the ledger, with a checksum that is taken while the block reads it."""
-    if thread_count() == 1:
-        ledger.opened(name, file_checksum(located(name)))
-        yield
-        return
-    with ThreadPoolExecutor(1) as aside:
-        checksum = aside.submit(file_checksum, located(name))
-        yield
-    ledger.opened(name, checksum.result())
+    return meanwhile(lambda: ledger.opened(name, file_checksum(located(name))))
 
 
 def file_checksum(path: Path) -> str:
