@@ -67,6 +67,8 @@ def infer_tree(options: TreeOptions) -> TreeResult:
     if options.one_replicate and has_halves(data.samples):
         # The halves are one library. They test the splits, and are then drawn as one leaf.
         options = options.but(collapse=True)
+    # The checks leave freed arrays behind, which would add to the bootstrap's peak.
+    _core.give_back_memory()
     fitted = fit_input(presence(data, options), origin, options)
     if not options.mask:
         # With the regions that some library is missing, which the others still have.
