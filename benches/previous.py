@@ -43,8 +43,12 @@ def rows(folder=None):
             if not any(Path().glob(pattern)):
                 write(np.random.default_rng(0))
             words = [command, *sorted(Path().glob(pattern)), *options, "--overwrite", "-q"]
-            ours, memory, _ = run_process([sys.executable, "-m", "epiarbor", *words, "-o", "new"])
-            theirs, before, _ = run_process([os.environ["EPIARBOR_PREVIOUS"], *words, "-o", "old"])
+            ours, memory, _ = run_process(
+                [sys.executable, "-m", "epiarbor", *words, "-o", "new"], 2
+            )
+            theirs, before, _ = run_process(
+                [os.environ["EPIARBOR_PREVIOUS"], *words, "-o", "old"], 2
+            )
             note = f"{memory:,.0f} MB against {before:,.0f}"
             yield Row(f"`{command}`, {work}", ours, "the earlier release", theirs, 2, note)
 

@@ -165,7 +165,7 @@ def bigwig():
                 }
 
         peer, expected = best_time(binned, 7)
-        seconds, tracks = best_time(lambda: ea.read_tracks(file), 7)
+        seconds, tracks = best_time(lambda: ea.read_tracks(file, 50_000), 7)
     np.testing.assert_allclose(tracks.values[: len(expected["chr1"]), 0], expected["chr1"])
     yield Row("Binning a 1 kb bigWig", seconds, "pybigtools", peer, 2, "ours with its checksum")
 
