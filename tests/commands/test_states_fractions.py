@@ -67,6 +67,19 @@ def test_a_lost_programme_in_early_and_late_counts_is_not_stretched(data, folder
     assert spreads[2] < 0.4 * spreads[0] == pytest.approx(0.4 * spreads[3], rel=0.01)
 
 
+def test_early_and_late_counts_with_more_background_are_not_a_flattened_programme(data):
+    table = data / "timing/zhao2020_16fraction_hg38/zhao2020_16fraction.tsv.gz"
+    wild = pl.read_csv(table, separator="\t", n_rows=4900)
+    bins, (early, late) = wild[:, :3], wild["H9_S3", "H9_S14"]
+    pairs = {
+        name: tuple(bins.with_columns(it + share * (early + late)) for it in (early, late))
+        for name, share in (("clean", 0), ("impure", 0.3))
+    }
+    result = ea.infer_states(ea.read_tracks(pairs), 3, restarts=1)
+    assert np.ptp(np.nanstd(result.tracks.values, axis=0)) < 0.05
+    assert any("another scale, and stretched" in note for note in result.summary["notes"])
+
+
 def test_differences_between_fractions_are_given_as_shares_of_s_phase(data):
     sheet = data / "timing/rif1_knockout_hg38/samples.tsv"
     result = ea.infer_states(sheet, 3, restarts=1, chromosomes="1")

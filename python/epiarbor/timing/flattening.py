@@ -6,13 +6,14 @@ import numpy as np
 
 from epiarbor.data.normalization import correlations
 from epiarbor.data.tracks import Tracks, cell_type_means
+from epiarbor.io.signal.counts import FRACTIONS
 from epiarbor.runtime.arrays import Floats
 from epiarbor.runtime.naming import listed
 from epiarbor.timing.replicates import cell_type_columns
 
 _SAMPLED_BINS = 50_000
 # Sorting and labelling alone leave sound log2 ratios with as little as 0.63 of another's spread.
-_FLAT = 0.6
+FLAT = 0.6
 # Sound profiles of any two cell types correlate by 0.7 or more.
 _UNLIKE = 0.5
 
@@ -31,9 +32,10 @@ class Flattening:
 
 
 def find_flattening(tracks: Tracks) -> Flattening:
-    """A small spread is a flat programme if the scale is known, or if the profile is lost too.
+    """A small spread is a flat programme in shares of S phase, or if the profile is lost too.
 
-    A given track that spreads little but follows the others may only be on another scale.
+    Another track that spreads little but follows the others may only be on another scale: that of
+    early over late depends on the sort's gates and on the background.
     """
     values = tracks.values[tracks.sampled_rows(_SAMPLED_BINS)]
     counts = np.maximum((~np.isnan(values)).sum(axis=0), 1)
@@ -55,13 +57,13 @@ def find_flattening(tracks: Tracks) -> Flattening:
             continue
         of_types = cell_type_means(spreads[None], members)[0]
         of_types /= np.quantile(of_types, 0.75, method="higher")
-        is_flat = of_types < _FLAT
+        is_flat = of_types < FLAT
         likeness = correlations(cell_type_means(values, members))[:, ~is_flat]
         for (name, own), share, row in zip(members.items(), of_types, likeness, strict=True):
             shares[own], nearest = share, np.abs(row).max()
-            if share >= _FLAT:
+            if share >= FLAT:
                 continue
-            if scale in tracks.made_from or nearest < _UNLIKE:
+            if scale == FRACTIONS or nearest < _UNLIKE:
                 sizes |= {tracks.names[column]: float(share) for column in own}
                 notes.append(_flattened(tracks, name, share, nearest))
             else:
