@@ -166,9 +166,10 @@ def test_one_against_one_ranks_the_late_centromeres_first(data):
     assert recall > 0.9
 
 
-def test_a_lost_programme_differs_in_most_of_the_genome(data):
+@pytest.mark.parametrize("drop", [[], ["H1"]], ids=["replicates", "one against one"])
+def test_a_lost_programme_differs_in_most_of_the_genome(data, drop):
     sheet = data / "timing" / "rif1_knockout_hg38" / "samples.tsv"
-    result = ea.find_switches(sheet, ("hESC", "RIF1KO"))
+    result = ea.find_switches(sheet, ("hESC", "RIF1KO"), drop=drop)
     assert switched_share(result) > 0.5
     assert (result.switches["timing_a"] - 0.5).sign().eq(
         -result.switches["difference"].sign()

@@ -8,6 +8,7 @@ import numpy as np
 from epiarbor.data.tracks import Tracks
 from epiarbor.runtime.arrays import Floats, Ints
 from epiarbor.runtime.errors import InputError
+from epiarbor.timing.flattening import FLAT
 from epiarbor.timing.smoothing import local_mean
 
 # Noise is told apart by timing, in classes that each hold this many windows: 50 Mb in mammals.
@@ -111,10 +112,16 @@ class Smoother:
     def typical_difference(self, first: Floats, second: Floats) -> ProfileNoise:
         """For two tracks without replicates: the median difference, taken as the noise of each.
 
-        It has no draws, since nothing shows how large a region noise alone can make.
+        If one is flattened, the part that follows the other is the programme it lost, not noise.
+        There are no draws, since nothing shows how large a region noise alone can make.
         """
         difference, _ = self.contrast(first, second)
-        variance = np.nanmedian(difference**2) / 2 / _MEDIAN_OF_CHI_SQUARED
+        is_known = ~np.isnan(difference)
+        errors = difference[is_known]
+        flatter, wider = sorted((self.smooth(it)[is_known] for it in (first, second)), key=np.std)
+        if flatter.std() < FLAT * wider.std():
+            errors -= np.polyval(np.polyfit(wider, errors, 1), wider)
+        variance = np.median(errors**2) / 2 / _MEDIAN_OF_CHI_SQUARED
         if not variance > 0:
             raise InputError("the two sides are copies of one track in most bins.")
         return ProfileNoise(Curve(np.zeros(1), np.array([variance])), [])
