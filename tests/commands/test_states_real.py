@@ -151,6 +151,22 @@ def test_confidence_without_replicates_is_what_the_replicates_then_show(data):
     assert found.tables["states"]["confidence"].to_list() == pytest.approx(observed, abs=0.1)
 
 
+def test_confidence_without_replicates_is_not_understated_in_the_latest_state(genome):
+    tracks = genome.where(~np.isnan(genome.values).any(axis=1)).normalized()
+    found = ea.infer_states(tracks.on_columns([1, 3, 5]), 5)
+    repeat = found.model.decode(replace(found.tracks, values=tracks.values[:, [0, 2, 4]]))
+    observed = (repeat[found.states == 5] == 5).mean()
+    assert found.tables["states"]["confidence"][-1] == pytest.approx(observed, abs=0.1)
+
+
+def test_no_state_is_one_value_at_which_a_track_saturates(data):
+    table = data / "timing/mouse_differentiation_mm9/pseudobulk.tsv.gz"
+    tracks = ea.read_tracks(table).normalized()
+    found = ea.infer_states(tracks.on_columns(range(0, 16, 2)))
+    assert found.model.variances.min() > 0.03**2
+    assert found.tables["states"]["confidence"].min() > 0.4
+
+
 def test_the_share_of_bins_described_does_not_fall_with_the_number_of_cell_types():
     shares = []
     for count in (2, 22):

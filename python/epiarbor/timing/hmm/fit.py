@@ -34,6 +34,8 @@ _MOST_BINS_IN_DOUBLE = 120_000
 _SEEDING_BINS, _COMPARED_BINS_PER_STATE = 2_000, 800
 # One made-up bin with this share of each track's variance keeps every covariance invertible.
 _PRIOR_SHARE = 1e-3
+# `refine` keeps a state's variance above this share of the variance that it is given.
+_KERNEL_FLOOR = 1e-8
 
 _Parameters = tuple[Floats, Floats, Floats, Floats]
 """Start, transitions, means and variances."""
@@ -147,13 +149,17 @@ def fit_chains(tracks: Tracks, chains: Ints, settings: Settings) -> StateModel:
         tolerance = max(tolerance, _SEARCH_TOLERANCE_PER_BIN * bins)
     progress.step("Refining the fit")
     most, is_single = settings.max_iter, bins > _MOST_BINS_IN_DOUBLE and tolerance > 0
+    least = np.maximum(_tied_shares(tracks) ** 2, _KERNEL_FLOOR)
+    begin, raised = (*begin[:3], np.maximum(begin[3], least)), least / _KERNEL_FLOOR
     if is_single:
-        standard, ones = _standardised(tracks.values, centres, scales), [1.0] * len(scales)
-        found, _, *course = _core.hmm.refine(standard, chains, begin, ones, most, tolerance)
+        standard = _standardised(tracks.values, centres, scales)
+        found, _, *course = _core.hmm.refine(
+            standard, chains, begin, raised.tolist(), most, tolerance
+        )
         begin, most = _shaped(found), 1
     begin = begin[0], begin[1], centres + begin[2] * scales, begin[3] * scales**2
     found, score, *last = _core.hmm.refine(
-        tracks.values, chains, begin, (scales**2).tolist(), most, tolerance
+        tracks.values, chains, begin, (raised * scales**2).tolist(), most, tolerance
     )
     steps, converged, reseeds = course if is_single else last
     start, transitions, means, variances = _shaped(found)
@@ -186,6 +192,18 @@ def fit_chains(tracks: Tracks, chains: Ints, settings: Settings) -> StateModel:
         replicates=tracks.merged_from,
         fit=FitReport(score, bins, steps, stopped, trials, reseeds, *near_best),
     ).ordered()
+
+
+def _tied_shares(tracks: Tracks) -> Floats:
+    """The share of each track's bins that repeat its commonest value, as where a scale saturates.
+
+    Once normalised, they stand for that share of its range, so no state of timing is narrower.
+    """
+    if tracks.normalization is None:
+        return np.zeros(len(tracks.names))
+    columns = sampled(tracks.values, 2_000).T
+    counts = [np.unique(each, return_counts=True, equal_nan=False)[1].max() for each in columns]
+    return (np.array(counts) - 1.0) / columns.shape[1]
 
 
 def _shaped(flat: list[Floats]) -> _Parameters:

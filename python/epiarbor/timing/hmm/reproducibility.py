@@ -52,7 +52,9 @@ def decoded_apart(model: StateModel, replicates: Tracks, path: Ints32) -> Repeat
     if lone:
         of_states = np.sqrt(model.variances[:, model.columns_for(tracks)])[path[rows] - 1]
         noise = _repeat_noise(tracks, replicates.window, of_states, lone)
-        halves[1].values[:, : len(lone)] += noise
+        # A real repeat has the same quantiles, so noise only changes the order of the bins.
+        repeat = halves[1].values[:, : len(lone)]
+        np.put_along_axis(repeat, np.argsort(repeat + noise, axis=0), np.sort(repeat, axis=0), 0)
     if model.replicates and not tracks.merged_from:
         halves = [half.merged(model.replicates) for half in halves]
     return Repeats(rows, model.decode(halves[0]), model.decode(halves[1]))
