@@ -92,6 +92,30 @@ def test_yeast_origins_are_found_in_one_track(data):
     assert recall > 0.56
 
 
+def test_bins_finer_than_the_data_give_the_same_zones(data):
+    track = data / YEAST / "sortseq_WT.bedGraph.gz"
+    usual, fine = (
+        ea.find_zones(track, bin_size=size).zones.filter(kind="initiation") for size in (1000, 200)
+    )
+    assert min(precision_and_recall(fine, usual)) > 0.9
+
+
+def test_the_slope_of_one_short_chromosome_does_not_smooth_its_zones_away(data):
+    folder = data / ZHAO
+    table = pl.read_csv(folder / "zhao2020_16fraction.tsv.gz", separator="\t").filter(chrom="chr21")
+    pair = tuple(table.select("chrom", "start", "end", f"H9_S{number}") for number in (4, 12))
+    zones = ea.find_zones(ea.read_tracks({"H9": pair})).zones.filter(kind="initiation")
+    assert zones.height > 15
+
+
+def test_a_lost_programme_comes_with_a_warning_beside_others_and_alone(data):
+    tracks = ea.read_tracks(data / "timing/rif1_knockout_hg38/samples.tsv")
+    notes = ea.find_zones(tracks, chromosomes="1").summary["notes"]
+    assert "The zones of KO are the shallow peaks" in notes[-1]
+    with pytest.raises(ea.InputError, match=r"lost its programme.*--keep"):
+        ea.find_zones(tracks, columns="KO")
+
+
 def test_the_ripples_of_late_plateaus_are_not_taken_for_wide_initiation_zones(data):
     found = ea.find_zones(data / "timing/human_50kb_hg19/samples.tsv")
     zones = found.zones.filter(kind="initiation").with_columns(bp=pl.col("end") - pl.col("start"))

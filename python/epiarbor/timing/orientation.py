@@ -80,6 +80,8 @@ def check_orientation(
         sentences.append(f"Reverse what is late over early, with {flips}.")
     if needless := [name for name in wrong if name in flip]:
         sentences.append(f"Do not flip {listed(needless)}.")
+    if len(wrong) == len(names):
+        sentences.append("A mutant that has lost its programme can look so; do not flip that.")
     raise InputError(" ".join([*sentences, "To take a track as it is, use --keep SAMPLE."]))
 
 

@@ -32,7 +32,9 @@ _UNKNOWN, _INITIATION, _RIGHTWARD, _TERMINATION, _LEFTWARD = range(5)
 _PLACE_IN_KINDS = np.array([-1, 0, 1, 2, 1])
 # The span of loess grows with the domains and with the root of the noise, from six bins.
 _SPAN_FACTOR, _LEAST_SPAN_BINS = 2.5, 6
-# Loess over n bins leaves about this much, over n, of the variance of white noise.
+# On one short chromosome, a slope along all of it would pass for a domain.
+_MOST_DOMAIN_WINDOWS = 25
+# Loess over n windows leaves about this much, over n, of the variance of white noise.
 _LOESS_VARIANCE = 3.2
 # The late plateau reaches this many standard deviations above the profile's 5% quantile.
 _PLATEAU = 1 / 3
@@ -83,11 +85,13 @@ class Zoning:
 
 def _zoned(tracks: Tracks, profile: Floats, spread: float) -> ZonedProfile:
     """The zones of a profile on the tracks' bins. `spread` is the SD of a whole programme."""
-    noise = _white_noise(profile)
-    domain_bins = (tracks.correlation_length or 0) / tracks.bin_size
+    window_bins = _window_bins(tracks)
+    noise = _white_noise(profile, window_bins)
+    length = min(tracks.correlation_length or 0, _MOST_DOMAIN_WINDOWS * tracks.window)
+    domain_bins = length / tracks.bin_size
     span_bins = max(round(_SPAN_FACTOR * domain_bins * np.sqrt(noise / spread)), _LEAST_SPAN_BINS)
     smooth = loess(profile, tracks.positions, tracks.bin_size, span_bins * tracks.bin_size)
-    left_noise = noise * np.sqrt(_LOESS_VARIANCE / span_bins)
+    left_noise = noise * np.sqrt(_LOESS_VARIANCE * window_bins / span_bins)
     prominence = max(LEAST_PROMINENCE * spread, NOISE_LIMIT * left_noise)
 
     rows = np.flatnonzero(~np.isnan(smooth))
@@ -128,9 +132,17 @@ def find_all_zones(tracks: Tracks) -> Zoning:
     return Zoning(by_cell_type, overall, pl.concat(tables))
 
 
-def _white_noise(profile: Floats) -> float:
-    """The SD of what is independent between bins, from the MAD of the fourth differences."""
-    differences = np.diff(profile[~np.isnan(profile)], 4)
+def _window_bins(tracks: Tracks) -> int:
+    return max(1, tracks.window // tracks.bin_size)
+
+
+def _white_noise(profile: Floats, bins: int) -> float:
+    """The SD of what is independent between means of so many bins, by their fourth differences.
+
+    Bins that are finer than the data repeat its values, and so would show no noise.
+    """
+    known = profile[~np.isnan(profile)]
+    differences = np.diff(known[len(known) % bins :].reshape(-1, bins).mean(axis=1), 4)
     return float(1.4826 * np.median(np.abs(differences)) / np.sqrt(70)) if len(differences) else 0
 
 
@@ -190,6 +202,8 @@ def _zone_table(
     )
     firsts, stops, middles, labels = zones["first", "stop", "middle", "label"].to_numpy().T
 
+    reach = _window_bins(tracks)
+
     def tally(profiles: Sequence[ZonedProfile]) -> tuple[Ints, Ints, Ints]:
         """For each zone, the profiles that have it, that touch it, and that could show it."""
         having, touching, showing = np.zeros((3, len(labels)), np.int64)
@@ -197,8 +211,10 @@ def _zone_table(
             showing += _any_within(profile.lenient_labels != _UNKNOWN, firsts, stops)
             for each in (_INITIATION, _RIGHTWARD, _TERMINATION, _LEFTWARD):
                 is_alike = (profile.labels == each) | (profile.lenient_labels == each)
-                having += _any_within(is_alike, middles - 1, middles + 2) & (labels == each)
-                touching += _any_within(is_alike, firsts - 1, stops + 1) & (labels == each)
+                having += _any_within(is_alike, middles - reach, middles + reach + 1) & (
+                    labels == each
+                )
+                touching += _any_within(is_alike, firsts - reach, stops + reach) & (labels == each)
         return having, touching, np.maximum(showing, having)
 
     agreeing, _, shown_by = tally(replicates)
@@ -222,4 +238,4 @@ def _zone_table(
 
 def _any_within(is_marked: Bools, firsts: Ints, stops: Ints) -> Bools:
     marks = np.r_[0, np.cumsum(is_marked)]
-    return np.asarray(marks[stops] > marks[firsts])
+    return np.asarray(marks.take(stops, mode="clip") > marks.take(firsts, mode="clip"))

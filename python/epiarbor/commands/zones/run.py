@@ -11,6 +11,7 @@ from epiarbor.commands.zones.options import ZonesOptions
 from epiarbor.commands.zones.result import ZonesResult
 from epiarbor.io.sheets import sample_table
 from epiarbor.runtime.errors import InputError
+from epiarbor.runtime.naming import listed
 from epiarbor.timing.bin_selection import twidth_on_bins
 from epiarbor.timing.states.tables import twidth_table
 from epiarbor.timing.zones import KINDS, find_all_zones
@@ -57,4 +58,9 @@ def find_zones(options: ZonesOptions) -> ZonesResult:
         "initiation_zones": found.zones.filter(kind="initiation").height,
         "states": [{"number": at, "name": name} for at, name in enumerate(KINDS, start=1)],
     }
+    if flattened := tracks.normalization and tracks.normalization.sizes:
+        summary["notes"].append(
+            f"The zones of {listed(flattened)} are the shallow peaks of a flattened programme. "
+            "They need not be origins, and many meet those of other cell types by chance."
+        )
     return ZonesResult(summary, tables, bins.filter(pl.col("state") > 0), tracks, profiles)
