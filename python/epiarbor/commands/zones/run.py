@@ -53,14 +53,16 @@ def find_zones(options: ZonesOptions) -> ZonesResult:
     }
     if tracks.twidth is not None:
         tables["twidth"] = twidth_table(tracks.twidth)
+    notes = list(tracks.notes)
+    if flattened := tracks.normalization and tracks.normalization.sizes:
+        notes.append(
+            f"The zones of {listed(flattened)} are the shallow peaks of a flattened programme. "
+            "They need not be origins, and many meet those of other cell types by chance."
+        )
     summary = tracks_summary("zones", options, tracks) | {
         "cell_types": len(found.cell_types),
         "initiation_zones": found.zones.filter(kind="initiation").height,
         "states": [{"number": at, "name": name} for at, name in enumerate(KINDS, start=1)],
+        "notes": notes,
     }
-    if flattened := tracks.normalization and tracks.normalization.sizes:
-        summary["notes"].append(
-            f"The zones of {listed(flattened)} are the shallow peaks of a flattened programme. "
-            "They need not be origins, and many meet those of other cell types by chance."
-        )
     return ZonesResult(summary, tables, bins.filter(pl.col("state") > 0), tracks, profiles)

@@ -203,7 +203,7 @@ def _tied_shares(tracks: Tracks) -> Floats:
         return np.zeros(len(tracks.names))
     columns = sampled(tracks.values, 2_000).T
     counts = [np.unique(each, return_counts=True, equal_nan=False)[1].max() for each in columns]
-    return (np.array(counts) - 1.0) / columns.shape[1]
+    return np.asarray((np.array(counts) - 1) / columns.shape[1])
 
 
 def _shaped(flat: list[Floats]) -> _Parameters:
