@@ -2,7 +2,7 @@
 
 import sys
 from dataclasses import replace
-from itertools import combinations, permutations
+from itertools import combinations, permutations, product
 from pathlib import Path
 
 import numpy as np
@@ -14,9 +14,11 @@ from harness import DATA
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from switch_cases import false_share_and_power, planted
+from zone_cases import overlapping_share, read_known
 
 HUMAN = DATA / "timing/human_50kb_hg19"
 MOUSE = DATA / "timing/mouse_differentiation_mm9"
+YEAST = DATA / "timing/yeast_knockouts"
 LINES = [("A549", "A549encode"), ("H1650", "H1650rep"), ("T2P", "T2Prep")]
 DESIGNS = {
     "no switches": {"share": 0},
@@ -48,6 +50,22 @@ def switches(lung):
     print("d0 against d7:", reported(mouse, ("d0", "d7")))
 
 
+def one_against_one(lung):
+    def regions(*files):
+        names = [file.name.split(".")[0] for file in files]
+        return ea.find_switches(files, names).switches
+
+    wild, mutants = (sorted(YEAST.glob(f"{name}_rep*")) for name in ("WT", "CTF19"))
+    centromeres = read_known(YEAST / "centromeres.bed", "\t", 5000)
+    found = [regions(*pair) for pair in product(wild, mutants)]
+    shares = [overlapping_share(centromeres, each.filter(direction="later")) for each in found]
+    print("ctf19, centromeres:", [round(share * centromeres.height) for share in shares])
+    print("ctf19, regions:", [each.height for each in found])
+    print("two wild types:", [regions(*pair).height for pair in combinations(wild, 2)])
+    alone = [ea.find_switches(lung, pair, columns=pair).switches for pair in LINES]
+    print("two human replicates:", [each.height for each in alone])
+
+
 def simulated():
     for name, design in DESIGNS.items():
         outcomes = []
@@ -76,6 +94,7 @@ def smoothing(lung):
 if __name__ == "__main__":
     profiles = ea.read_tracks(HUMAN / "samples.tsv")
     switches(profiles)
+    one_against_one(profiles)
     simulated()
     placements(profiles)
     smoothing(profiles)
