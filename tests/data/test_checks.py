@@ -186,6 +186,20 @@ def test_copy_number_is_listed_and_taken_out_also_after_loading(erythroid, rng, 
     assert shifts.group_by("chrom").agg(pl.mean("shift"))["shift"].abs().max() < 0.1
 
 
+def test_copy_number_is_measured_in_a_cell_type_without_a_close_relative(data, rng):
+    folder = data / "lineages" / "brain"
+    clean = ea.read_counts(folder / "counts.tsv.gz", groups=folder / "groups.tsv")
+    assert checked(clean).notes == []
+    chrom = clean.regions["chrom"]
+    share = (2 + 2.0 * (chrom == "chr1").to_numpy() - (chrom == "chr12").to_numpy()) / 4
+    names = [f"oligo_{number}" for number in "123"]
+    flawed = changed(clean, **{name: rng.binomial(reads_of(clean, name), share) for name in names})
+    found = checked(flawed).matrix.copy_number
+    assert sorted(found["sample"].unique()) == names
+    offsets = dict(found.select("chrom", "offset").rows())
+    assert offsets == pytest.approx({"chr1": 1, "chr12": -1}, abs=0.1)
+
+
 def test_a_global_shift_stops_relative_changes_until_a_scale_is_chosen(brain, rng):
     totals = brain.to_numpy().sum(axis=1)
     spike_ins = rng.poisson(totals / 100 * rng.lognormal(0, 0.1, len(totals)))

@@ -29,6 +29,7 @@ _MOSTLY = 0.85
 _SHORTEST = 3_000_000
 _LEAST_SCORE = 6.0
 _FEWEST_IN_STRETCH, _PIECES = 3, 3
+_REMEASUREMENTS = 3
 _CONCENTRATION_STEPS, _TYPICAL_SHARE = 8, 0.7
 
 
@@ -47,30 +48,40 @@ def long_offsets(
     is_complete = ~np.isnan(values.sum(axis=0))
     if 0.5 < is_complete.mean() < 1:
         values, regions = values[:, is_complete], regions.filter(is_complete)
-    codes = regions["chrom"].rle_id().to_numpy()
-    firsts = _window_starts(codes)
-    types = samples["cell_type"].unique().sort()
+    codes, cell_types = regions["chrom"].rle_id().to_numpy(), samples["cell_type"]
+    types, members = cell_types.unique().sort(), indicators(cell_types)
+    averaging = (members / members.sum(axis=0)).T
+    shares = _shared(values, averaging) if are_amounts else np.ones(len(codes), np.float32)
+    firsts = _window_starts(codes, shares)
     if len(firsts) < _FEWEST_WINDOWS or len(types) < 2:
         return pl.DataFrame(schema=SCHEMA)
     starts = regions["start"].to_numpy()[firsts]
     ends = np.maximum.reduceat(regions["end"].to_numpy(), firsts)
-    members = indicators(samples["cell_type"])
-    means = filled(_window_means(values, firsts, are_amounts), samples["cell_type"])
-    averaging = (members / members.sum(axis=0)).T
+    weights, says = _weights(values) if are_amounts else (shares, shares)
+    means = filled(_window_means(values, weights, firsts, are_amounts), cell_types)
     profiles, precision = _robust_fit(averaging @ means)
     bounds, rows = np.r_[firsts, len(codes)], []
     for row, first, stop, offset in _stretches(profiles, precision, codes[firsts], starts, ends):
-        contrast = precision[row] / precision[row, row] / offset @ averaging
+        contrast = precision[row] / precision[row, row] @ averaging
+        baseline = np.median(contrast @ means)
+        # The weights favour regions that the shift made alike, so they are taken again without it.
+        inside, windows = (
+            values[:, bounds[first] : bounds[stop]],
+            firsts[first:stop] - firsts[first],
+        )
+        for _ in range(_REMEASUREMENTS if are_amounts else 0):
+            even = (inside / 2 ** (offset * members[:, [row]])).astype(np.float32)
+            again = _window_means(inside, _weights(even)[0], windows, are_amounts)
+            offset = float(np.median(contrast @ filled(again, cell_types)) - baseline)
         around = np.arange(bounds[max(first - 1, 0)], bounds[min(stop + 1, len(firsts))])
         around = around[codes[around] == codes[firsts[first]]]
         near = values[:, around]
-        # The contrast is 1 in a region that is shifted by the offset, and 0 in one that is not.
-        shifts = contrast @ (np.log2(near + 0.05) if are_amounts else near)
-        shifts -= np.median(contrast @ means)
-        weights = ~np.isnan(shifts) * (steadiness(near)[1] if are_amounts else 1.0)
-        part = _best_run(weights * (np.nan_to_num(shifts) - 0.5), len(around) // 2)
+        # 1 in a region that is shifted by the offset, and 0 in one that is not.
+        shifts = (contrast @ (np.log2(near + 0.05) if are_amounts else near) - baseline) / offset
+        votes = ~np.isnan(shifts) * says[around]
+        part = _best_run(votes * (np.nan_to_num(shifts) - 0.5), len(around) // 2)
         is_short = ends[stop - 1] - starts[first] < _LEAST_BASES
-        if is_short and weights[part] @ (shifts[part] > 0.5) < _MOSTLY * weights[part].sum():
+        if is_short and votes[part] @ (shifts[part] > 0.5) < _MOSTLY * votes[part].sum():
             continue
         # What reaches a chromosome's last window is taken to reach its end.
         low = around[0] if around[0] == bounds[first] else around[part][0]
@@ -87,20 +98,35 @@ def _best_run(scores: Floats, middle: int) -> slice:
     return slice(int(sums[: middle + 1].argmin()), middle + 1 + int(sums[middle + 1 :].argmax()))
 
 
-def _window_starts(codes: Ints) -> Ints:
-    """The first region of each window. Windows hold about equally many, of one chromosome."""
-    size = max(_FEWEST_REGIONS, len(codes) // _WINDOWS)
-    bounds = [0, *np.flatnonzero(np.diff(codes)) + 1, len(codes)]
-    return np.concatenate(
-        [
-            np.linspace(first, stop, max((stop - first) // size, 1), endpoint=False, dtype=np.int64)
-            for first, stop in pairwise(bounds)
-        ]
-    )
+def _shared(amounts: Floats32, averaging: Floats) -> Floats32:
+    """From 0 to 1, how plainly each region is open in nine cell types of ten."""
+    of_types = averaging.astype(np.float32) @ np.nan_to_num(amounts)
+    least = np.sort(of_types, axis=0)[len(of_types) // 10]
+    return np.asarray((least / (least + 1)) ** 2)
 
 
-def _window_means(values: Floats32, firsts: Ints, are_amounts: bool) -> Floats32:
-    weights = steadiness(values)[1] if are_amounts else np.ones(values.shape[1], np.float32)
+def _weights(amounts: Floats32) -> tuple[Floats32, Floats32]:
+    """Each region's weight in a sum of amounts, and what it then adds to the sum.
+
+    A cell type has its own regions in long runs, so the strong and steady ones must decide.
+    """
+    usual, steady = steadiness(amounts)
+    return usual * steady**2, (usual * steady) ** 2
+
+
+def _window_starts(codes: Ints, shares: Floats32) -> Ints:
+    """The first region of each window. Windows are of one chromosome, and of about equal shares."""
+    before = np.r_[0, np.cumsum(shares + 1e-6, dtype=float)]
+    size = before[-1] * max(_FEWEST_REGIONS / len(codes), 1 / _WINDOWS)
+    bounds = before[[0, *np.flatnonzero(np.diff(codes)) + 1, len(codes)]]
+    marks = [
+        np.linspace(low, high, max(int((high - low) / size), 1), endpoint=False)
+        for low, high in pairwise(bounds)
+    ]
+    return np.unique(np.searchsorted(before, np.concatenate(marks), "right") - 1)
+
+
+def _window_means(values: Floats32, weights: Floats32, firsts: Ints, are_amounts: bool) -> Floats32:
     means = np.empty((len(values), len(firsts)), np.float32)
     with np.errstate(invalid="ignore"):
         for mean, row in zip(means, values, strict=True):
