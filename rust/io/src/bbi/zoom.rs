@@ -2,7 +2,7 @@
 
 use super::index::Place;
 
-const BINS_PER_SUMMARY: u64 = 16;
+const BINS_PER_SUMMARY: u64 = 64;
 const MOST_LEVELS: usize = 8;
 const WIDEST: u64 = 1 << 28;
 
@@ -55,7 +55,8 @@ pub struct Level {
     pub summaries: Vec<Summary>,
 }
 
-/// Levels from 16 bins upwards, each four times as wide as the last.
+/// Levels from 64 bins upwards, each four times as wide as the last. A summary takes the room of
+/// eight values, so finer levels would save a reader little.
 pub fn zoom_levels(mut bins: impl Iterator<Item = Summary>, bin_size: u64) -> Vec<Level> {
     let mut levels: Vec<Level> = Vec::new();
     let mut width = BINS_PER_SUMMARY * bin_size;
