@@ -25,14 +25,14 @@ from .commands.zones.run import find_zones as find_zones
 from .data.counting.reading import read_counts as read_counts
 from .data.counts import Counts as Counts
 from .data.matrix import PeakMatrix as PeakMatrix
-from .data.matrix import overlap_matrix as overlap_matrix
-from .data.matrix import window_matrix as window_matrix
 from .data.peak_reading import read_peaks as read_peaks
+from .data.peak_regions import overlap_matrix as overlap_matrix
+from .data.peak_regions import window_matrix as window_matrix
 from .data.peaks import Peaks as Peaks
 from .data.segmentation import Segmentation as Segmentation
 from .data.segmentation import read_segmentation as read_segmentation
+from .data.track_reading import read_tracks as read_tracks
 from .data.tracks import Tracks as Tracks
-from .data.tracks import read_tracks as read_tracks
 from .enrichment.composition import base_composition as base_composition
 from .enrichment.composition import signal_means as signal_means
 from .enrichment.expression import expression_by_state as expression_by_state

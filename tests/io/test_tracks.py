@@ -6,7 +6,7 @@ import polars as pl
 import pybigtools
 import pytest
 
-from epiarbor.data.tracks import read_tracks
+from epiarbor.data.track_reading import read_tracks
 from epiarbor.runtime.errors import InputError
 
 

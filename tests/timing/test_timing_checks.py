@@ -5,7 +5,8 @@ import polars as pl
 import pytest
 
 from epiarbor.data.fractions import replication_times
-from epiarbor.data.tracks import Tracks, read_tracks
+from epiarbor.data.track_reading import read_tracks
+from epiarbor.data.tracks import Tracks
 from epiarbor.data.verdicts import library_of
 from epiarbor.io.sheets import sample_table
 from epiarbor.runtime.errors import InputError

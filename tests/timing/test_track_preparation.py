@@ -7,7 +7,8 @@ import pytest
 from scipy.stats import rankdata
 
 from epiarbor.data.normalization import ranked
-from epiarbor.data.tracks import Tracks, read_tracks
+from epiarbor.data.track_reading import read_tracks
+from epiarbor.data.tracks import Tracks
 from epiarbor.genome.assemblies import GENOMES
 from epiarbor.runtime.errors import InputError
 from epiarbor.simulate.tracks import simulate_tracks

@@ -8,8 +8,9 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from epiarbor.data.matrix import PeakMatrix, overlap_matrix
+from epiarbor.data.matrix import PeakMatrix
 from epiarbor.data.peak_reading import read_peaks
+from epiarbor.data.peak_regions import overlap_matrix
 from epiarbor.data.peaks import Peaks
 from epiarbor.io.sheets import sample_table
 from epiarbor.io.trees.newick import Node

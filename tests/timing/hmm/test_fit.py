@@ -5,7 +5,8 @@ import pytest
 from sklearn.metrics import adjusted_rand_score
 
 from epiarbor import _core
-from epiarbor.data.tracks import Tracks, read_tracks
+from epiarbor.data.track_reading import read_tracks
+from epiarbor.data.tracks import Tracks
 from epiarbor.runtime.errors import InputError
 from epiarbor.simulate.tracks import simulate_tracks
 from epiarbor.timing.hmm.agreement import adjusted_rand_index, confusion

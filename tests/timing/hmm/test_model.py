@@ -7,7 +7,8 @@ from scipy.special import logsumexp
 from scipy.stats import multivariate_normal
 
 from epiarbor import _core
-from epiarbor.data.tracks import Tracks, read_tracks
+from epiarbor.data.track_reading import read_tracks
+from epiarbor.data.tracks import Tracks
 from epiarbor.runtime.errors import InputError
 from epiarbor.simulate.tracks import simulate_tracks
 from epiarbor.timing.hmm.model import StateModel, absolute_thresholds

@@ -9,8 +9,9 @@ from epiarbor.commands.place.options import PlaceOptions
 from epiarbor.commands.place.reference import Saved, marks_of
 from epiarbor.commands.shared.inputs import open_samples
 from epiarbor.data.counts import Counts
-from epiarbor.data.matrix import PeakMatrix, matrix_on
+from epiarbor.data.matrix import PeakMatrix
 from epiarbor.data.peak_checks import extent_of
+from epiarbor.data.peak_regions import matrix_on
 from epiarbor.data.peaks import Peaks
 from epiarbor.data.tracks import Tracks
 from epiarbor.data.verdicts import has_halves

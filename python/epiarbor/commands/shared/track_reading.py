@@ -7,7 +7,8 @@ from typing import cast
 from epiarbor.commands.options import Options
 from epiarbor.commands.shared.saved_states import is_states, open_states
 from epiarbor.commands.shared.track_options import PreparationOptions, TrackOptions
-from epiarbor.data.tracks import Tracks, read_columns, with_fractions_joined
+from epiarbor.data.track_reading import read_columns, with_fractions_joined
+from epiarbor.data.tracks import Tracks
 from epiarbor.io.folder import Summary
 from epiarbor.io.signal.tracks import TrackInputs
 from epiarbor.report.folders import new_summary

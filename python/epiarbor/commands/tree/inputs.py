@@ -14,7 +14,7 @@ from epiarbor.data.counting.reading import CountsLike
 from epiarbor.data.counts import Counts
 from epiarbor.data.matrix import PeakMatrix
 from epiarbor.data.peaks import Peaks
-from epiarbor.data.tracks import read_tracks
+from epiarbor.data.track_reading import read_tracks
 from epiarbor.data.verdicts import has_halves
 from epiarbor.genome import chromosomes as chromosome_names
 from epiarbor.io.counts.reads import MIN_MAPQ

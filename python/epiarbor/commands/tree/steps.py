@@ -10,7 +10,8 @@ from epiarbor.commands.tree.fitting import Origin
 from epiarbor.commands.tree.options import TreeOptions
 from epiarbor.data.checks.stage import check_study
 from epiarbor.data.covariates import covariates
-from epiarbor.data.matrix import PeakMatrix, overlap_matrix, window_matrix
+from epiarbor.data.matrix import PeakMatrix
+from epiarbor.data.peak_regions import overlap_matrix, window_matrix
 from epiarbor.data.peaks import Peaks
 from epiarbor.data.samples import first_replicates, rows_of
 from epiarbor.data.verdicts import has_halves, is_swapped

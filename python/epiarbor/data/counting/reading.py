@@ -15,9 +15,9 @@ from epiarbor.data.counting.kinds import interpreted
 from epiarbor.data.counting.libraries import count_reads, sum_cells
 from epiarbor.data.counting.tables import counts_in
 from epiarbor.data.counts import Counts
-from epiarbor.data.matrix import overlap_matrix
 from epiarbor.data.matrix_values import ValueKind
 from epiarbor.data.peak_reading import peaks_of
+from epiarbor.data.peak_regions import overlap_matrix
 from epiarbor.io.counts.annotated import AnnData
 from epiarbor.io.counts.containers import open_matrices
 from epiarbor.io.counts.counter import TILE

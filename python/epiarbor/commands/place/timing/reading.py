@@ -8,7 +8,8 @@ import numpy as np
 from epiarbor.commands.place.options import PlaceOptions
 from epiarbor.commands.shared.saved_states import SavedStates
 from epiarbor.data.normalization import OPPOSED_CORRELATION, correlations, ranked
-from epiarbor.data.tracks import Tracks, read_tracks
+from epiarbor.data.track_reading import read_tracks
+from epiarbor.data.tracks import Tracks
 from epiarbor.genome.fit import Extent, check_one_genome
 from epiarbor.genome.overlaps import on_axis
 from epiarbor.io.signal.tracks import TrackInputs
